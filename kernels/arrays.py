@@ -1,0 +1,46 @@
+"""Array types, and the checks that every public kernel makes on its input."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Words: TypeAlias = NDArray[np.uint64]
+DeviceArray: TypeAlias = Any
+"""An array of ``device.xp``, in that device's memory."""
+
+
+def as_expression(X: ArrayLike) -> Floats:
+    """``X`` as a finite float64 samples × genes matrix."""
+    values = np.asarray(X, dtype=np.float64)
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"X must be a samples × genes matrix, but its shape is {values.shape}")
+    if not np.isfinite(values).all():
+        raise ValueError("X holds NaN or infinite values; impute or drop them first")
+    return values
+
+
+def as_labels(y: ArrayLike, samples: int) -> Bools:
+    """``y`` as one boolean per sample, with enough of both classes for a t-test."""
+    labels = np.asarray(y)
+    if labels.shape != (samples,):
+        raise ValueError(f"y must hold one label for each of {samples} samples, but its shape is {labels.shape}")
+    cases: Bools = labels == 1
+    if not (cases | (labels == 0)).all():
+        raise ValueError("y must hold only 0 (control) and 1 (case)")
+    if cases.all() or not cases.any() or samples < 3:
+        raise ValueError("a t-test needs both classes in y, and at least 3 samples")
+    return cases
+
+
+def as_masks(masks: ArrayLike, name: str, columns: int, of: str) -> Bools:
+    """``masks`` as a boolean matrix with one column for each of X's genes or samples."""
+    values = np.asarray(masks)
+    if values.ndim != 2 or values.shape[1] != columns:
+        raise ValueError(f"{name} needs 2 dimensions and a column for each of {columns} {of}, not {values.shape}")
+    if values.dtype != np.bool_ and not ((values == 0) | (values == 1)).all():
+        raise ValueError(f"{name} must be boolean, not a list of indices")
+    return values.astype(np.bool_, copy=False)

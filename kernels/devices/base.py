@@ -1,0 +1,71 @@
+"""What a kernel's host code needs from a device."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from genesift.kernels.arrays import DeviceArray
+
+Body: TypeAlias = Callable[[int, Any], bool]
+"""``body(worker, job)`` does a bounded amount of work, and says whether that worker has more to do.
+
+``job`` is a named tuple of arrays and scalars. Its ``tickets`` array counts the tasks ``STARTED`` and
+``FINISHED``. All state lives in the job's arrays, so the body goes on from where its last launch stopped.
+"""
+
+Progress: TypeAlias = Callable[[int], None]
+"""Called with the number of tasks finished since the last call."""
+
+Layout: TypeAlias = dict[str, tuple[tuple[int, ...], DTypeLike]]
+"""The shape and type of each scratch array of one worker."""
+
+STARTED, FINISHED = 0, 1
+
+
+class DeviceError(RuntimeError):
+    """The device that was asked for cannot do the job."""
+
+
+class Device(ABC):
+    """A place for arrays, and a way to run kernel bodies on them."""
+
+    kind: str
+    description: str
+    xp: Any
+    """The array library: only calls from the array API standard may be made on it."""
+    launch_work: int
+    """Multiply-adds that a worker may spend in one launch: a few hundredths of a second's worth."""
+
+    @abstractmethod
+    def put(self, array: NDArray[Any]) -> DeviceArray:
+        """The array in this device's memory, C-contiguous. Kernels must not write to it."""
+
+    @abstractmethod
+    def get(self, array: DeviceArray) -> NDArray[Any]:
+        """The array in host memory."""
+
+    @abstractmethod
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        """A new array that starts on a 64-byte line."""
+
+    @abstractmethod
+    def memory_budget(self) -> int:
+        """The bytes that one batch should stay within."""
+
+    @abstractmethod
+    def workers(self, tasks: int, scratch_bytes: int) -> int:
+        """How many groups of lanes to run at once, if each needs this much scratch."""
+
+    @abstractmethod
+    def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
+        """Launch ``body`` for each worker until none has more to do."""
+
+    def scratch(self, tasks: int, layout: Layout) -> tuple[int, dict[str, DeviceArray]]:
+        """The number of workers, and zeroed arrays of these shapes and types with a first axis of workers."""
+        each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
+        workers = self.workers(tasks, each)
+        return workers, {name: self.zeros((workers, *shape), dtype) for name, (shape, dtype) in layout.items()}

@@ -1,0 +1,119 @@
+"""The CPU: one lane to a group, one thread to a worker."""
+
+import math
+import platform
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+import llvmlite.binding
+import numba
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
+
+from genesift.kernels import lanes
+from genesift.kernels.devices.base import FINISHED, Body, Device, Progress
+from genesift.kernels.devices.target import Target, as_routine
+
+MEMORY_BUDGET = 256 << 20
+LINE_BYTES = 64
+POLL_SECONDS = 0.1
+
+# Kernels allocate nothing, so they run without reference counts (_nrt), which threads would fight over.
+# Reassociation lets sums vectorise; NaN and infinity keep their meaning.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def _fetch_and_increment(_typing: Any, counters: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        one = context.get_constant(numba.int64, 1)
+        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), one, "monotonic")
+
+    return numba.int64(counters, numba.int64), emit
+
+
+def _count_bits(_typing: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+def _compile(function: Callable[..., Any], inline: bool) -> Any:
+    jit = numba.njit(forceinline=inline, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return as_routine(jit(function))
+
+
+_TARGET = Target(
+    _compile,
+    {
+        **{same: _compile(same, True) for same in (lanes.lane, lanes.sync, lanes.lane_sum, lanes.pinned)},
+        # Only with the bare built-in does LLVM see that indices are not negative, and vectorise without gathers.
+        lanes.strided: range,
+        lanes.take_ticket: intrinsic(_fetch_and_increment),
+        lanes.popcount: intrinsic(_count_bits),
+    },
+)
+
+
+@cache
+def _launcher(body: Body) -> Any:
+    return numba.njit(nogil=True, cache=True, **_OPTIONS)(_TARGET.entry(body))
+
+
+class CpuDevice(Device):
+    """Runs on as many threads as numba allows: all usable cores, or ``NUMBA_NUM_THREADS``."""
+
+    kind = "cpu"
+    xp = np
+    launch_work = 400_000_000
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads: int = threads or numba.get_num_threads()
+        processor = f"{platform.machine()} {llvmlite.binding.get_host_cpu_name()}"
+        self.description = f"CPU ({processor}, {self.threads} thread{'s' * (self.threads > 1)})"
+
+    def put(self, array: NDArray[Any]) -> NDArray[Any]:
+        # numba would compile a kernel anew for a read-only array.
+        return np.require(array, requirements=["C", "W", "A"])
+
+    def get(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        raw = np.zeros(size + LINE_BYTES, np.uint8)
+        start = -raw.ctypes.data % LINE_BYTES
+        return raw[start : start + size].view(dtype).reshape(shape)
+
+    def memory_budget(self) -> int:
+        return MEMORY_BUDGET
+
+    def workers(self, tasks: int, scratch_bytes: int) -> int:
+        return max(1, min(self.threads, tasks))
+
+    def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
+        launch = _launcher(body)
+        # Compiled here and not in a worker, so that Ctrl-C can interrupt it.
+        launch.compile((numba.int64, numba.typeof(job)))
+        stop = threading.Event()
+
+        def work(worker: int) -> None:
+            while launch(worker, job) and not stop.is_set():
+                pass
+
+        reported = 0
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                running = {pool.submit(work, worker) for worker in range(workers)}
+                while running:
+                    done, running = wait(running, timeout=POLL_SECONDS)
+                    for future in done:
+                        future.result()
+                    finished = int(job.tickets[FINISHED])
+                    if progress:
+                        progress(finished - reported)
+                    reported = finished
+            finally:
+                stop.set()

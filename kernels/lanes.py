@@ -1,0 +1,107 @@
+"""The vocabulary in which a kernel is written once, for a group of lanes.
+
+A group is one thread on a CPU and one warp on a CUDA device. Three rules make one body right on both:
+
+- Every lane holds the same scalars and takes the same branches.
+- A vector is shared out with ``for i in strided(n)``, so element ``i`` always belongs to the same lane.
+- Between a write and another lane's read or write of the same place stands a ``sync()`` or a ``lane_sum()``.
+
+The primitives below are their own one-lane versions in plain Python. ``devices/cpu.py`` and
+``devices/cuda.py`` compile them, and every routine, for their targets.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from genesift.kernels.arrays import Floats, Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+ROUTINES: dict[Callable[..., Any], bool] = {}
+"""Every function that kernels may call, and whether it must be inlined."""
+
+ALIGNMENT = 8
+"""Rows of float64 are padded to a multiple of this, so that each starts on a 64-byte line."""
+
+
+def routine(function: Function) -> Function:
+    """Make a function callable from kernels. It stays a plain Python function."""
+    ROUTINES[function] = False
+    return function
+
+
+def inline(function: Function) -> Function:
+    """Like ``routine``, for functions so small or hot that a call would cost more than their work."""
+    ROUTINES[function] = True
+    return function
+
+
+def lane() -> int:
+    """This lane's number within its group."""
+    return 0
+
+
+def strided(n: int) -> range:
+    """This lane's share of ``range(n)``. The indices may be unsigned: index and compare with them only."""
+    return range(n)
+
+
+def sync() -> None:
+    """Wait for the group's other lanes, and see what they wrote."""
+
+
+def lane_sum(value: float) -> float:
+    """The sum of ``value`` over the group, the same to the last bit in every lane. Implies ``sync()``."""
+    return value
+
+
+def take_ticket(counters: Ints, index: int) -> int:
+    """Add one to a counter that all groups share, once for this group, and return its old value."""
+    counters[index] += 1
+    return int(counters[index] - 1)
+
+
+def pinned(value: int) -> int:
+    """The same value, but what is computed from it stays here and is not hoisted out of a loop.
+
+    A GPU compiler would otherwise work out every address ahead of a long loop, and run out of registers.
+    """
+    return value
+
+
+def popcount(word: np.uint64) -> int:
+    """The number of set bits."""
+    return int(word).bit_count()
+
+
+@inline
+def padded(n: int) -> int:
+    return (n + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+
+
+@inline
+def dot(a: Floats, b: Floats, n: int) -> float:
+    total = 0.0
+    for i in strided(n):
+        total += a[i] * b[i]
+    return lane_sum(total)
+
+
+@inline
+def add_scaled(target: Floats, weight: float, source: Floats, n: int) -> None:
+    for i in strided(n):
+        target[i] += weight * source[i]
+
+
+@inline
+def set_scaled(target: Floats, weight: float, source: Floats, n: int) -> None:
+    for i in strided(n):
+        target[i] = weight * source[i]
+
+
+@inline
+def fill(target: Floats, value: float, n: int) -> None:
+    for i in strided(n):
+        target[i] = value

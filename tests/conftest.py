@@ -1,0 +1,30 @@
+import pytest
+
+from genesift import DeviceError
+from genesift.kernels.devices.selection import select_device
+from tests.datasets import data_folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail the GPU tests where they would be skipped")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        try:
+            select_device("cuda")
+        except DeviceError as error:
+            if item.config.getoption("--require-gpu"):
+                raise
+            pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def data():
+    return data_folder() or pytest.skip("GENESIFT_DATA does not name the folder of public cohorts")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """A test that takes this runs on the CPU, and under ``pytest -m gpu`` on a card."""
+    return request.param

@@ -1,0 +1,55 @@
+"""Data for the tests and the benchmarks."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+
+def data_folder():
+    """The public cohorts, or None. ``GENESIFT_DATA`` names them, or a folder that has them under ``data``."""
+    if not os.environ.get("GENESIFT_DATA"):
+        return None
+    root = Path(os.environ["GENESIFT_DATA"])
+    return next((folder for folder in (root / "data", root) if (folder / "tb").is_dir()), None)
+
+
+def min_max(X):
+    return (X - X.min(axis=0)) / np.ptp(X, axis=0)
+
+
+def copd_like(seed, samples=365, genes=436):
+    """A simulation of the COPD paper's candidates: PC1 holds about 31% of the variance and PC2 about 9%."""
+    random = np.random.default_rng(seed)
+    y = (random.permutation(samples) < round(0.62 * samples)).astype(int)
+    signal = np.outer(random.normal(1.05 * y, 1), random.uniform(0.15, 0.75, genes))
+    signal += np.outer(y, np.abs(random.normal(0, 0.16, genes)))
+    loadings = random.normal(size=(29, genes)) * (0.3 / np.arange(1, 30) ** 0.6)[:, None]
+    X = signal * np.where(random.random(genes) < 2 / 3, 1, -1) + random.normal(size=(samples, 29)) @ loadings
+    return min_max(X + random.normal(size=(samples, genes)) * random.uniform(0.5, 0.8, genes)), y
+
+
+def near_tie(seed, samples=207, genes=436):
+    """Two rival factors, of which the weaker follows the labels: descents end with λ₂ close to λ₁."""
+    random = np.random.default_rng(seed)
+    y = np.arange(samples) % 2
+    factors = np.column_stack([random.normal(0.4 * y, 1), random.normal(0.5 * y, 1), random.normal(size=samples)])
+    loadings = random.normal(size=(3, genes)) * np.array([[0.6], [0.5], [0.4]])
+    return min_max(factors @ loadings + random.normal(size=(samples, genes))), y
+
+
+def strongest(folder, case, control, genes):
+    """A real cohort's genes of largest |t|, scaled to 0–1. Read with pandas, independently of our readers."""
+    labels = pd.read_csv(folder / "samples.csv", dtype=str).set_index("sample")["label"]
+    labels = labels[labels.isin([case, control])]
+    X = pd.read_csv(folder / "expression.csv.gz", index_col=0).dropna()[labels.index].to_numpy().T
+    y = (labels == case).to_numpy().astype(int)
+    t = stats.ttest_ind(X[y == 1], X[y == 0]).statistic
+    return min_max(X[:, np.argsort(-np.abs(t), kind="stable")[:genes]]), y
+
+
+def copd_mirna(data):
+    """The nearly degenerate case: descents end where λ₂/λ₁ is about 0.99."""
+    return strongest(data / "copd" / "mirna", "COPD", "control", 436)
