@@ -1,0 +1,3 @@
+from genesift.cli.app import main
+
+main()

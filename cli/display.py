@@ -1,0 +1,46 @@
+"""Prints reports and messages. Users' text is never read as markup, or as terminal control codes."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from genesift.engine.reports.blocks import Block, Heading, Paragraph
+
+_STYLES = {"plain": "", "headline": "bold", "caution": "yellow"}
+_WIDEST = 110
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", text), style)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    console = Console(highlight=False)
+    width = min(console.width, _WIDEST)
+    for block in blocks:
+        if isinstance(block, Heading):
+            console.print()
+            console.print(_text(block.text, "bold underline"), width=width)
+        elif isinstance(block, Paragraph):
+            console.print(_text(block.text, _STYLES[block.style]), width=width)
+        else:
+            table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
+            for k, column in enumerate(block.columns):
+                table.add_column(_text(column), justify="right" if k else "left", overflow="fold")
+            for row in block.rows:
+                table.add_row(*map(_text, row))
+            console.print(table)
+
+
+def show_result(blocks: Iterable[Block], device: str, out: Path) -> None:
+    show(blocks)
+    Console().print(Text("\n"), _text(f"Ran on the {device}. The results are in {out}"), sep="", soft_wrap=True)
+
+
+def show_error(message: str) -> None:
+    Console(stderr=True).print(_text("Error:", "bold red"), _text(message), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Studies, strategies, validation and results: everything between the files and the kernels."""

@@ -1,0 +1,205 @@
+"""``find``: a signature, and held-out figures for the whole procedure that found it."""
+
+import operator
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_study, check_out, with_scale_caution
+from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.names import counted, listing
+from genesift.engine.progress import progress_bar
+from genesift.engine.readers.sources import Paths
+from genesift.engine.reports.blocks import Block
+from genesift.engine.reports.find import find_report
+from genesift.engine.results.result import Result, as_json, make_summary
+from genesift.engine.signatures import files
+from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
+from genesift.engine.signatures.scaling import COHORT, FROZEN, MIN_COHORT_SAMPLES, SCALINGS, check_scalable
+from genesift.engine.signatures.signature import Signature
+from genesift.engine.signatures.threshold import THRESHOLD_RULES
+from genesift.engine.strategies.base import Context
+from genesift.engine.strategies.registry import make_strategy
+from genesift.engine.studies.labels import for_training
+from genesift.engine.studies.repeats import check_no_repeats
+from genesift.engine.studies.study import Study
+from genesift.engine.validation.figures import figures
+from genesift.engine.validation.folds import holds_out_cohorts, outer_folds
+from genesift.engine.validation.procedure import Outcome, Procedure, run_procedure, score_samples
+from genesift.kernels.devices.base import Device
+
+VALIDATIONS = ("auto", "none")
+MAX_SIZE = 1_000_000
+WEAK_AUC = 0.6
+"""A held-out cohort below this is named in a caution."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FindResult(Result):
+    signature: Signature
+
+    @property
+    def genes(self) -> list[str]:
+        return list(self.signature.genes)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each sample's score and call from the fold that held it out."""
+        return self.tables["predictions.csv"]
+
+    @property
+    def auc(self) -> float | None:
+        """The mean held-out AUC, or None without validation."""
+        auc: float | None = (self.summary["validation"] or {}).get("auc")
+        return auc
+
+    def report(self) -> list[Block]:
+        return find_report(self.summary, self.tables["genes.csv"])
+
+    def _other_files(self) -> dict[str, str]:
+        return {files.FILE_NAME: as_json(files.to_record(self.signature))}
+
+
+def find(
+    data: Study | Paths,
+    *,
+    strategy: str = "rdfs",
+    size: int | None = None,
+    seed: int = 0,
+    validate: str = "auto",
+    scaling: str | None = None,
+    threshold: str = "youden",
+    device: str | Device = "auto",
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> FindResult:
+    """Find a signature on all the samples, and repeat the whole procedure in folds to see how it holds.
+
+    Args:
+        data: A study, or what ``read_study`` takes.
+        strategy: How genes are chosen.
+        size: The most genes that the signature may have.
+        seed: Fixes the result, on any device.
+        validate: ``"auto"`` holds out each cohort if there are three, and otherwise five folds of the patients.
+            ``"none"`` skips that.
+        scaling: How the signature scales new samples: ``"frozen"`` (the default for one cohort) or ``"cohort"``.
+        threshold: ``"youden"`` or ``"f-score"``, on the training samples.
+        device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
+        out: A folder for the result files. Without it, nothing is written.
+        overwrite: Replace the results of an earlier run in that folder.
+        progress: Show progress bars in a terminal or a notebook.
+        options: Those of ``read_study`` if ``data`` is not a study, such as ``case``; and the strategy's. For
+            ``rdfs`` they are ``runs`` (10), ``branches`` (200), ``candidates`` (1000) and ``keep``.
+    """
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    method, seed = make_strategy(strategy, options), operator.index(seed)
+    check_choice("validate", validate, VALIDATIONS)
+    check_choice("threshold", threshold, THRESHOLD_RULES)
+    check_choice("scaling", scaling or COHORT, SCALINGS)
+    check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+    check_out(out, overwrite)
+    study, one_class = for_training(as_study(data, reading, progress))
+    study = with_scale_caution(study.with_shared_genes())
+    check_no_repeats(study)
+    procedure = Procedure(method, size, _choose_scaling(study, scaling), threshold)
+    folds = outer_folds(study, seed) if validate == "auto" else {}
+
+    place = as_device(device)
+    with progress_bar("Searching", len(folds) + 1, progress) as advance:
+        context = Context(seed, place, advance)
+        outcome = run_procedure(procedure, study, folds, context)
+    settings = {"strategy": method.name, "strategy_version": method.version, **asdict(method), "size": size}
+    settings |= {"seed": seed, "validate": validate, "scaling": procedure.scaling, "threshold": threshold}
+    result = _collect(procedure, study, one_class, outcome, context, settings)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def _choose_scaling(study: Study, asked: str | None) -> str:
+    several = len(study.cohorts) > 1
+    if several and asked == FROZEN:
+        raise InputError(
+            f"--scaling frozen keeps the scale of a single training cohort, and there are {len(study.cohorts)}. "
+            "Use --scaling cohort, or give one cohort."
+        )
+    if several or asked == COHORT:
+        for cohort in study.cohorts:
+            check_scalable(cohort, "Leave it out, or join it to a cohort that was measured in the same way.")
+        return COHORT
+    return FROZEN
+
+
+def _collect(
+    procedure: Procedure, study: Study, one_class: Study, outcome: Outcome, context: Context, settings: dict[str, Any]
+) -> FindResult:
+    panels, findings = outcome.search.panels(procedure.size), outcome.search.findings()
+    signature = procedure.lock(study, panels[0], context)
+    scheme = {"scheme": "cohorts" if holds_out_cohorts(study) else "folds"}
+    validations = {name: scheme | (figures(table, context.seed) or {}) for name, table in outcome.held_out.items()}
+    validation = validations.get(panels[0].name)
+
+    if validation:
+        table = outcome.held_out[panels[0].name]
+        table = table.assign(**{f"score_{panel.name}": outcome.held_out[panel.name]["score"] for panel in panels[1:]})
+    else:
+        table = score_samples(signature, study, np.ones(len(study), bool)).assign(fold="training")
+    cautions = [*_validation_cautions(study, validation), *findings.cautions, *panels[0].cautions]
+    study = study.remarking(uncalled_note(table), cautions)
+    unseen = [
+        predictions(signature, cohort, signature.score(cohort, COHORT), with_calls=False).assign(fold="unused")
+        for cohort in one_class.cohorts
+        if len(cohort) >= MIN_COHORT_SAMPLES
+    ]
+
+    genes = pd.DataFrame(
+        {"gene": signature.genes, "direction": signature.directions, "log2_fold_change": signature.fold_changes}
+    )
+    genes = genes.assign(**signature.model.gene_columns()).join(findings.genes, on="gene")
+    found = {
+        "genes": signature.genes,
+        "validation": validation,
+        "panels": {
+            panel.name: {
+                "description": panel.description,
+                "genes": panel.genes,
+                "validation": validations.get(panel.name),
+            }
+            for panel in panels
+        },
+        "search": findings.summary | {"account": findings.account},
+        "shared_genes": len(study.cohorts[0].genes),
+        "seed": context.seed,
+    }
+    tables = {
+        "genes.csv": genes,
+        "predictions.csv": as_written(pd.concat([table, *unseen]), study),
+        "fold_genes.csv": outcome.fold_genes,
+        **findings.tables,
+    }
+    return FindResult(make_summary("find", study, found, settings, context.device.description), tables, signature)
+
+
+def _validation_cautions(study: Study, validation: dict[str, Any] | None) -> list[str]:
+    if not validation:
+        return ["Nothing was held out. predictions.csv scores the training samples, and says nothing of new ones."]
+    if validation["auc"] is None:
+        return ["No fold held out both classes of one cohort, so there is no held-out AUC."]
+    cautions = []
+    if validation["auc_interval"][0] <= 0.5:
+        cautions.append("The held-out AUC is not clearly above 0.5. These genes may be no better than chance.")
+    elif weak := [
+        entry["cohort"] for entry in validation["cohorts"] if (entry["auc"] is not None and entry["auc"] < WEAK_AUC)
+    ]:
+        cautions.append(f"The held-out AUC is under {WEAK_AUC} in {listing(weak)}.")
+    if not holds_out_cohorts(study):
+        cautions.append(
+            f"With {counted(len(study.cohorts), 'cohort')}, the held-out samples were measured alongside the "
+            "training ones. Expect less from a new cohort."
+        )
+    return cautions

@@ -1,0 +1,48 @@
+"""What the commands do alike before their real work."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from genesift.engine.errors import InputError, check_choice
+from genesift.engine.names import listing
+from genesift.engine.readers.sources import Paths, read_study
+from genesift.engine.results.folder import check_folder
+from genesift.engine.studies.study import Study
+from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
+
+READING_OPTIONS = ("case", "control", "label", "samples", "cohort", "patient", "patient_pattern")
+LARGEST_LOG_VALUE = 100
+"""No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
+
+
+def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
+    if out is not None:
+        check_folder(Path(out), overwrite)
+
+
+def as_study(data: Study | Paths, reading: dict[str, Any], progress: bool) -> Study:
+    """``reading`` holds options of ``read_study``."""
+    if not isinstance(data, Study):
+        return read_study(data, progress=progress, **reading)
+    if given := [name for name, value in reading.items() if value is not None]:
+        raise InputError(f"A Study has been read already. Pass {listing(given)} to read_study or make_study instead.")
+    return data
+
+
+def as_device(device: str | Device) -> Device:
+    if isinstance(device, str):
+        check_choice("device", device, DEVICE_NAMES)
+    return select_device(device)
+
+
+def with_scale_caution(study: Study) -> Study:
+    linear = [cohort.name for cohort in study.cohorts if np.mean(cohort.values > LARGEST_LOG_VALUE) > 0.01]
+    caution = (
+        f"The values of {listing(linear)} look like counts or linear intensities. They were used as they are, "
+        "but the tests and the fold changes assume log2 values: take logarithms first."
+    )
+    return study.remarking(cautions=[caution] if linear else [])

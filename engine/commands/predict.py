@@ -1,0 +1,164 @@
+"""``predict``: scores new samples with a locked signature."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from genesift.engine.commands.inputs import as_study, check_out
+from genesift.engine.errors import InputError, check_choice
+from genesift.engine.names import counted, listing
+from genesift.engine.readers.sources import Paths, input_file
+from genesift.engine.reports.blocks import Block
+from genesift.engine.reports.predict import predict_report
+from genesift.engine.results.result import Result, make_summary
+from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
+from genesift.engine.signatures.files import read_signature, signature_path
+from genesift.engine.signatures.frozen import MAX_SHARE_OUTSIDE, values_of
+from genesift.engine.signatures.scaling import COHORT, FROZEN, MIN_COHORT_SAMPLES, SCALINGS, check_scalable
+from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
+from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
+from genesift.engine.studies.study import Cohort, Study
+from genesift.engine.validation.figures import figures
+
+_RESCALE = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictResult(Result):
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.tables["predictions.csv"]
+
+    def report(self) -> list[Block]:
+        return predict_report(self.summary, self.predictions)
+
+
+def predict(
+    signature: Signature | str | PathLike[str],
+    data: Study | Paths,
+    *,
+    scaling: str | None = None,
+    mixed: bool = False,
+    case: Labels = None,
+    control: Labels = None,
+    seed: int = 0,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **reading: Any,
+) -> PredictResult:
+    """Score new samples, and where they have labels, say how well the signature did. No label touches a score.
+
+    Args:
+        signature: A signature, its file, or the folder that ``find`` wrote.
+        data: A study, or what ``read_study`` takes. Sample sheets are optional.
+        scaling: ``"frozen"`` or ``"cohort"``. By default, the signature's own.
+        mixed: Say that each cohort holds both cases and controls. Scaling within a cohort assumes so, and
+            gives no calls unless this or the labels confirm it.
+        case: The label of the cases, if it is not the signature's.
+        control: Likewise for the controls.
+        seed: For the bootstrap intervals.
+        out: A folder for the result files. Without it, nothing is written.
+        overwrite: Replace the results of an earlier run in that folder.
+        progress: Show progress bars in a terminal or a notebook.
+        reading: Other options of ``read_study``, if ``data`` is not a study.
+    """
+    check_out(out, overwrite)
+    inputs = []
+    if not isinstance(signature, Signature):
+        path, signature = signature_path(signature), read_signature(signature)
+        inputs.append(input_file(path))
+    scaling = scaling or signature.scaling
+    check_choice("scaling", scaling, SCALINGS)
+    if scaling == FROZEN and signature.frozen is None:
+        raise InputError(f"This signature comes from several cohorts, so it has no frozen scale. Use {_RESCALE}.")
+    study = _with_labels(as_study(data, reading, progress), signature, case, control)
+
+    tables, missing = [], {}
+    for cohort in study.cohorts:
+        table, missing[cohort.name], cautions = _predict_cohort(signature, cohort, scaling, mixed)
+        study = study.remarking(uncalled_note(table), cautions)
+        tables.append(table)
+    table = pd.concat(tables)
+    found = {"genes": signature.genes, "missing_genes": missing, "validation": figures(table, seed), "seed": seed}
+    settings = {"strategy": signature.strategy, "scaling": scaling, "mixed": mixed, "seed": seed}
+    summary = make_summary("predict", study, found, settings, "CPU", inputs)
+    result = PredictResult(summary, {"predictions.csv": as_written(table, study)})
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def _with_labels(study: Study, signature: Signature, case: Labels, control: Labels) -> Study:
+    """The classes that the user named, or else the study's own, or else the signature's."""
+    if as_labels(case):
+        study = choose_classes(study, case, control, study.cohorts[0].source)
+    cases = study.case or signature.case
+    study = with_classes(study, cases, study.control or as_labels(control) or signature.control)
+    known = {label_key(label) for label in (*study.case, *study.control)}
+    if others := sorted(label for key, label in spellings(study).items() if key not in known):
+        caution = (
+            f"Samples labelled {listing(others)} are scored but left out of the figures, since cases are "
+            f"{listing(study.case)} and controls {listing(study.control)}. --case and --control name other labels."
+        )
+        return study.remarking(cautions=[caution])
+    return study
+
+
+def _predict_cohort(
+    signature: Signature, cohort: Cohort, scaling: str, mixed: bool
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The cohort's predictions, the signature's genes that it lacks, and cautions."""
+    _check_genes(signature, cohort, pd.isna(values_of(cohort, signature.genes)).all(axis=0), "absent")
+    if scaling == COHORT:
+        frozen = "Use --scaling frozen if they were measured as the training samples were."
+        check_scalable(
+            cohort, frozen if signature.frozen else "Score them together with more samples from their platform."
+        )
+    scores = signature.score(cohort, scaling)
+    lacking = _check_genes(signature, cohort, scores.missing.all(axis=0), "absent or constant")
+
+    cautions, with_calls = [], True
+    known_mixed = mixed or cohort.has_both_classes
+    if scaling == COHORT and not known_mixed:
+        with_calls = False
+        cautions.append(
+            f"{cohort.name} has scores but no calls. Scaling within a cohort assumes both cases and controls, and "
+            "would call many of a batch of controls cases. If the batch does hold both, pass --mixed."
+        )
+    if scaling == FROZEN and (drift := _check_frozen(signature, cohort)):
+        with_calls = known_mixed
+        cautions.append(
+            f"{cohort.name} is off the training scale: genes unrelated to the classes have moved by {drift:.1f} standard "
+            f"deviations. {'Its calls may lean one way' if with_calls else 'It has scores but no calls'}. Use {_RESCALE}."
+        )
+    if lacking:
+        cautions.append(f"{cohort.name} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
+    if signature.was_trained_on(cohort):
+        cautions.append(f"The signature was trained on {cohort.name}, so its figures there say nothing of new samples.")
+    return predictions(signature, cohort, scores, with_calls), lacking, cautions
+
+
+def _check_genes(signature: Signature, cohort: Cohort, unusable: Any, fault: str) -> list[str]:
+    lacking = [gene for gene, bad in zip(signature.genes, unusable, strict=True) if bad]
+    if len(lacking) > MAX_MISSING_SHARE * len(signature.genes):
+        raise InputError(
+            f"{cohort.source}: {len(lacking)} of the signature's {counted(len(signature.genes), 'gene')} are {fault} "
+            f"({listing(lacking)}), and at most a third may be missing. The file's gene ids look like "
+            f"{listing(cohort.genes[:3])}. Give data that measures these genes, in rows, under the same ids."
+        )
+    return lacking
+
+
+def _check_frozen(signature: Signature, cohort: Cohort) -> float | None:
+    """Refuse values that are plainly off the training scale. Returns a lesser drift, if there is one."""
+    assert signature.frozen
+    share = signature.frozen.share_outside(values_of(cohort, signature.genes))
+    if share > MAX_SHARE_OUTSIDE:
+        raise InputError(
+            f"{cohort.source}: {share:.0%} of the signature's values lie well outside the training range, so they are "
+            f"on another scale or platform, and the frozen scale would mislead. Use {_RESCALE}."
+        )
+    return signature.frozen.drift(cohort, signature.training_samples)

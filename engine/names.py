@@ -1,0 +1,58 @@
+"""Ids and labels are text. This is how they are matched, and how messages list them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from genesift.kernels.arrays import Ints
+
+MISSING_WORDS = ("", "NA", "N/A", "#N/A", "NaN", "null")
+"""In any letter case, these mean that a value or a label is missing. An id can be any of them but the first."""
+
+_MISSING = {word.casefold() for word in MISSING_WORDS}
+_LONGEST_SHOWN = 60
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
+def column_key(name: str) -> str:
+    """``Patient ID``, ``patient_id`` and ``patient.id`` name one column."""
+    return re.sub(r"[\s_.-]+", "", name.casefold())
+
+
+def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
+    """Each wanted id's position among the available ones, or -1.
+
+    An id that has no exact match takes one in another letter case, if that leaves no doubt on either side.
+    """
+    names = list(wanted)
+    exact = {name: k for k, name in enumerate(available)}
+    positions = [exact.get(name, -1) for name in names]
+    if -1 in positions:
+        taken = set(positions)
+        spare = [(name.casefold(), k) for k, name in enumerate(available) if k not in taken]
+        offers = Counter(key for key, _ in spare)
+        claims = Counter(name.casefold() for name, k in zip(names, positions, strict=True) if k < 0)
+        loose = {key: k for key, k in spare if offers[key] == claims[key] == 1}
+        positions = [k if k >= 0 else loose.get(name.casefold(), -1) for name, k in zip(names, positions, strict=True)]
+    return np.array(positions, np.int64)
+
+
+def quoted(name: object) -> str:
+    text = str(name)
+    return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """'a', 'b' and 3 more"""
+    items = list(names)
+    shown = ", ".join(map(quoted, items[:most]))
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown or "none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Turns files into tables, and tables into a study."""

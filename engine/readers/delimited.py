@@ -1,0 +1,149 @@
+"""Finds the table in a CSV or TSV file: its separator, its header, and its rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import counted, quoted
+from genesift.engine.spreadsheets import unguarded
+
+MAX_BYTES = 4 << 30
+"""Of one file's text, after unpacking."""
+MAX_COLUMNS = 250_000
+SEPARATORS = ("\t", ";", ",", "|", " ")
+"""In order of preference: commas may be decimal ones, and spaces may be padding."""
+
+_CHUNK_BYTES = 16 << 20
+_SAMPLED_LINES, _SAMPLED_BYTES = 60, 32 << 20
+_LINE = re.compile(rb"[^\r\n]+")
+_EMPTY = '\t;,|" \ufeff'
+
+
+def clean(cell: str) -> str:
+    return unguarded(cell.strip())
+
+
+@dataclass(frozen=True)
+class Delimited:
+    path: Path
+    separator: str
+    header: list[str]
+    """One name for each field of a row. The first is empty where R left it out."""
+    body: Any
+    """The bytes after the header, as an Arrow buffer."""
+    longest_line: int
+
+    def parse(self, types: Mapping[int, Any], null_values: list[str]) -> Any:
+        """The rows as an Arrow table. Columns are text, but for those that ``types`` lists by number."""
+        names = [str(k) for k in range(len(self.header))]
+        ragged: list[Any] = []
+
+        def on_ragged_row(row: Any) -> str:
+            if _is_filler(row.text):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        try:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(self.body),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=max(4 << 20, 64 * self.longest_line)),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=not types, invalid_row_handler=on_ragged_row
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types={name: types.get(k, pa.string()) for k, name in enumerate(names)},
+                    null_values=null_values,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            if ragged:
+                row = ragged[0]
+                raise InputError(
+                    f"{self.path}: the row that starts {quoted(row.text)} has "
+                    f"{counted(row.actual_columns, 'field')}, where the table has {row.expected_columns:,}. "
+                    "Mend or remove that row; if it is the last, the file may be cut short."
+                ) from None
+            if types:
+                raise
+            raise InputError(f"{self.path} cannot be read as a table ({error}). Save it as UTF-8 CSV.") from None
+
+
+def open_delimited(path: Path, is_header: Callable[[list[str]], bool] | None = None) -> Delimited:
+    """Read a file and locate its table. ``is_header`` may know a header by its names, to tell it from a title."""
+    content = _read_bytes(path)
+    try:
+        found = (
+            (match.group().decode("utf-8-sig"), match.end()) for match in _LINE.finditer(content, 0, _SAMPLED_BYTES)
+        )
+        sampled = list(islice(((line, end) for line, end in found if line.strip(_EMPTY)), _SAMPLED_LINES))
+        lines = [line.lstrip("#") if k == 0 else line for k, (line, _) in enumerate(sampled)]
+        separator, rows, fields = max((_split(lines, separator) for separator in SEPARATORS), key=_fitness)
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
+    if fields > MAX_COLUMNS:
+        raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
+
+    headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields)]
+    if is_header:
+        headers = [k for k in headers if is_header(rows[k])] or headers
+    if fields < 1 or not headers:
+        raise InputError(f"{path} holds no table. It needs a header row, and at least one row under it.")
+    header = [""] * (fields - len(rows[headers[0]])) + rows[headers[0]]
+    body = pa.py_buffer(content)[sampled[headers[0]][1] :]
+    return Delimited(path, separator, header, body, max(map(len, lines)))
+
+
+def _read_bytes(path: Path) -> bytearray:
+    content = bytearray()
+    try:
+        if path.stat().st_size <= MAX_BYTES:
+            with pa.input_stream(str(path)) as stream:
+                while len(content) <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+                    content += chunk
+            if len(content) <= MAX_BYTES:
+                return content
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
+    raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, which is the limit. Split it into cohorts.")
+
+
+def _is_filler(line: str) -> bool:
+    return not line.strip(_EMPTY) or line.startswith("#")
+
+
+def _split(lines: list[str], separator: str) -> tuple[str, list[list[str]], int]:
+    """The lines as rows of clean cells, and their commonest length, taken from the bottom on a tie."""
+    rows = [[clean(cell) for cell in next(csv.reader([line], delimiter=separator), [])] for line in lines]
+    lengths = Counter(len(row) for row, line in zip(rows[::-1], lines[::-1], strict=True) if not _is_filler(line))
+    return separator, rows, max(lengths, key=lambda length: (length > 1, lengths[length]), default=0)
+
+
+def _fitness(split: tuple[str, list[list[str]], int]) -> tuple[bool, int]:
+    """A separator fits if it gives most rows one length. Titles and a short header excuse a few."""
+    separator, rows, fields = split
+    regular = sum(len(row) == fields for row in rows)
+    if fields > 1 and regular >= min(2, len(rows) - 1) and 2 * regular >= len(rows) - 4:
+        return separator != " ", 1
+    return False, 0
+
+
+def _could_head(line: str, row: list[str], below: list[list[str]], fields: int) -> bool:
+    """A title is short, or padded with empty cells. A header names the last column that holds anything."""
+    if not below or line.startswith("#"):
+        return False
+    if len(row) == fields - 1:
+        # R's write.table leaves out the name of the first column, and quotes the others.
+        return bool(row) and all(row) and (line.startswith('"') or len(row) > 3)
+    last = max((k for other in below if len(other) == fields for k in range(fields) if other[k]), default=fields)
+    return len(row) == fields and sum(map(bool, row)) > last / 2 and any(row[1:] or row)

@@ -1,0 +1,1 @@
+"""Results put into words and small tables, for the terminal and for report.html."""

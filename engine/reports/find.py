@@ -1,0 +1,65 @@
+"""The report of ``find``: the answer first, search scores last."""
+
+from typing import Any
+
+import pandas as pd
+
+from genesift.engine.names import counted
+from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.sections import (
+    auc_sentence,
+    cautions,
+    figure_tables,
+    input_notes,
+    interval,
+    long_table,
+    number,
+)
+
+
+def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
+    study, validation, panels = summary["study"], summary["validation"], summary["panels"]
+    case, control = (" or ".join(study[name]) for name in ("case", "control"))
+    blocks: list[Block] = [
+        Heading(f"A signature of {counted(len(genes), 'gene')} for {case} against {control}"),
+        Paragraph(
+            f"From {study['samples']:,} samples in {counted(len(study['cohorts']), 'cohort')} and "
+            f"{counted(summary['shared_genes'], 'gene')}: {next(iter(panels.values()))['description']}."
+        ),
+        *_gene_table(genes, case),
+    ]
+    if validation:
+        by_cohort = validation["scheme"] == "cohorts"
+        held = "each cohort held out in turn" if by_cohort else "each fifth of the patients held out in turn"
+        blocks += [
+            Heading("How well it holds in held-out samples"),
+            Paragraph(f"The whole procedure, from the gene filter to the threshold, was repeated with {held}."),
+            *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
+            *figure_tables(validation),
+        ]
+    if validation and len(panels) > 1:
+        rows = [
+            [name, str(len(panel["genes"])), number(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
+            for name, panel in panels.items()
+        ]
+        others = [f"{name} is {panel['description']}" for name, panel in list(panels.items())[1:]]
+        blocks += [
+            Table(["Panel", "Genes", "Held-out AUC", "95% interval"], rows),
+            Paragraph(f"{'; '.join(others)}.".capitalize()),
+        ]
+    search = [
+        Heading("Inside the search (search scores, which flatter)"),
+        *map(Paragraph, summary["search"]["account"]),
+    ]
+    return [*blocks, *cautions(summary), *search, *input_notes(summary)]
+
+
+def _gene_table(genes: pd.DataFrame, case: str) -> list[Block]:
+    shown = [name for name in genes.columns[3:] if genes[name].dtype == float]
+    rows = [
+        [row["gene"], "higher" if row["direction"] == "up" else "lower", f"{row['log2_fold_change']:+.2f}"]
+        + [number(row[name]) for name in shown]
+        for row in genes.to_dict("records")
+    ]
+    titles = [name.replace("_", " ").capitalize() for name in shown]
+    return long_table(["Gene", f"In {case}", "log2 fold change", *titles], rows, "genes.csv")

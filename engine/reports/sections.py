@@ -1,0 +1,76 @@
+"""Parts that several reports share."""
+
+from typing import Any
+
+from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+
+MAX_ROWS = 60
+"""A report's tables stop here. The CSV files have the rest."""
+
+_CALL_FIGURES = {
+    "sensitivity": "Sensitivity (cases found)",
+    "specificity": "Specificity (controls cleared)",
+    "ppv": "PPV (case calls that are right)",
+    "npv": "NPV (control calls that are right)",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f_score": "F-score",
+    "mcc": "MCC",
+}
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
+
+
+def interval(record: dict[str, Any], name: str) -> str:
+    ends = record[f"{name}_interval"]
+    return "–" if ends is None else f"{ends[0]:.2f} to {ends[1]:.2f}"
+
+
+def auc_sentence(lead: str, validation: dict[str, Any]) -> Paragraph:
+    text = f"{lead}: {validation['auc']:.2f} (95% interval {interval(validation, 'auc')}). 0.5 is chance, 1 is perfect."
+    return Paragraph(text, "headline")
+
+
+def long_table(columns: list[str], rows: list[list[str]], file: str) -> list[Block]:
+    rest = [Paragraph(f"{len(rows) - MAX_ROWS:,} more are in {file}.")] if len(rows) > MAX_ROWS else []
+    return [Table(columns, rows[:MAX_ROWS]), *rest]
+
+
+def figure_tables(validation: dict[str, Any]) -> list[Block]:
+    """Each cohort's AUC, and the figures of the calls."""
+    blocks: list[Block] = []
+    if len(validation["cohorts"]) > 1:
+        rows = [
+            [
+                entry["cohort"],
+                f"{entry['samples']:,}",
+                f"{entry['cases']:,}",
+                number(entry["auc"]),
+                interval(entry, "auc"),
+            ]
+            for entry in validation["cohorts"]
+        ]
+        blocks += long_table(["Cohort", "Samples", "Cases", "AUC", "95% interval"], rows, "summary.json")
+    if validation["called"]:
+        rows = [
+            [
+                title,
+                number(validation[name]),
+                interval(validation, name),
+                number(validation["larger_class_guess"][name]),
+            ]
+            for name, title in _CALL_FIGURES.items()
+        ]
+        blocks.append(Table([f"Calls on {validation['called']:,} samples", "Value", "95% interval", "Guess"], rows))
+        blocks.append(Paragraph("Guess is what always calling the larger class would score."))
+    return blocks
+
+
+def cautions(summary: dict[str, Any]) -> list[Block]:
+    return [Paragraph(f"Caution: {text}", "caution") for text in summary["cautions"]]
+
+
+def input_notes(summary: dict[str, Any]) -> list[Block]:
+    return [Heading("About the input"), *map(Paragraph, summary["notes"])] if summary["notes"] else []

@@ -1,0 +1,81 @@
+"""Writes a result folder: every file whole or not at all, and never over another run's unless asked."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import listing
+
+SUMMARY = "summary.json"
+COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", "report.html")
+
+
+def check_folder(out: Path, overwrite: bool) -> None:
+    """Fail now, and not after a long search, if the results could not be written."""
+    if not overwrite and (taken := [name for name in COMMON_FILES if (out / name).exists()]):
+        raise InputError(f"{out} already holds {listing(taken)}. Choose another --out, or pass --overwrite.")
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"{out} cannot be used for results ({nearest}: {error.strerror}). Choose another --out."
+        ) from None
+
+
+def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: Iterable[Path], command: str) -> None:
+    """Write all files aside and then move them in. summary.json goes last, and marks a complete result."""
+    read = {path.resolve() for path in inputs}
+    staging = _stage(out, files)
+    taken = [name for name in files if (out / name).exists()]
+    blocked = [name for name in taken if (out / name).resolve() in read or (out / name).is_dir()]
+    if blocked or (taken and not overwrite):
+        reason = "which is an input or a folder" if blocked else "and --overwrite was not given"
+        raise InputError(
+            f"{out} holds {listing(blocked or taken)}, {reason}. Nothing was replaced; the new results are in {staging}."
+        )
+    try:
+        for name in [SUMMARY, *_earlier_files(out, command)] if overwrite else []:
+            if (name == SUMMARY or name not in files) and (out / name).resolve() not in read:
+                (out / name).unlink(missing_ok=True)
+        for name in sorted(files, key=lambda name: name == SUMMARY):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).replace(out / name)
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be replaced ({error.strerror}). The rest is in {staging}.") from None
+    shutil.rmtree(staging)
+
+
+def _stage(out: Path, files: Mapping[str, str]) -> Path:
+    existed, staging = out.exists(), None
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
+        for name, text in files.items():
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+    except BaseException as error:
+        if staging:
+            shutil.rmtree(staging, ignore_errors=True)
+        if not existed:
+            with suppress(OSError):
+                out.rmdir()
+        if isinstance(error, OSError):
+            raise InputError(
+                f"The results cannot be written to {out} ({error.strerror}). Choose another --out."
+            ) from None
+        raise
+    return staging
+
+
+def _earlier_files(out: Path, command: str) -> list[str]:
+    """What the same command last wrote straight into this folder, which must not outlive its summary."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        summary = json.loads((out / SUMMARY).read_bytes())
+        if summary["command"] == command:
+            return [name for name in summary["files"] if Path(name).name == name]
+    return []

@@ -1,0 +1,1 @@
+"""Locked models: how they are fitted, stored and applied."""

@@ -1,0 +1,40 @@
+"""Turns scores into the table of predictions."""
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.names import listing
+from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Scores, Signature
+from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Cohort, Study
+
+COLUMNS = ["sample", "score", "call", "cohort", "label", "patient", "threshold", "missing_genes"]
+
+
+def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls: bool) -> pd.DataFrame:
+    """A row for each sample. ``y`` and ``called`` are its true and its called class."""
+    missing = scores.missing.sum(axis=1)
+    called = np.where(scores.score > signature.threshold, CASE, CONTROL)
+    incomplete = missing > MAX_MISSING_SHARE * len(signature.genes)
+    called[incomplete | (not with_calls)] = NO_CLASS
+    return cohort.samples.assign(
+        score=scores.score,
+        called=called,
+        cohort=cohort.name,
+        threshold=signature.threshold,
+        missing_genes=missing,
+        incomplete=incomplete,
+    )
+
+
+def as_written(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """The table that users get, with calls in the study's own labels."""
+    calls = table["called"].map({CASE: study.case[0], CONTROL: study.control[0], NO_CLASS: ""})
+    others = [name for name in table.columns if name not in (*COLUMNS, "y", "called", "incomplete")]
+    return table.assign(call=calls)[COLUMNS + others].reset_index(drop=True)
+
+
+def uncalled_note(table: pd.DataFrame) -> list[str]:
+    """Names the samples that got no call because of their own gaps."""
+    samples = table["sample"][table["incomplete"]]
+    note = f"No call for {listing(samples)}: over a third of the signature's genes have no usable value."
+    return [note] if len(samples) else []

@@ -1,0 +1,110 @@
+"""signature.json. docs/results.md describes the format."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import genesift
+from genesift.engine.errors import InputError
+from genesift.engine.signatures.fields import choice, field, numbers, texts
+from genesift.engine.signatures.frozen import FrozenScale
+from genesift.engine.signatures.scaling import COHORT, SCALINGS, UNITS, Scale
+from genesift.engine.signatures.signature import Signature
+from genesift.engine.strategies.registry import STRATEGIES
+
+FORMAT_VERSION = 1
+FILE_NAME = "signature.json"
+MAX_BYTES = 256 << 20
+
+
+def to_record(signature: Signature) -> dict[str, Any]:
+    frozen = signature.frozen
+    return {
+        "format_version": FORMAT_VERSION,
+        "genesift_version": genesift.__version__,
+        "strategy": signature.strategy,
+        "case": list(signature.case),
+        "control": list(signature.control),
+        "genes": list(signature.genes),
+        "log2_fold_changes": signature.fold_changes.tolist(),
+        "units": signature.units,
+        "scaling": signature.scaling,
+        "means": signature.means.tolist(),
+        "model": signature.model.to_record(),
+        "threshold": signature.threshold,
+        "threshold_rule": signature.threshold_rule,
+        "training": {
+            "samples": signature.training_samples,
+            "cases": signature.training_cases,
+            "cohort_digests": list(signature.training_digests),
+        },
+        "frozen": frozen
+        and {
+            "offset": frozen.scale.offset.tolist(),
+            "spread": frozen.scale.spread.tolist(),
+            "low": frozen.low.tolist(),
+            "high": frozen.high.tolist(),
+            "landmarks": list(frozen.landmarks),
+            "landmark_means": frozen.landmark_means.tolist(),
+            "landmark_deviations": frozen.landmark_deviations.tolist(),
+        },
+    }
+
+
+def signature_path(path: str | PathLike[str]) -> Path:
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+
+
+def read_signature(path: str | PathLike[str]) -> Signature:
+    """Read a ``signature.json``, or the one in a result folder."""
+    file = signature_path(path)
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
+        record = json.loads(file.read_bytes())
+        version = field(record if isinstance(record, dict) else {}, "format_version", int)
+        if version <= FORMAT_VERSION:
+            return _from_record(record)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read ({error.strerror}). Give the {FILE_NAME} that find wrote.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not a usable signature: {error}. Give the {FILE_NAME} that find wrote.") from None
+    raise InputError(
+        f"{file} has format version {version}, so it comes from a newer genesift. "
+        f"This one ({genesift.__version__}) reads up to version {FORMAT_VERSION}. Upgrade genesift."
+    )
+
+
+def _from_record(record: dict[str, Any]) -> Signature:
+    genes, training = texts(record, "genes"), field(record, "training", dict)
+    strategy = choice(record, "strategy", STRATEGIES)
+    frozen = None if record.get("frozen") is None else _frozen_from(field(record, "frozen", dict), len(genes))
+    if len(set(genes)) < len(genes) or field(training, "samples", int) < 1:
+        raise ValueError("it repeats a gene, or has no training samples")
+    return Signature(
+        strategy=strategy,
+        genes=genes,
+        fold_changes=numbers(record, "log2_fold_changes", len(genes)),
+        case=texts(record, "case"),
+        control=texts(record, "control"),
+        units=choice(record, "units", UNITS),
+        scaling=choice(record, "scaling", SCALINGS if frozen else [COHORT]),
+        frozen=frozen,
+        means=numbers(record, "means", len(genes)),
+        model=STRATEGIES[strategy].load_model(field(record, "model", dict), len(genes)),
+        threshold=numbers(record, "threshold", None).item(),
+        threshold_rule=field(record, "threshold_rule", str),
+        training_samples=training["samples"],
+        training_cases=field(training, "cases", int),
+        training_digests=texts(training, "cohort_digests"),
+    )
+
+
+def _frozen_from(record: dict[str, Any], genes: int) -> FrozenScale:
+    offset, spread, low, high = (numbers(record, name, genes) for name in ("offset", "spread", "low", "high"))
+    landmarks = texts(record, "landmarks", least=0)
+    means, deviations = (numbers(record, f"landmark_{name}", len(landmarks)) for name in ("means", "deviations"))
+    if (deviations <= 0).any():
+        raise ValueError("'landmark_deviations' must be positive")
+    return FrozenScale(Scale(offset, spread), low, high, landmarks, means, deviations)

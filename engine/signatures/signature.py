@@ -1,0 +1,105 @@
+"""A signature: genes, a scale, a model and a threshold, all fixed on training samples."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from genesift.engine.signatures.frozen import FrozenScale, freeze, values_of
+from genesift.engine.signatures.scaling import FROZEN, UNITS, observed_mean, pool
+from genesift.engine.signatures.threshold import choose_threshold
+from genesift.engine.strategies.base import Context, Model, Strategy
+from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
+from genesift.kernels.arrays import Bools, Floats
+
+MAX_MISSING_SHARE = 1 / 3
+"""Of a signature's genes: a cohort that lacks more is refused, and a sample that lacks more gets no call."""
+
+
+class Scores(NamedTuple):
+    score: Floats
+    missing: Bools
+    """Samples × genes: where a value was replaced by the training mean."""
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """Everything that ``predict`` needs, and nothing about any one training sample."""
+
+    strategy: str
+    genes: tuple[str, ...]
+    fold_changes: Floats
+    """The mean of the cases less that of the controls, within the training cohorts."""
+    case: tuple[str, ...]
+    control: tuple[str, ...]
+    units: str
+    scaling: str
+    """How new samples are scaled unless the user says otherwise."""
+    frozen: FrozenScale | None
+    """Only a signature from a single cohort has one."""
+    means: Floats
+    """In scaled units. A missing value takes its gene's."""
+    model: Model
+    threshold: float
+    threshold_rule: str
+    training_samples: int
+    training_cases: int
+    training_digests: tuple[str, ...]
+    """One for each training cohort, by which ``predict`` knows it again."""
+
+    def __repr__(self) -> str:
+        return f"Signature({self.strategy}, {len(self.genes)} genes: {', '.join(self.genes)})"
+
+    @property
+    def directions(self) -> list[str]:
+        """Whether each gene is ``up`` or ``down`` in cases."""
+        return ["up" if change > 0 else "down" for change in self.fold_changes]
+
+    def score(self, cohort: Cohort, scaling: str) -> Scores:
+        """Scale a cohort's values and apply the model. ``predict`` adds the checks that new data needs."""
+        values = values_of(cohort, self.genes)
+        scale = self.frozen.scale if self.frozen and scaling == FROZEN else UNITS[self.units](values)
+        scaled = scale.apply(values)
+        missing = np.isnan(scaled)
+        return Scores(self.model.score(np.where(missing, self.means, scaled)), missing)
+
+    def was_trained_on(self, cohort: Cohort) -> bool:
+        return (
+            _digest(cohort.take(cohort.y >= 0) if cohort.has_both_classes else cohort, self.genes)
+            in self.training_digests
+        )
+
+
+def lock(
+    strategy: Strategy, training: Study, genes: Sequence[str], context: Context, scaling: str, threshold_rule: str
+) -> Signature:
+    """Fit a strategy's model on these genes, and set its threshold."""
+    genes = sorted(genes)
+    panel = training.with_genes(genes)
+    pooled = pool(panel, strategy.units)
+    model, scores = strategy.fit(pooled, panel, context)
+    changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
+    return Signature(
+        strategy=strategy.name,
+        genes=tuple(genes),
+        fold_changes=np.average(np.nan_to_num(changes), axis=0, weights=[len(c) for c in panel.cohorts]),
+        case=training.case,
+        control=training.control,
+        units=strategy.units,
+        scaling=scaling,
+        frozen=freeze(training.cohorts[0], genes, strategy.units) if len(training.cohorts) == 1 else None,
+        means=pooled.means,
+        model=model,
+        threshold=choose_threshold(scores, pooled.y, threshold_rule),
+        threshold_rule=threshold_rule,
+        training_samples=len(pooled.y),
+        training_cases=int(pooled.y.sum()),
+        training_digests=tuple(sorted(_digest(cohort, genes) for cohort in panel.cohorts)),
+    )
+
+
+def _digest(cohort: Cohort, genes: Sequence[str]) -> str:
+    values = np.sort(np.nan_to_num(values_of(cohort, genes)) + 0.0, axis=0)
+    return hashlib.sha256(values.astype("<f8").tobytes()).hexdigest()[:16]

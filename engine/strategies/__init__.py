@@ -1,0 +1,1 @@
+"""Ways to choose genes and to fit a model on them."""

@@ -1,0 +1,93 @@
+"""The interface between a method and everything else. Validation and reports know no strategy by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import pandas as pd
+
+from genesift.engine.signatures.scaling import Pooled
+from genesift.engine.studies.study import Study
+from genesift.kernels.arrays import Floats
+from genesift.kernels.devices.base import Device
+
+
+class Context(NamedTuple):
+    seed: int
+    device: Device
+    advance: Callable[[float], None] = lambda amount: None
+    """Reports progress, in training sets searched."""
+
+
+class Model(Protocol):
+    def score(self, X: Floats) -> Floats:
+        """A score for each row of scaled values, higher for one more like a case."""
+
+    def to_record(self) -> dict[str, Any]:
+        """Plain JSON, with nothing about any one sample."""
+
+    def gene_columns(self) -> dict[str, Floats]:
+        """What genes.csv should say of each gene's part in the model."""
+
+
+class Panel(NamedTuple):
+    """A set of genes that a search proposes."""
+
+    name: str
+    genes: tuple[str, ...]
+    description: str
+    cautions: tuple[str, ...] = ()
+
+
+class Findings(NamedTuple):
+    """What a search has to say beside its panels. All its figures are search scores, not held-out ones."""
+
+    summary: dict[str, Any]
+    """Plain JSON, for summary.json."""
+    genes: pd.DataFrame
+    """Columns for genes.csv, indexed by gene."""
+    tables: dict[str, pd.DataFrame]
+    """More result files, by name."""
+    account: list[str]
+    """Sentences for the report."""
+    cautions: list[str]
+
+
+class Search(ABC):
+    """The outcome of one search on one training set."""
+
+    @abstractmethod
+    def panels(self, size: int | None) -> list[Panel]:
+        """Panels of at most ``size`` genes. The first is the signature's; the others are validated beside it."""
+
+    @abstractmethod
+    def findings(self) -> Findings: ...
+
+
+@dataclass(frozen=True)
+class Strategy(ABC):
+    """A subclass's fields are its options. To add one, list it in ``registry.STRATEGIES``."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    """Raised whenever the same data, options and seed give another result."""
+    units: ClassVar[str]
+    """A key of ``scaling.UNITS``."""
+
+    @abstractmethod
+    def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        """Search each training set, in order. They come together so that they can share kernel launches.
+
+        A training set holds no held-out sample, and its cohorts have the same genes. Its search must
+        depend on nothing but that set, the options and the seed.
+        """
+
+    @abstractmethod
+    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+        """The model on the given genes, and the training scores on which its threshold is to be set."""
+
+    @staticmethod
+    @abstractmethod
+    def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        """The model from its ``to_record``. Raises ``ValueError`` if the record is damaged."""

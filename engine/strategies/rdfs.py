@@ -1,0 +1,211 @@
+"""Random depth-first search on PC1. docs/rdfs.md states the method."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import tee
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.genes.differential import CohortTests, cohort_tests, cohorts_needed, consensus
+from genesift.engine.names import counted
+from genesift.engine.signatures.scaling import Pooled, pool
+from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
+from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
+from genesift.engine.studies.study import Cohort, Study
+from genesift.engine.validation.auc import mean_cohort_auc
+from genesift.engine.validation.folds import deal_patients
+from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.devices.base import Device
+from genesift.kernels.draws import task_key
+from genesift.kernels.pc1.descend import Descents, Problem, descend_all
+from genesift.kernels.pc1.descent import MIN_GAIN
+from genesift.kernels.pc1.pc1_t import pc1_t
+
+KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
+RUN_PARTS = 10
+"""A run leaves one part in this many of the training samples out of its search."""
+FALLBACK_CANDIDATES = 50
+"""How many of the strongest genes are searched when fewer than two are consistent."""
+MAX_RUNS, MAX_BRANCHES, MAX_CANDIDATES = 1000, 100_000, 100_000
+MAX_BRANCH_GENES = 200_000_000
+"""Branches times candidates: each takes 8 bytes while a run is in flight."""
+
+
+@dataclass(frozen=True)
+class Rdfs(Strategy):
+    runs: int = 10
+    branches: int = 200
+    """Descents in each run."""
+    candidates: int = 1000
+    """The most genes from which descents start."""
+    keep: str = "majority"
+
+    name = "rdfs"
+    version = 1
+    units = "min-max"
+
+    def __post_init__(self) -> None:
+        check_count("runs", self.runs, 1, MAX_RUNS)
+        check_count("branches", self.branches, 1, MAX_BRANCHES)
+        check_count("candidates", self.candidates, 2, MAX_CANDIDATES)
+        check_choice("keep", self.keep, KEEP_RULES)
+        if self.branches * self.candidates > MAX_BRANCH_GENES:
+            raise InputError(f"--branches times --candidates may be at most {MAX_BRANCH_GENES:,}. Lower one of them.")
+
+    def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        # Folds share most of their cohorts, which are then tested once.
+        tests: WeakKeyDictionary[Cohort, CohortTests] = WeakKeyDictionary()
+        ahead, behind = tee(self._start(training, tests, context) for training in trainings)
+        problems = (
+            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(context.seed, run))
+            for start in ahead
+            for run, rows in enumerate(start.run_samples)
+        )
+        each = self.runs * self.branches
+        descents = descend_all(problems, self.branches, context.device, lambda done: context.advance(done / each))
+        for start in behind:
+            yield _RdfsSearch(self, start, [_best(next(descents)) for _ in range(self.runs)], context.device)
+
+    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+        model = fit_pc1(pooled.X, pooled.y)
+        return model, model.score(pooled.X)
+
+    @staticmethod
+    def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        return load_pc1(record, genes)
+
+    def _start(self, training: Study, tests: "WeakKeyDictionary[Cohort, CohortTests]", context: Context) -> "_Start":
+        for cohort in training.cohorts:
+            if cohort not in tests:
+                tests[cohort] = cohort_tests(cohort, context.device)
+        table = consensus(training.cohorts[0].genes, [tests[cohort] for cohort in training.cohorts])
+        if table.empty:
+            raise InputError(
+                f"{training.cohorts[0].source}: no gene can be searched. Every shared gene is constant, "
+                "or missing in over a fifth of the samples."
+            )
+        consistent = table[table["consistent"]]
+        chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
+        chosen = chosen[: self.candidates].sort_index(key=lambda rows: pd.Index(table["gene"][rows]))
+        samples = training.samples
+        return _Start(
+            candidates=chosen.set_index("gene")[["z", "up", "down"]],
+            consistent=len(consistent),
+            by_chance=float(table["chance"].sum()),
+            pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
+            cohorts=pd.factorize(samples["cohort"])[0],
+            run_samples=[
+                deal_patients(samples, RUN_PARTS, task_key(context.seed, "run", run)) > 0 for run in range(self.runs)
+            ],
+        )
+
+
+class _Start(NamedTuple):
+    """A training set, made ready for its descents."""
+
+    candidates: pd.DataFrame
+    """Indexed by gene, in the order of the names and of ``pooled``'s columns."""
+    consistent: int
+    by_chance: float
+    pooled: Pooled
+    cohorts: Ints
+    run_samples: list[Bools]
+
+
+class _Run(NamedTuple):
+    mask: Bools
+    t: float
+
+
+def _near_best(t: Floats) -> Ints:
+    """Where t is as high as any, but for rounding."""
+    return np.flatnonzero(t >= t.max() * (1 - MIN_GAIN))
+
+
+def _best(descents: Descents) -> _Run:
+    """The descent of highest t. Ties go to fewer genes, and then to the genes' names."""
+    best = min(_near_best(descents.t), key=lambda k: (descents.masks[k].sum(), (~descents.masks[k]).tobytes()))
+    return _Run(descents.masks[best].copy(), float(descents.t[best]))
+
+
+class _RdfsSearch(Search):
+    def __init__(self, options: Rdfs, start: _Start, runs: list[_Run], device: Device) -> None:
+        self._options, self._start, self._runs, self._device = options, start, runs, device
+        self._masks = np.array([run.mask for run in runs])
+        self._counts = self._masks.sum(axis=0)
+
+    def panels(self, size: int | None) -> list[Panel]:
+        return [self._panel(rule, size) for rule in sorted(KEEP_RULES, key=lambda rule: rule != self._options.keep)]
+
+    def _panel(self, rule: str, size: int | None) -> Panel:
+        runs, description, cautions = len(self._runs), f"the genes {KEEP_RULES[rule]}", []
+        columns = np.flatnonzero(self._counts >= (runs if rule == "persistent" else runs / 2))
+        if len(columns) < 2:
+            cautions.append(f"Fewer than two genes were {KEEP_RULES[rule]}, so the most frequent were taken.")
+            columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
+            description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
+        if size is not None and len(columns) > size:
+            columns, description = self._cut(columns, size), f"{description}, cut to {size}"
+        return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
+
+    def _cut(self, columns: Ints, size: int) -> Ints:
+        """Go on descending, each time without the gene that is least missed."""
+        X, y, _ = self._start.pooled
+        while len(columns) > size:
+            t = pc1_t(X[:, columns], y, ~np.eye(len(columns), dtype=bool), device=self._device)
+            columns = np.delete(columns, _near_best(t)[-1])
+        return columns
+
+    def _run_table(self) -> pd.DataFrame:
+        (X, y, _), cohorts, rows = self._start.pooled, self._start.cohorts, []
+        persistent = np.logical_and.accumulate(self._masks).sum(axis=1)
+        for k, (run, used) in enumerate(zip(self._runs, self._start.run_samples, strict=True)):
+            scores = fit_pc1(X[np.ix_(used, run.mask)], y[used]).score(X[:, run.mask])
+            inside, outside = (mean_cohort_auc(scores[part], y[part], cohorts[part]) for part in (used, ~used))
+            rows.append((k + 1, run.mask.sum(), run.t, inside, outside, persistent[k]))
+        columns = ["run", "genes", "t", "search_auc_90", "search_auc_10", "persistent_so_far"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def findings(self) -> Findings:
+        start, runs = self._start, self._run_table()
+        genes = pd.DataFrame(
+            {"frequency": self._counts / len(runs), "persistent": self._counts == len(runs)}, start.candidates.index
+        )
+        candidates = start.candidates.join(genes).reset_index().sort_values("frequency", ascending=False, kind="stable")
+        cohorts = int(start.cohorts.max()) + 1
+        rule = "at p < 0.05" if cohorts == 1 else f"the same way in at least {cohorts_needed(cohorts)} cohorts"
+        aucs = {name: runs[name].mean() for name in ("search_auc_90", "search_auc_10")}
+        shown = ["none" if np.isnan(value) else f"{value:.2f}" for value in aucs.values()]
+        cautions = []
+        if start.consistent < 2:
+            cautions.append(
+                f"Fewer than two genes differ {rule}, so the search went on with the {len(genes)} strongest."
+            )
+        elif start.consistent < 2 * start.by_chance:
+            cautions.append(
+                f"Chance alone would give about {start.by_chance:,.0f} of the {start.consistent:,} genes that differ {rule}."
+            )
+        return Findings(
+            summary={
+                "consistent_genes": start.consistent,
+                "expected_by_chance": start.by_chance,
+                "candidates": len(genes),
+                **aucs,
+                "persistent_by_runs": runs["persistent_so_far"].tolist(),
+            },
+            genes=genes,
+            tables={"runs.csv": runs, "candidates.csv": candidates},
+            account=[
+                f"{counted(start.consistent, 'gene')} differed {rule} (chance would give {start.by_chance:,.1f}), "
+                f"and {len(genes):,} were searched in {counted(len(runs), 'run')} of "
+                f"{counted(self._options.branches, 'descent')}. A run kept {runs['genes'].min()} to {runs['genes'].max()}.",
+                f"Genes in every run so far, run by run: {', '.join(map(str, runs['persistent_so_far'][:30]))}.",
+                f"Mean AUC of a run's genes: {shown[0]} on the 90% of samples that it searched, {shown[1]} on the "
+                "other 10%. Both saw the choice of candidates.",
+            ],
+            cautions=cautions,
+        )

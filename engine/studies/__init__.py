@@ -1,0 +1,1 @@
+"""Cohorts with their labels, patients and covariates."""

@@ -1,0 +1,116 @@
+"""Decides which labels are cases and which are controls."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import counted, listing, quoted
+from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Study
+
+Labels: TypeAlias = str | int | Sequence[str | int] | None
+"""One label, several, or none."""
+
+MIN_PATIENTS = 2
+"""In each class, to fit anything at all."""
+
+
+def as_labels(labels: Labels) -> tuple[str, ...]:
+    many = labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    return tuple(str(label).strip() for label in many if label is not None)
+
+
+def label_key(label: str) -> str:
+    """Labels match in any letter case, and 1.0 is 1: a column of numbers with a gap is saved that way."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
+
+
+def spellings(study: Study) -> dict[str, str]:
+    """Each label's commonest spelling, by its key."""
+    counts = Counter(label for cohort in study.cohorts for label in cohort.samples["label"] if label)
+    return {label_key(label): label for label in sorted(counts, key=lambda label: (counts[label], label))}
+
+
+def describe_labels(study: Study) -> str:
+    counts = Counter(label_key(label) for cohort in study.cohorts for label in cohort.samples["label"] if label)
+    spelt = spellings(study)
+    shown = ", ".join(f"{quoted(spelt[key])} ({count:,})" for key, count in counts.most_common(8))
+    return f"{shown} and {len(counts) - 8:,} more" if len(counts) > 8 else shown or "none"
+
+
+def with_classes(study: Study, case: tuple[str, ...], control: tuple[str, ...]) -> Study:
+    """Give each sample the class of its label. The study need not have any of these labels."""
+    codes = {label_key(label): CASE for label in case}
+    if both := [label for label in control if label_key(label) in codes]:
+        raise InputError(f"{listing(both)} is given as both --case and --control. Give each class its own label.")
+    codes |= {label_key(label): CONTROL for label in control}
+    cohorts = []
+    for cohort in study.cohorts:
+        y = np.array([codes.get(label_key(label), NO_CLASS) for label in cohort.samples["label"]], np.int64)
+        cohorts.append(replace(cohort, samples=cohort.samples.assign(y=y)))
+    return replace(study, cohorts=tuple(cohorts), case=case, control=control)
+
+
+def choose_classes(study: Study, case: Labels, control: Labels, source: str) -> Study:
+    """Classes from the user's options. Without ``control``, the one other label is the control."""
+    cases, controls, spelt = as_labels(case), as_labels(control), spellings(study)
+    if not cases:
+        if controls:
+            raise InputError("--control needs --case beside it.")
+        return study
+    # New samples may well be all of one class, so a label is called absent only among several.
+    absent = [label for label in (*cases, *controls) if label_key(label) not in spelt]
+    if absent and len(spelt) > 1:
+        raise InputError(
+            f"{source}: no sample has the label {listing(absent)}. The labels are {describe_labels(study)}. "
+            "Choose from these, or name another column with --label."
+        )
+    if not controls:
+        controls = tuple(label for key, label in spelt.items() if key not in map(label_key, cases))
+        if len(controls) > 1:
+            raise InputError(
+                f"{source}: the labels are {describe_labels(study)}, so it is unclear which are the controls. "
+                "Name them with --control, once for each; samples with other labels are then left out."
+            )
+    cases, controls = (tuple(spelt.get(label_key(label), label) for label in labels) for labels in (cases, controls))
+    return with_classes(study, cases, controls)
+
+
+def class_patients(study: Study) -> dict[int, int]:
+    """The number of patients who have a sample of each class."""
+    return {
+        code: sum(cohort.samples["patient"][cohort.y == code].nunique() for cohort in study.cohorts)
+        for code in (CASE, CONTROL)
+    }
+
+
+def for_training(study: Study) -> tuple[Study, Study]:
+    """The samples to learn from, and the cohorts of one class, which say nothing about a class effect."""
+    source = ", ".join(dict.fromkeys(cohort.source for cohort in study.cohorts[:3]))
+    if not study.case:
+        raise InputError(f"{source}: say which label marks the cases, with --case. Labels: {describe_labels(study)}.")
+    if min(class_patients(study).values()) == 0:
+        raise InputError(
+            f"{source}: there is only one class, or none. With --case {listing(study.case)}, the labels are "
+            f"{describe_labels(study)}. Both cases and controls are needed."
+        )
+    if unused := int((study.y == NO_CLASS).sum()):
+        note = f"Left out {counted(unused, 'sample')} with no label, or with neither the case nor the control label."
+        study = study.take(study.y != NO_CLASS).remarking([note])
+    lone = study.with_cohorts(cohort for cohort in study.cohorts if not cohort.has_both_classes)
+    study = study.with_cohorts(cohort for cohort in study.cohorts if cohort.has_both_classes)
+    if not study.cohorts:
+        raise InputError(
+            f"{source}: every cohort has only one class, so a difference between the classes cannot be told "
+            "from a difference between cohorts. At least one cohort needs both cases and controls."
+        )
+    if min(class_patients(study).values()) < MIN_PATIENTS:
+        raise InputError(f"{source}: each class needs at least {MIN_PATIENTS} patients. Add samples.")
+    if lone.cohorts:
+        names = listing((cohort.name for cohort in lone.cohorts), 10)
+        study = study.remarking(cautions=[f"Nothing was learnt from {names}: a cohort of one class has no contrast."])
+    return study, lone

@@ -1,0 +1,41 @@
+"""A simulated study whose true signature is known."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from genesift.kernels.draws import task_key
+
+CASE_LABEL, CONTROL_LABEL = "disease", "healthy"
+
+
+class Simulation(NamedTuple):
+    cohorts: dict[str, tuple[pd.DataFrame, pd.DataFrame]]
+    """Expression and sample sheet, as ``make_study`` takes them."""
+    planted: pd.DataFrame
+    """Each planted ``gene`` and its ``direction`` in cases."""
+
+
+def simulate(
+    seed: int, *, sizes: tuple[int, ...] = (70, 60, 80, 50), genes: int = 2000, planted: int = 12, effect: float = 0.9
+) -> Simulation:
+    """Cohorts on platforms of their own, with nuisance factors, and genes that differ by ``effect`` deviations."""
+    random = np.random.default_rng(task_key(seed, "simulation"))
+    names = np.array([f"GENE{k + 1:0{len(str(genes))}}" for k in range(genes)])
+    chosen = np.sort(random.choice(genes, planted, replace=False))
+    shifts = np.zeros(genes)
+    shifts[chosen] = effect * np.where(random.random(planted) < 2 / 3, 1, -1)
+    baseline, loadings = random.uniform(5, 11, genes), random.normal(0, 0.15, (4, genes))
+
+    cohorts = {}
+    for number, size in enumerate(sizes, 1):
+        y = random.permutation(size) < size * random.uniform(0.35, 0.65)
+        biology = np.outer(y, shifts) + random.normal(size=(size, 4)) @ loadings + random.normal(size=(size, genes))
+        values = baseline + random.normal(0, 1, genes) + biology * random.uniform(0.4, 0.8, genes)
+        ids = pd.Index([f"C{number}-{k + 1:03}" for k in range(size)], name="sample")
+        sheet = {"label": np.where(y, CASE_LABEL, CONTROL_LABEL), "age": random.integers(35, 80, size)}
+        expression = pd.DataFrame(values.round(3), ids, pd.Index(names, name="gene"))
+        cohorts[f"cohort_{number}"] = expression, pd.DataFrame(sheet, ids)
+    directions = np.where(shifts[chosen] > 0, "up", "down")
+    return Simulation(cohorts, pd.DataFrame({"gene": names[chosen], "direction": directions}))

@@ -1,0 +1,133 @@
+"""A study and its cohorts. Samples, genes and cohorts are sorted by id, so no result depends on a file's order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import listing
+from genesift.kernels.arrays import Bools, Floats, Ints
+
+CASE, CONTROL, NO_CLASS = 1, 0, -1
+
+
+class InputFile(NamedTuple):
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Samples that were measured together."""
+
+    name: str
+    source: str
+    """Where the values came from, for messages."""
+    genes: pd.Index
+    values: Floats
+    """Samples × genes, with NaN for a missing value."""
+    samples: pd.DataFrame
+    """The columns ``sample``, ``label`` (empty if unknown), ``y`` (1, 0, or -1 for neither) and ``patient``."""
+    covariates: pd.DataFrame
+    """The sheet's other columns, row for row."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def y(self) -> Ints:
+        return self.samples["y"].to_numpy(np.int64)
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool((self.y == CASE).any() and (self.y == CONTROL).any())
+
+    @property
+    def expression(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values, index=pd.Index(self.samples["sample"]), columns=self.genes)
+
+    def take(self, rows: Bools) -> "Cohort":
+        if rows.all():
+            return self
+        samples, covariates = (table[rows].reset_index(drop=True) for table in (self.samples, self.covariates))
+        return replace(self, values=self.values[rows], samples=samples, covariates=covariates)
+
+    def with_genes(self, genes: pd.Index) -> "Cohort":
+        """Only these genes, all of which the cohort must have."""
+        if self.genes.equals(genes):
+            return self
+        return replace(self, genes=genes, values=self.values[:, self.genes.get_indexer(genes)])
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Cohorts, and what their labels mean. Make one with ``read_study`` or ``make_study``."""
+
+    cohorts: tuple[Cohort, ...]
+    case: tuple[str, ...] = ()
+    """The labels that mean a case. The first is the one that calls use."""
+    control: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was decided about the input, or left out of it."""
+    cautions: tuple[str, ...] = ()
+    """What about the input could make figures mislead."""
+    inputs: tuple[InputFile, ...] = ()
+    settings: tuple[tuple[str, str | None], ...] = ()
+    """How the sample sheets were read."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.cohorts))
+
+    def __repr__(self) -> str:
+        return f"Study({len(self.cohorts)} cohorts, {len(self)} samples, case={self.case}, control={self.control})"
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """Every cohort's samples in turn, with a column ``cohort``."""
+        return pd.concat([cohort.samples.assign(cohort=cohort.name) for cohort in self.cohorts], ignore_index=True)
+
+    @property
+    def y(self) -> Ints:
+        return np.concatenate([cohort.y for cohort in self.cohorts])
+
+    @property
+    def genes(self) -> pd.Index:
+        """The genes that every cohort has."""
+        return reduce(lambda shared, cohort: shared.intersection(cohort.genes), self.cohorts, self.cohorts[0].genes)
+
+    def split(self, rows: Bools) -> list[Bools]:
+        """A mask over all samples, as one for each cohort."""
+        return np.split(rows, np.cumsum([len(cohort) for cohort in self.cohorts])[:-1])
+
+    def take(self, rows: Bools) -> "Study":
+        """Only these samples. A cohort that keeps all or none is not copied."""
+        parts = zip(self.cohorts, self.split(rows), strict=True)
+        return self.with_cohorts(cohort.take(mask) for cohort, mask in parts if mask.any())
+
+    def with_cohorts(self, cohorts: Iterable[Cohort]) -> "Study":
+        return replace(self, cohorts=tuple(cohorts))
+
+    def with_genes(self, genes: Sequence[str] | pd.Index) -> "Study":
+        index = pd.Index(genes)
+        return self.with_cohorts(cohort.with_genes(index) for cohort in self.cohorts)
+
+    def with_shared_genes(self) -> "Study":
+        shared = self.cohorts[0].genes
+        for k, cohort in enumerate(self.cohorts):
+            before, shared = shared, shared.intersection(cohort.genes)
+            if shared.empty:
+                others = self.cohorts[0].source if k == 1 else f"the {k} cohorts before it"
+                raise InputError(
+                    f"{cohort.source} has no shared genes with {others}: its ids look like "
+                    f"{listing(cohort.genes[:3])}, and the others like {listing(before[:3])}. "
+                    "Give every cohort the same kind of gene id."
+                )
+        return self.with_genes(shared)
+
+    def remarking(self, notes: Iterable[str] = (), cautions: Iterable[str] = ()) -> "Study":
+        return replace(self, notes=(*self.notes, *notes), cautions=(*self.cautions, *cautions))

@@ -1,0 +1,35 @@
+"""The area under the ROC curve. It is never pooled across cohorts, whose scores need not be comparable."""
+
+import numpy as np
+
+from genesift.kernels.arrays import Bools, Floats, Ints
+
+_SAME_SCORE = 1e-12
+"""Scores closer than this share of the largest differ by rounding alone, and count as tied."""
+
+
+def ordered_pairs(scores: Floats, y: Bools, weights: Floats) -> tuple[Floats, Floats]:
+    """The weight of the case–control pairs that the scores put in order, ties at half, and of all such pairs.
+
+    ``weights`` is replicates × samples, and there is one result for each replicate.
+    """
+    order = np.flatnonzero(~y)[np.argsort(scores[~y])]
+    below = np.zeros((len(weights), len(order) + 1))
+    np.cumsum(weights[:, order], axis=1, out=below[:, 1:])
+    slack = _SAME_SCORE * np.abs(scores).max(initial=0)
+    under = np.searchsorted(scores[order], scores[y] - slack, "left")
+    up_to = np.searchsorted(scores[order], scores[y] + slack, "right")
+    cases = weights[:, y]
+    return (cases * (below[:, under] + below[:, up_to])).sum(axis=1) / 2, cases.sum(axis=1) * below[:, -1]
+
+
+def auc(scores: Floats, y: Bools) -> float:
+    """NaN without both classes."""
+    ordered, pairs = ordered_pairs(scores, y, np.ones((1, len(y))))
+    return float(ordered[0] / pairs[0]) if pairs[0] else np.nan
+
+
+def mean_cohort_auc(scores: Floats, y: Bools, cohorts: Ints) -> float:
+    """The mean over the cohorts that have both classes, or NaN."""
+    each = np.array([auc(scores[cohorts == k], y[cohorts == k]) for k in np.unique(cohorts)])
+    return float(each[~np.isnan(each)].mean()) if (~np.isnan(each)).any() else np.nan
