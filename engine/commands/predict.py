@@ -15,7 +15,7 @@ from genesift.engine.reports.predict import predict_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
 from genesift.engine.signatures.files import read_signature, signature_path
-from genesift.engine.signatures.frozen import MAX_SHARE_OUTSIDE, values_of
+from genesift.engine.signatures.frozen import values_of
 from genesift.engine.signatures.scaling import COHORT, FROZEN, MIN_COHORT_SAMPLES, SCALINGS, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
@@ -130,9 +130,10 @@ def _predict_cohort(
         )
     if scaling == FROZEN and (drift := _check_frozen(signature, cohort)):
         with_calls = known_mixed
+        effect = "Its calls may lean one way" if with_calls else "It has scores but no calls"
         cautions.append(
-            f"{cohort.name} is off the training scale: genes unrelated to the classes have moved by {drift:.1f} standard "
-            f"deviations. {'Its calls may lean one way' if with_calls else 'It has scores but no calls'}. Use {_RESCALE}."
+            f"{cohort.name} is off the training scale: genes unrelated to the classes have moved by {drift:.1f} "
+            f"standard deviations. {effect}. Use {_RESCALE}."
         )
     if lacking:
         cautions.append(f"{cohort.name} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
@@ -155,8 +156,7 @@ def _check_genes(signature: Signature, cohort: Cohort, unusable: Any, fault: str
 def _check_frozen(signature: Signature, cohort: Cohort) -> float | None:
     """Refuse values that are plainly off the training scale. Returns a lesser drift, if there is one."""
     assert signature.frozen
-    share = signature.frozen.share_outside(values_of(cohort, signature.genes))
-    if share > MAX_SHARE_OUTSIDE:
+    if share := signature.frozen.share_off_scale(values_of(cohort, signature.genes)):
         raise InputError(
             f"{cohort.source}: {share:.0%} of the signature's values lie well outside the training range, so they are "
             f"on another scale or platform, and the frozen scale would mislead. Use {_RESCALE}."

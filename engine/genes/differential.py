@@ -82,4 +82,4 @@ def consensus(genes: pd.Index, tests: Sequence[CohortTests]) -> pd.DataFrame:
     order = np.lexsort([-strength for strength in strengths])
     missing = np.sum([test.missing for test in tests], axis=0)
     usable = (chances > 0) & (missing <= MAX_MISSING_SHARE * weights.sum())
-    return table.iloc[order[usable[order]]].reset_index(drop=True)
+    return table.take(order[usable[order]]).reset_index(drop=True)

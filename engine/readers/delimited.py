@@ -25,6 +25,8 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 _CHUNK_BYTES = 16 << 20
 _SAMPLED_LINES, _SAMPLED_BYTES = 60, 32 << 20
 _LINE = re.compile(rb"[^\r\n]+")
+_HASHED_HEADER = re.compile(r"^#(?=[^\s#])")
+"""``#gene`` on the first line starts a header, and ``# gene`` a comment."""
 _EMPTY = '\t;,|" \ufeff'
 
 
@@ -41,6 +43,8 @@ class Delimited:
     body: Any
     """The bytes after the header, as an Arrow buffer."""
     longest_line: int
+    margin: int
+    """The number of empty columns to the left of the table."""
 
     def parse(self, types: Mapping[int, Any], null_values: list[str]) -> Any:
         """The rows as an Arrow table. Columns are text, but for those that ``types`` lists by number."""
@@ -86,7 +90,7 @@ def open_delimited(path: Path, is_header: Callable[[list[str]], bool] | None = N
             (match.group().decode("utf-8-sig"), match.end()) for match in _LINE.finditer(content, 0, _SAMPLED_BYTES)
         )
         sampled = list(islice(((line, end) for line, end in found if line.strip(_EMPTY)), _SAMPLED_LINES))
-        lines = [line.lstrip("#") if k == 0 else line for k, (line, _) in enumerate(sampled)]
+        lines = [_HASHED_HEADER.sub("", line) if k == 0 else line for k, (line, _) in enumerate(sampled)]
         separator, rows, fields = max((_split(lines, separator) for separator in SEPARATORS), key=_fitness)
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
@@ -100,7 +104,9 @@ def open_delimited(path: Path, is_header: Callable[[list[str]], bool] | None = N
         raise InputError(f"{path} holds no table. It needs a header row, and at least one row under it.")
     header = [""] * (fields - len(rows[headers[0]])) + rows[headers[0]]
     body = pa.py_buffer(content)[sampled[headers[0]][1] :]
-    return Delimited(path, separator, header, body, max(map(len, lines)))
+    full = [header, *(row for row in rows[headers[0] + 1 :] if len(row) == fields)]
+    margin = next(k for k in range(fields) if any(row[k] for row in full))
+    return Delimited(path, separator, header, body, max(map(len, lines)), margin)
 
 
 def _read_bytes(path: Path) -> bytearray:

@@ -1,5 +1,6 @@
 """Expression tables: an id in the first column of each row, and numbers in the others."""
 
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import MISSING_WORDS, quoted
+from genesift.engine.names import MISSING_WORDS, column_key, is_missing, quoted
 from genesift.engine.readers.delimited import Delimited, clean, open_delimited
 from genesift.kernels.arrays import Floats
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_ID_HEADINGS = ("", "gene", "geneid", "symbol", "genesymbol", "id", "idref", "probe", "probeid", "feature", "name")
 
 
 def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
@@ -25,17 +27,19 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
     Ids are text. Missing values are NaN. Repeated and empty ids are kept: ``read_study`` deals with them.
     """
     table = open_delimited(Path(path))
-    columns = range(1, len(table.header))
+    columns = range(table.margin + 1, len(table.header))
+    samples = np.array(table.header[columns.start :], dtype=object)
+    if _could_be_gene_row(table.header[table.margin :]):
+        raise InputError(f"{path} seems to have no header: its first row holds values. Put the sample ids above them.")
     try:
         rows = table.parse(dict.fromkeys(columns, pa.float64()), list(MISSING_WORDS))
         values = np.empty((len(columns), rows.num_rows))
         for k in columns:
-            values[k - 1] = rows[k].to_numpy()
+            values[k - columns.start] = rows[k].to_numpy()
     except pa.ArrowInvalid:
         rows = table.parse({}, [])
         values = _convert_text(table, rows)
-    features = np.array([clean(name) for name in rows[0].to_pylist()], dtype=object)
-    samples = np.array(table.header[1:], dtype=object)
+    features = np.array([clean(name) for name in rows[table.margin].to_pylist()], dtype=object)
 
     # Spreadsheets save empty rows and columns as bare separators.
     empty = np.isnan(values)
@@ -50,16 +54,28 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
     return pd.DataFrame(values, index=index, columns=names, copy=False)
 
 
+def _could_be_gene_row(header: list[str]) -> bool:
+    """Sample ids may be numbers too, but those with decimals need a known heading beside them."""
+    values = [cell for cell in header[1:] if not is_missing(cell)]
+    numbers = all(re.match(_NUMBER, cell.replace(",", ".")) for cell in values)
+    return numbers and column_key(header[0]) not in _ID_HEADINGS and any(set(cell) & set(".,") for cell in values)
+
+
 def _convert_text(table: Delimited, rows: Any) -> Floats:
     """The slow way, for padded cells and decimal commas, and to name the cell that is no number."""
-    cells = pc.utf8_trim_whitespace(pa.chunked_array([chunk for column in rows.columns[1:] for chunk in column.chunks]))
+    first = table.margin + 1
+    if first == len(table.header) or not rows.num_rows:
+        return np.empty((len(table.header) - first, rows.num_rows))
+    cells = pc.utf8_trim_whitespace(
+        pa.chunked_array([chunk for column in rows.columns[first:] for chunk in column.chunks])
+    )
     missing = pc.is_in(pc.utf8_lower(cells), pa.array([word.lower() for word in MISSING_WORDS]))
     cells = pc.if_else(missing, pa.scalar(None, pa.string()), cells)
 
     def place(found: Any) -> str:
         k = pc.index(found, True).as_py()
         column, row = divmod(k, rows.num_rows)
-        where = f"row {quoted(rows[0][row].as_py())}, column {quoted(table.header[column + 1])}"
+        where = f"row {quoted(rows[table.margin][row].as_py())}, column {quoted(table.header[first + column])}"
         return f"{table.path}: {quoted(cells[k].as_py())} in {where}"
 
     commas = pc.match_substring_regex(cells, _WITH_COMMA)
@@ -81,5 +97,5 @@ def _convert_text(table: Delimited, rows: Any) -> Floats:
                 "Save the numbers with decimal points and without separators."
             )
         cells = pc.replace_substring(cells, ",", ".")
-    values: Floats = pc.cast(cells, pa.float64()).to_numpy().reshape(len(table.header) - 1, rows.num_rows)
+    values: Floats = pc.cast(cells, pa.float64()).to_numpy().reshape(len(table.header) - first, rows.num_rows)
     return values

@@ -42,12 +42,12 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
             [name, str(len(panel["genes"])), number(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
             for name, panel in panels.items()
         ]
-        others = [f"{name} is {panel['description']}" for name, panel in list(panels.items())[1:]]
+        others = [f"The {name} panel is {panel['description']}." for name, panel in list(panels.items())[1:]]
         blocks += [
             Table(["Panel", "Genes", "Held-out AUC", "95% interval"], rows),
-            Paragraph(f"{'; '.join(others)}.".capitalize()),
+            *map(Paragraph, others),
         ]
-    search = [
+    search: list[Block] = [
         Heading("Inside the search (search scores, which flatter)"),
         *map(Paragraph, summary["search"]["account"]),
     ]

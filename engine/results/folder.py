@@ -35,9 +35,7 @@ def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: I
     blocked = [name for name in taken if (out / name).resolve() in read or (out / name).is_dir()]
     if blocked or (taken and not overwrite):
         reason = "which is an input or a folder" if blocked else "and --overwrite was not given"
-        raise InputError(
-            f"{out} holds {listing(blocked or taken)}, {reason}. Nothing was replaced; the new results are in {staging}."
-        )
+        raise InputError(f"{out} holds {listing(blocked or taken)}, {reason}. The new results are in {staging}.")
     try:
         for name in [SUMMARY, *_earlier_files(out, command)] if overwrite else []:
             if (name == SUMMARY or name not in files) and (out / name).resolve() not in read:

@@ -16,7 +16,8 @@ LANDMARK_EFFECT = 0.3
 RANGE_MARGIN = 0.1
 """A value counts as outside the training range once it is this share of the range beyond it."""
 MAX_SHARE_OUTSIDE = 1 / 3
-DRIFT_ALLOWED, DRIFT_ERRORS = 0.25, 2.0
+FEW_VALUES = 3
+DRIFT_ALLOWED, DRIFT_ERRORS = 0.15, 2.0
 """Landmarks may move this many standard deviations, and this many standard errors more."""
 
 
@@ -31,11 +32,16 @@ class FrozenScale:
     landmark_means: Floats
     landmark_deviations: Floats
 
-    def share_outside(self, values: Floats) -> float:
-        """The share of these values of the signature's genes that are well outside the training range."""
-        margin = RANGE_MARGIN * (self.high - self.low)
-        outside = (values < self.low - margin) | (values > self.high + margin)
-        return float(outside.sum() / max((~np.isnan(values)).sum(), 1))
+    def share_off_scale(self, values: Floats) -> float | None:
+        """The share of these values of the signature's genes outside the training range, if it is damning.
+
+        One extreme patient may pass the range a little in a gene or two. That is not another scale.
+        """
+        beyond = np.fmax(self.low - values, values - self.high)
+        span = self.high - self.low
+        outside = int((beyond > RANGE_MARGIN * span).sum())
+        share = outside / max(int((~np.isnan(values)).sum()), 1)
+        return share if share > MAX_SHARE_OUTSIDE and (outside > FEW_VALUES or (beyond > span).any()) else None
 
     def drift(self, cohort: Cohort, training_samples: int) -> float | None:
         """How many standard deviations the typical landmark has moved, if that is more than sampling explains."""

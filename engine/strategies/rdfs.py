@@ -19,11 +19,9 @@ from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
 from genesift.engine.validation.folds import deal_patients
 from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.devices.base import Device
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import Descents, Problem, descend_all
 from genesift.kernels.pc1.descent import MIN_GAIN
-from genesift.kernels.pc1.pc1_t import pc1_t
 
 KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
 RUN_PARTS = 10
@@ -68,7 +66,7 @@ class Rdfs(Strategy):
         each = self.runs * self.branches
         descents = descend_all(problems, self.branches, context.device, lambda done: context.advance(done / each))
         for start in behind:
-            yield _RdfsSearch(self, start, [_best(next(descents)) for _ in range(self.runs)], context.device)
+            yield _RdfsSearch(self, start, [_best(next(descents)) for _ in range(self.runs)])
 
     def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
         model = fit_pc1(pooled.X, pooled.y)
@@ -90,10 +88,10 @@ class Rdfs(Strategy):
             )
         consistent = table[table["consistent"]]
         chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
-        chosen = chosen[: self.candidates].sort_index(key=lambda rows: pd.Index(table["gene"][rows]))
+        chosen = chosen.assign(rank=np.arange(len(chosen)) + 1)[: self.candidates].sort_values("gene")
         samples = training.samples
         return _Start(
-            candidates=chosen.set_index("gene")[["z", "up", "down"]],
+            candidates=chosen.set_index("gene")[["rank", "z", "up", "down"]],
             consistent=len(consistent),
             by_chance=float(table["chance"].sum()),
             pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
@@ -121,20 +119,16 @@ class _Run(NamedTuple):
     t: float
 
 
-def _near_best(t: Floats) -> Ints:
-    """Where t is as high as any, but for rounding."""
-    return np.flatnonzero(t >= t.max() * (1 - MIN_GAIN))
-
-
 def _best(descents: Descents) -> _Run:
     """The descent of highest t. Ties go to fewer genes, and then to the genes' names."""
-    best = min(_near_best(descents.t), key=lambda k: (descents.masks[k].sum(), (~descents.masks[k]).tobytes()))
+    tied = np.flatnonzero(descents.t >= descents.t.max() * (1 - MIN_GAIN))
+    best = min(tied, key=lambda k: (descents.masks[k].sum(), (~descents.masks[k]).tobytes()))
     return _Run(descents.masks[best].copy(), float(descents.t[best]))
 
 
 class _RdfsSearch(Search):
-    def __init__(self, options: Rdfs, start: _Start, runs: list[_Run], device: Device) -> None:
-        self._options, self._start, self._runs, self._device = options, start, runs, device
+    def __init__(self, options: Rdfs, start: _Start, runs: list[_Run]) -> None:
+        self._options, self._start, self._runs = options, start, runs
         self._masks = np.array([run.mask for run in runs])
         self._counts = self._masks.sum(axis=0)
 
@@ -149,16 +143,10 @@ class _RdfsSearch(Search):
             columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
             description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
         if size is not None and len(columns) > size:
-            columns, description = self._cut(columns, size), f"{description}, cut to {size}"
+            # The most frequent genes make a poor small panel: many of them only cancel the noise of others.
+            columns = np.sort(columns[np.argsort(self._start.candidates["rank"].to_numpy()[columns])[:size]])
+            description = f"{description}, cut to the {size} that differ most between the classes"
         return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
-
-    def _cut(self, columns: Ints, size: int) -> Ints:
-        """Go on descending, each time without the gene that is least missed."""
-        X, y, _ = self._start.pooled
-        while len(columns) > size:
-            t = pc1_t(X[:, columns], y, ~np.eye(len(columns), dtype=bool), device=self._device)
-            columns = np.delete(columns, _near_best(t)[-1])
-        return columns
 
     def _run_table(self) -> pd.DataFrame:
         (X, y, _), cohorts, rows = self._start.pooled, self._start.cohorts, []
@@ -180,14 +168,14 @@ class _RdfsSearch(Search):
         rule = "at p < 0.05" if cohorts == 1 else f"the same way in at least {cohorts_needed(cohorts)} cohorts"
         aucs = {name: runs[name].mean() for name in ("search_auc_90", "search_auc_10")}
         shown = ["none" if np.isnan(value) else f"{value:.2f}" for value in aucs.values()]
-        cautions = []
+        sizes, cautions = f"{runs['genes'].min()} to {runs['genes'].max()}", []
         if start.consistent < 2:
             cautions.append(
                 f"Fewer than two genes differ {rule}, so the search went on with the {len(genes)} strongest."
             )
         elif start.consistent < 2 * start.by_chance:
             cautions.append(
-                f"Chance alone would give about {start.by_chance:,.0f} of the {start.consistent:,} genes that differ {rule}."
+                f"{start.consistent:,} genes differ {rule}, and chance alone would give {start.by_chance:,.0f}."
             )
         return Findings(
             summary={
@@ -202,7 +190,7 @@ class _RdfsSearch(Search):
             account=[
                 f"{counted(start.consistent, 'gene')} differed {rule} (chance would give {start.by_chance:,.1f}), "
                 f"and {len(genes):,} were searched in {counted(len(runs), 'run')} of "
-                f"{counted(self._options.branches, 'descent')}. A run kept {runs['genes'].min()} to {runs['genes'].max()}.",
+                f"{counted(self._options.branches, 'descent')}. A run kept {sizes}.",
                 f"Genes in every run so far, run by run: {', '.join(map(str, runs['persistent_so_far'][:30]))}.",
                 f"Mean AUC of a run's genes: {shown[0]} on the 90% of samples that it searched, {shown[1]} on the "
                 "other 10%. Both saw the choice of candidates.",

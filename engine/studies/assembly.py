@@ -49,9 +49,9 @@ def make_study(
 
 def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels) -> Study:
     sheets = [(source.sheet, source.sheet_source) for source in tables if source.sheet is not None]
-    if columns.patient and columns.patient.casefold() != UNRELATED:
-        if not any(find_column(sheet, columns.patient, source) for sheet, source in sheets):
-            raise _no_column(tables[0], columns.patient, "--patient")
+    asked = columns.patient
+    if asked and asked.casefold() != UNRELATED and not any(find_column(sheet, asked, at) for sheet, at in sheets):
+        raise _no_column(tables[0], asked, "--patient")
     parts = [_study_of(source, columns, labelled=case is not None) for source in sorted(tables, key=lambda t: t.name)]
     cohorts = [
         replace(cohort, name=f"{source}/{cohort.name}") if columns.cohort and len(tables) > 1 else cohort

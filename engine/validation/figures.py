@@ -1,21 +1,31 @@
 """The figures for a table of predictions, with 95% intervals from a bootstrap of patients."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from genesift.engine.studies.study import CASE, NO_CLASS
+from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS
 from genesift.engine.validation.auc import auc, ordered_pairs
 from genesift.engine.validation.folds import patient_numbers
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import task_key
 
 REPLICATES = 2000
 TAIL = 0.025
 CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
 _WEIGHTS_AT_ONCE = 4_000_000
+
+
+class _Part(NamedTuple):
+    """The samples of one cohort in one fold, among which scores can be compared."""
+
+    cohort: str
+    fold: str
+    rows: Ints
+    scores: Floats
+    y: Bools
 
 
 def figures(predictions: pd.DataFrame, seed: int) -> dict[str, Any] | None:
@@ -27,37 +37,42 @@ def figures(predictions: pd.DataFrame, seed: int) -> dict[str, Any] | None:
     if table.empty:
         return None
     random = np.random.default_rng(task_key(seed, "bootstrap"))
-    y, scores, called = table["y"].to_numpy() == CASE, table["score"].to_numpy(), table["called"].to_numpy()
-    cells = np.array([(y == case) & (called == call) for case in (True, False) for call in (1, 0)], float)
-    table = table if "fold" in table else table.assign(fold=table["cohort"])
-    parts = [(*key, group.index.to_numpy()) for key, group in table.groupby(["cohort", "fold"], sort=False)]
-    parts = [(cohort, fold, rows) for cohort, fold, rows in parts if 0 < y[rows].sum() < len(rows)]
-
+    y, called = table["y"].to_numpy() == CASE, table["called"].to_numpy()
+    cells = np.array([(y == case) & (called == call) for case in (True, False) for call in (CASE, CONTROL)], float)
+    parts = [
+        _Part(str(cohort), str(fold), group.index.to_numpy(), group["score"].to_numpy(), y[group.index])
+        for (cohort, fold), group in table.groupby(["cohort", "fold" if "fold" in table else "cohort"])
+        if group["y"].nunique() == 2
+    ]
     pairs, counts = [], []
     for weights in _patient_weights(table, random):
-        pairs.append(
-            np.reshape([ordered_pairs(scores[r], y[r], weights[:, r]) for *_, r in parts], (-1, 2, len(weights)))
-        )
+        each = [ordered_pairs(part.scores, part.y, weights[:, part.rows]) for part in parts]
+        pairs.append(np.reshape(each, (len(parts), 2, len(weights))))
         counts.append(cells @ weights.T)
-    # Over its plain number of pairs, every fold weighs the same on average, and varies with its patients.
-    plain = np.array([y[rows].sum() * (~y[rows]).sum() for *_, rows in parts])
-    shares = np.concatenate(pairs, axis=2) / plain[:, None, None]
-    folds = [{"cohort": cohort, "fold": fold, "auc": auc(scores[rows], y[rows])} for cohort, fold, rows in parts]
-
-    cohorts, replicates, units = [], [], 0
-    for name, group in table.groupby("cohort", sort=False):
-        own = [k for k, part in enumerate(parts) if part[0] == name]
-        entry = {"cohort": name, "samples": len(group), "cases": int(y[group.index].sum()), **_estimate("auc", None)}
-        if own:
-            replicates.append(shares[own, 0].sum(axis=0) / shares[own, 1].sum(axis=0))
-            smaller = int(group.groupby("y")["patient"].nunique().min())
-            entry |= _auc_estimate([folds[k]["auc"] for k in own], replicates[-1], smaller)
-            units += smaller
-        cohorts.append(entry)
-    aucs = [entry["auc"] for entry in cohorts if entry["auc"] is not None]
-    overall = _auc_estimate(aucs, np.mean(replicates, axis=0), units) if aucs else _estimate("auc", None)
     calls = _call_figures(cells.sum(axis=1), np.concatenate(counts, axis=1), random)
-    return {**overall, "samples": len(table), "cases": int(y.sum()), **calls, "cohorts": cohorts, "folds": folds}
+    aucs = _auc_figures(table, parts, np.concatenate(pairs, axis=2))
+    return {**aucs, "samples": len(table), "cases": int(y.sum()), **calls}
+
+
+def _auc_figures(table: pd.DataFrame, parts: list[_Part], pairs: Floats) -> dict[str, Any]:
+    """``pairs`` is parts × (ordered pairs, all pairs) × replicates."""
+    # Over its plain number of pairs, every fold weighs the same on average, and varies with its patients.
+    shares = pairs / np.array([part.y.sum() * (~part.y).sum() for part in parts])[:, None, None]
+    aucs = [auc(part.scores, part.y) for part in parts]
+    cohorts: list[dict[str, Any]] = []
+    replicates, patients = [], 0
+    for name, group in table.groupby("cohort", sort=False):
+        estimate = _estimate("auc", None)
+        if own := [k for k, part in enumerate(parts) if part.cohort == name]:
+            replicates.append(shares[own, 0].sum(axis=0) / shares[own, 1].sum(axis=0))
+            smaller_class = int(group.groupby("y")["patient"].nunique().min())
+            estimate = _auc_estimate([aucs[k] for k in own], replicates[-1], smaller_class)
+            patients += smaller_class
+        cohorts.append({"cohort": name, "samples": len(group), "cases": int((group["y"] == CASE).sum()), **estimate})
+    means = [cohort["auc"] for cohort in cohorts if cohort["auc"] is not None]
+    overall = _auc_estimate(means, np.mean(replicates, axis=0), patients) if means else _estimate("auc", None)
+    folds = [{"cohort": part.cohort, "fold": part.fold, "auc": value} for part, value in zip(parts, aucs, strict=True)]
+    return {**overall, "cohorts": cohorts, "folds": folds}
 
 
 def _patient_weights(table: pd.DataFrame, random: np.random.Generator) -> Iterator[Floats]:

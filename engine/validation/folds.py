@@ -18,7 +18,7 @@ MIN_PATIENTS = 3
 
 def patient_numbers(samples: pd.DataFrame) -> Ints:
     """A number for each patient of each cohort, in the order of their first samples."""
-    return samples.groupby(["cohort", "patient"], sort=False).ngroup().to_numpy(np.int64)
+    return np.asarray(samples.groupby(["cohort", "patient"], sort=False).ngroup(), np.int64)
 
 
 def deal_patients(samples: pd.DataFrame, folds: int, key: int) -> Ints:

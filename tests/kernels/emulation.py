@@ -4,8 +4,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import array_api_strict as strict
 import numpy as np
+import pytest
 
 from genesift.kernels import lanes
 from genesift.kernels.devices.cpu import CpuDevice
@@ -100,15 +100,17 @@ class LaneDevice(CpuDevice):
 class StrictDevice(CpuDevice):
     """Keeps arrays on array-api-strict's second device, which refuses host arrays and non-standard calls."""
 
-    xp = strict
-    place = strict.Device("device1")
+    def __init__(self):
+        super().__init__()
+        self.xp = pytest.importorskip("array_api_strict")
+        self.place = self.xp.Device("device1")
 
     def put(self, array):
-        return strict.asarray(np.ascontiguousarray(array), device=self.place)
+        return self.xp.asarray(np.ascontiguousarray(array), device=self.place)
 
     def get(self, array):
         assert array.device == self.place
-        return np.asarray(array.to_device(strict.Device("CPU_DEVICE")))
+        return np.asarray(array.to_device(self.xp.Device("CPU_DEVICE")))
 
     def zeros(self, shape, dtype):
         return self.put(np.zeros(shape, dtype))

@@ -1,0 +1,166 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from genesift import InputError, read_expression, read_study
+from genesift.engine.readers import delimited
+from tests.engine import studies
+
+EXPRESSION = "gene,01005,S2,S3\nNA,1.5,2.25,-3\nTP53,4,NA,6e-1\n007,7,8,9\n"
+SHEET = "sample,label,patient,age\nS3,sick,p1,61\n01005,well,p2,\nS2,well,p1,58\n"
+
+VARIANTS = {
+    "clean": lambda text: text,
+    "tabs": lambda text: text.replace(",", "\t"),
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": lambda text: text.replace(",", "\t").replace(".", ","),
+    "bars": lambda text: text.replace(",", "|"),
+    "byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "CR alone": lambda text: text.replace("\n", "\r"),
+    "no last newline": str.rstrip,
+    "title": lambda text: "Lung study\nExported on Monday, by hand\n\n" + text,
+    "padded title": lambda text: "Lung study,,,\n,,,\n" + text,
+    "comments": lambda text: "# made by, a, script, today\n" + text + "# end\n",
+    "empty rows": lambda text: text.replace("\n", "\n\n,,,\n  \n"),
+    "empty columns": lambda text: text.replace("\n", ",,\n"),
+    "empty first column": lambda text: "".join(f",{line}\n" for line in text.splitlines()),
+    "padded cells": lambda text: text.replace(",", " , "),
+    "quotes": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
+    "R's write.csv": lambda text: '""' + text[text.index(",") :],
+    "R's write.table": lambda text: "".join(
+        '"' + line.replace(",", '" "') + '"\n' for line in text[text.index(",") + 1 :].splitlines()
+    ),
+    "header after a hash": lambda text: "#" + text,
+    "Excel's sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
+}
+
+
+def cohort(folder, expression=EXPRESSION, sheet=SHEET, **options):
+    (folder / "expression.csv").write_bytes(expression.encode() if isinstance(expression, str) else expression)
+    (folder / "samples.csv").write_bytes(sheet.encode())
+    return read_study(folder, **{"case": "sick"} | options).cohorts[0]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_files_as_users_save_them(tmp_path, variant):
+    found = cohort(tmp_path, VARIANTS[variant](EXPRESSION), VARIANTS[variant](SHEET))
+    assert found.genes.tolist() == ["007", "NA", "TP53"]
+    np.testing.assert_array_equal(found.values, [[7, 1.5, 4], [8, 2.25, np.nan], [9, -3, 0.6]])
+    assert found.samples.to_dict("list") == {
+        "sample": ["01005", "S2", "S3"],
+        "label": ["well", "well", "sick"],
+        "y": [0, 0, 1],
+        "patient": ["p2", "p1", "p1"],
+    }
+    np.testing.assert_array_equal(found.covariates["age"], [np.nan, 58, 61])
+
+
+def test_letter_case_does_not_matter(tmp_path):
+    sheet = "Sample ID,LABEL,Patient_ID\ns3,SICK,P1\n01005,Well,p2\ns2,well,p1\n"
+    found = cohort(tmp_path, sheet=sheet)
+    assert found.y.tolist() == [0, 0, 1]
+    assert found.samples["patient"].nunique() == 2
+
+
+def test_samples_in_rows(tmp_path):
+    found = cohort(tmp_path, "id,B,A\nS2,1,2\nS3,3,4\n01005,5,6\n")
+    assert found.expression.to_dict("list") == {"A": [6, 2, 4], "B": [5, 1, 3]}
+
+
+def test_read_expression_keeps_what_is_stored(tmp_path):
+    path = tmp_path / "table.tsv.gz"
+    path.write_bytes(gzip.compress(b"id\tb\ta\nZ\t1\t2\n'=1+1\t3\t4\nZ\t5\t6\n"))
+    table = read_expression(path)
+    assert (table.index.tolist(), table.columns.tolist()) == (["b", "a"], ["Z", "=1+1", "Z"])
+    assert table.to_numpy().tolist() == [[1, 3, 5], [2, 4, 6]]
+
+
+def test_one_sample_under_a_title(tmp_path):
+    (tmp_path / "one.csv").write_text("Patient of Monday\ngene,P1\nA,1\nB,2\n")
+    assert read_expression(tmp_path / "one.csv").to_dict() == {"A": {"P1": 1}, "B": {"P1": 2}}
+
+
+def test_numbers_are_read_exactly(tmp_path):
+    expression, sheet = studies.frames()["cohort_1"]
+    expression = expression * np.pi
+    found = read_study(studies.write(tmp_path, {"a": (expression, sheet)}))
+    np.testing.assert_array_equal(found.cohorts[0].values, expression)
+
+
+def test_real_cohort_equals_pandas(data):
+    path = data / "breast" / "test19" / "expression.csv.gz"
+    expected = pd.read_csv(path, index_col=0).T
+    np.testing.assert_allclose(read_expression(path), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        (EXPRESSION.replace("2.25", "high"), "'high' in row 'NA', column 'S2' is not a number"),
+        (EXPRESSION.replace("2.25", "-Inf"), "'NA' is -inf in sample 'S2'"),
+        ("gene\t01005\tS2\tS3\nA\t1,234\t5\t6\n", "decimal comma or a thousands separator"),
+        (EXPRESSION + "LAST,1,", "'LAST,1,' has 3 fields.*cut short"),
+        (EXPRESSION.replace("S3", "S2"), "duplicate sample ids: 'S2'"),
+        (EXPRESSION.replace("01005", "1005"), "samples.csv has '01005', and only .*expression.csv has '1005'"),
+        (EXPRESSION.replace("S3", ""), "no id"),
+        ("gene,01005,S2,S3\nA,1,2,\nB,3,4,\n", "no values at all for 'S3'"),
+        (EXPRESSION[EXPRESSION.index("NA") :], "no header"),
+        ("", "no table"),
+        ("gene,01005,S2,S3\n", "no table"),
+        (EXPRESSION.encode("utf-16"), "UTF-8"),
+        (EXPRESSION.encode() + b"G,1,2,3\n" * 100 + b"\xe9,1,2,3\n", "UTF-8"),
+    ],
+)
+def test_bad_expression(tmp_path, expression, message):
+    with pytest.raises(InputError, match=message) as caught:
+        cohort(tmp_path, expression)
+    assert "expression.csv" in str(caught.value)
+
+
+def test_cut_archive_and_size_limit(tmp_path, monkeypatch):
+    path, packed = tmp_path / "table.csv.gz", gzip.compress(EXPRESSION.encode() + b"G,1,2,3\n" * 5000)
+    path.write_bytes(packed[:-20])
+    with pytest.raises(InputError, match="whole"):
+        read_expression(path)
+    path.write_bytes(packed)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 10_000)
+    with pytest.raises(InputError, match="limit"):
+        read_expression(path)
+
+
+def test_damaged_files_give_a_result_or_a_clear_error(tmp_path):
+    random = np.random.default_rng(0)
+    refused = 0
+    for _ in range(400):
+        texts = [list(EXPRESSION), list(SHEET)]
+        for _ in range(random.integers(1, 6)):
+            text = texts[random.integers(2)]
+            at = random.integers(len(text))
+            text[at : at + random.integers(4)] = random.choice(list(',;\t\n"# .e-\0é\r'))
+        try:
+            assert len(cohort(tmp_path, *map("".join, texts))) >= 1
+        except InputError:
+            refused += 1
+    assert 0 < refused < 400
+
+
+def test_ways_to_name_cohorts(tmp_path):
+    cohorts = studies.frames()
+    folders = studies.write(tmp_path / "all", cohorts)
+    assert [c.name for c in read_study(tmp_path / "all").cohorts] == list(cohorts)
+    assert [c.name for c in read_study(*folders[::-1]).cohorts] == list(cohorts)
+    files = read_study([f / "expression.csv" for f in folders], samples=[f / "samples.csv" for f in folders])
+    assert [c.name for c in files.cohorts] == [f"{name}/expression" for name in cohorts]
+    for arguments, message in [
+        ([folders[0], folders[0]], "given 2 times"),
+        ([tmp_path / "nowhere"], "does not exist"),
+        ([tmp_path], "not a cohort"),
+        ([], "No data"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_study(arguments)
+    (folders[0] / "expression.tsv").touch()
+    with pytest.raises(InputError, match="Keep only the one"):
+        read_study(folders)

@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import genesift
+from genesift import InputError, make_study
+from tests.engine import studies
+
+
+def with_sheet(**columns):
+    expression, sheet = studies.frames(sizes=(12,))["cohort_1"]
+    return {"a": (expression, sheet.assign(**columns))}
+
+
+def test_samples_are_matched_by_id_and_frames_are_left_alone():
+    expression, sheet = studies.frames()["cohort_1"]
+    shuffled = sheet.sample(frac=1, random_state=0)
+    before = shuffled.copy()
+    cohort = studies.study({"a": (expression.iloc[::-1, ::-1], shuffled)}).cohorts[0]
+    np.testing.assert_array_equal(cohort.values, expression)
+    assert cohort.y.tolist() == (sheet["label"] == "disease").tolist()
+    pd.testing.assert_frame_equal(shuffled, before)
+
+
+def test_repeated_gene_ids_keep_the_highest_mean_in_any_order():
+    table = pd.DataFrame([[1, 5, 0, 9], [1, np.nan, 10, 9]], ["s1", "s2"], ["A", "A", "A", ""])
+    for expression in (table, table.iloc[:, ::-1]):
+        study = make_study({"a": (expression, None)})
+        assert study.cohorts[0].expression.equals(make_study({"a": (table, None)}).cohorts[0].expression)
+        assert np.nanmean(study.cohorts[0].values) == 5
+        assert len(study.notes) == 2
+
+
+def test_genes_match_across_cohorts_in_any_letter_case():
+    cohorts = studies.frames()
+    cohorts["cohort_2"] = cohorts["cohort_2"][0].rename(columns=str.lower), cohorts["cohort_2"][1]
+    assert studies.find(cohorts).genes == studies.find().genes
+
+
+class TestLabels:
+    def test_numbers_and_gaps(self):
+        study = make_study(with_sheet(label=[1, 0, np.nan] * 4), case=1)
+        assert study.y.tolist() == [1, 0, -1] * 4
+
+    def test_a_third_label_needs_control(self):
+        cohorts = with_sheet(label=["a", "b", "c"] * 4)
+        with pytest.raises(InputError, match="--control"):
+            make_study(cohorts, case="a")
+        assert make_study(cohorts, case="a", control="c").y.tolist() == [1, -1, 0] * 4
+        assert make_study(cohorts, case="a", control=["b", "c"]).y.tolist() == [1, 0, 0] * 4
+
+    @pytest.mark.parametrize(
+        ("options", "message"),
+        [
+            ({"case": "ill"}, "no sample has the label 'ill'. The labels are .*'disease'"),
+            ({"control": "well"}, "no sample has the label 'well'"),
+            ({"control": "disease"}, "both --case and --control"),
+            ({"label": "status"}, "no column 'status'. Its columns are 'sample', 'label', 'age'"),
+            ({"patient": "person"}, "no column 'person'"),
+            ({"cohort": "site"}, "no column 'site'"),
+            ({"patient_pattern": "("}, "no regular expression"),
+            ({"patient_pattern": "^X"}, "finds no patient in 'C1-001'"),
+        ],
+    )
+    def test_bad_options(self, options, message):
+        with pytest.raises(InputError, match=message):
+            studies.study(**options)
+
+
+class TestPatients:
+    @staticmethod
+    def count(cohorts, **options):
+        return studies.study(cohorts, **options).samples["patient"].nunique()
+
+    @pytest.mark.parametrize("column", ["patient", "Individual", "subject_id", "DONOR"])
+    def test_found_by_name(self, column):
+        cohorts = with_sheet(**{column: np.arange(12) // 2})
+        assert self.count(cohorts) == 6
+        assert self.count(cohorts, patient="none") == 12
+
+    def test_unknown_patients_are_not_one_person(self):
+        assert self.count(with_sheet(patient=["p", "p", "", "NA"] * 3)) == 7
+
+    def test_pattern(self):
+        assert self.count(with_sheet(), patient_pattern=r"-(\d\d)") == 2
+        assert self.count(with_sheet(who=["1A", "1B", "2A"] * 4), patient="who", patient_pattern=r"\d+") == 2
+
+    def test_rival_columns(self):
+        with pytest.raises(InputError, match="Choose one with --patient"):
+            self.count(with_sheet(patient=np.arange(12), donor=np.arange(12) // 2))
+
+
+def test_split_by_a_column():
+    study = studies.study(with_sheet(site=["York", "leeds", "york"] * 4), cohort="site")
+    assert [(cohort.name, len(cohort)) for cohort in study.cohorts] == [("leeds", 4), ("York", 8)]
+    with pytest.raises(InputError, match="more than one of the cohorts"):
+        studies.study(with_sheet(site=["a", "b"] * 6, patient=np.arange(12) // 2), cohort="site")
+
+
+def test_covariates_are_numbers_unless_they_are_codes():
+    covariates = studies.study(with_sheet(site=["05", "12"] * 6, dose=["1.5", "NA"] * 6)).cohorts[0].covariates
+    assert covariates["site"][0] == "05"
+    assert covariates["dose"].mean() == 1.5
+
+
+class TestUnusableStudies:
+    def refused(self, cohorts, message, **options):
+        with pytest.raises(InputError, match=message):
+            studies.find(cohorts, **options)
+
+    def test_one_class(self):
+        self.refused(with_sheet(label="disease"), "only one class")
+        self.refused(with_sheet(label="healthy"), "only one class")
+
+    def test_no_case_given(self):
+        with pytest.raises(InputError, match="with --case"):
+            genesift.find(studies.study(case=None))
+
+    def test_class_is_cohort(self):
+        frames = zip(studies.frames().items(), ["disease", "healthy", "healthy"], strict=True)
+        self.refused({name: (X, sheet.assign(label=label)) for (name, (X, sheet)), label in frames}, "every cohort")
+
+    def test_no_shared_genes(self):
+        cohorts = studies.frames()
+        cohorts["cohort_3"] = cohorts["cohort_3"][0].add_prefix("ENS"), cohorts["cohort_3"][1]
+        self.refused(cohorts, "'cohort_3' has no shared genes.*ENSGENE001")
+
+    def test_too_few(self):
+        self.refused(with_sheet(label=["disease"] * 2 + ["healthy"] * 10), "--validate none")
+        self.refused(with_sheet(label=["disease"] + ["healthy"] * 11), "at least 2 patients", validate="none")
+        self.refused(studies.frames(sizes=(30, 30, 8)), "8 usable samples")
+
+    def test_constant_genes(self):
+        expression, sheet = with_sheet()["a"]
+        self.refused({"a": (expression * 0, sheet)}, "constant")
+
+    def test_one_sample_in_two_cohorts(self):
+        cohorts = studies.frames()
+        cohorts["cohort_2"][0].iloc[3] = cohorts["cohort_1"][0].iloc[0]
+        self.refused(cohorts, "'C1-001'.*'C2-004'.*same values")
+        cohorts = {
+            name: tuple(table.rename(index={table.index[0]: f"GSM123_{name}"}) for table in tables)
+            for name, tables in studies.frames().items()
+        }
+        self.refused(cohorts, "same GEO accession")
