@@ -54,7 +54,7 @@ def descents(setting):
 
 
 def _random_masks(random, count, genes, size):
-    return random.permuted(np.broadcast_to(np.arange(genes) < size, (count, genes)), axis=1)
+    return random.permuted(np.tile(np.arange(genes) < size, (count, 1)), axis=1)
 
 
 def subsets(setting):

@@ -64,6 +64,10 @@ class Device(ABC):
     def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
         """Launch ``body`` for each worker until none has more to do."""
 
+    def product(self, a: DeviceArray, b: DeviceArray) -> DeviceArray:
+        """a @ b, for use just before a kernel runs."""
+        return a @ b
+
     def scratch(self, tasks: int, layout: Layout) -> tuple[int, dict[str, DeviceArray]]:
         """The number of workers, and zeroed arrays of these shapes and types with a first axis of workers."""
         each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
+from threadpoolctl import ThreadpoolController
 
 from genesift.kernels import lanes
 from genesift.kernels.devices.base import FINISHED, Body, Device, Progress
@@ -21,6 +22,7 @@ from genesift.kernels.devices.target import Target, as_routine
 MEMORY_BUDGET = 256 << 20
 LINE_BYTES = 64
 POLL_SECONDS = 0.1
+SERIAL_PRODUCT_WORK = 1_000_000_000
 
 # Kernels allocate nothing, so they run without reference counts (_nrt), which threads would fight over.
 # Reassociation lets sums vectorise; NaN and infinity keep their meaning.
@@ -62,6 +64,9 @@ def _launcher(body: Body) -> Any:
     return numba.njit(nogil=True, cache=True, **_OPTIONS)(_TARGET.entry(body))
 
 
+_blas = cache(ThreadpoolController)
+
+
 class CpuDevice(Device):
     """Runs on as many threads as numba allows: all usable cores, or ``NUMBA_NUM_THREADS``."""
 
@@ -86,6 +91,12 @@ class CpuDevice(Device):
         raw = np.zeros(size + LINE_BYTES, np.uint8)
         start = -raw.ctypes.data % LINE_BYTES
         return raw[start : start + size].view(dtype).reshape(shape)
+
+    def product(self, a: NDArray[Any], b: NDArray[Any]) -> Any:
+        # After a product, BLAS's threads spin for a tenth of a second on the cores that the kernel needs.
+        small = a.size * (b.size // len(b)) < SERIAL_PRODUCT_WORK
+        with _blas().limit(limits=1 if small else None, user_api="blas"):
+            return a @ b
 
     def memory_budget(self) -> int:
         return MEMORY_BUDGET

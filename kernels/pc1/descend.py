@@ -141,7 +141,7 @@ def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worke
     root_vectors = device.zeros((count, tracker.KEPT_ROWS, width), np.float64)
     for k, problem in enumerate(batch):
         centred = centre(problem.X, problem.y, device)
-        matrix, target = scatter_and_target(centred, by_sample)
+        matrix, target = scatter_and_target(centred, by_sample, device)
         n, p = target.shape[0], problem.X.shape[1]
         matrices[k, :n, :n] = matrix
         root_vectors[k, tracker.TARGET, :n] = target

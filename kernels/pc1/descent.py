@@ -9,7 +9,7 @@ import numpy as np
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.draws import draw, draw_below
 from genesift.kernels.lanes import inline, lane, pinned, sync, take_ticket
-from genesift.kernels.pc1.lanczos import Krylov, exact
+from genesift.kernels.pc1.lanczos import EXACT, Krylov, first_component
 from genesift.kernels.pc1.narrowing import cheapest_means, narrow, root_means
 from genesift.kernels.pc1.scatter import Scatter, resized, spend
 from genesift.kernels.pc1.tracker import (
@@ -138,7 +138,8 @@ def _finish(job: DescentJob, worker: int, A: Scatter) -> None:
         copy_rows(job.root_vectors[place[PROBLEM]], vectors, KEPT_ROWS, A.width)
         copy_record(job.root_records[place[PROBLEM]], job.records[worker, CURRENT])
     else:
-        r2 = exact(A, vectors[PRESENT], vectors[TARGET], Krylov(job.bases[worker], job.tridiagonals[worker]))[1]
+        krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
+        r2 = first_component(A, vectors[PRESENT], vectors[TARGET], krylov, EXACT)
         if lane() == 0:
             job.sizes[place[TASK]], job.squared_correlations[place[TASK]] = A.size, r2
     take_ticket(job.tickets, FINISHED)

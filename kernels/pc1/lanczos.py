@@ -27,7 +27,9 @@ CEILING_MARGIN = 0.15
 CEILING_ODDS = 1e5
 """The odds against a start vector so nearly orthogonal to an eigenvector that it stays above a ceiling."""
 
-_FIRST_CHECK, _CHECK_EVERY = 10, 2
+_FIRST_CHECK, _CHECK_EVERY = 8, 2
+_RUN_TO_THE_END = 12
+"""In so few dimensions, the last steps cost less than a check for convergence."""
 _DIAGONAL, _BESIDE, _WEIGHT = 0, 1, 2
 
 
@@ -150,7 +152,7 @@ def top_eigenpair(A: Scatter, present: Floats, krylov: Krylov, locked: int, tole
             scale = max(scale, T[_DIAGONAL, steps])
             steps += 1
             exhausted = steps == dimensions or beta <= tolerance * scale
-            due = steps >= _FIRST_CHECK and (steps - _FIRST_CHECK) % _CHECK_EVERY == 0
+            due = dimensions > _RUN_TO_THE_END and steps >= _FIRST_CHECK and (steps - _FIRST_CHECK) % _CHECK_EVERY == 0
             if exhausted or due or steps == limit:
                 value, length = _top_ritz(T, steps)
                 converged = exhausted or beta <= tolerance * max(scale, value) * length
@@ -163,10 +165,10 @@ def top_eigenpair(A: Scatter, present: Floats, krylov: Krylov, locked: int, tole
 
 
 @inline
-def exact(A: Scatter, present: Floats, target: Floats, krylov: Krylov) -> tuple[float, float]:
-    """λ₁ and r². The eigenvector is left in the first row of the basis."""
-    top = top_eigenpair(A, present, krylov, 0, EXACT, 0.0)
-    return top, squared_correlation(A, dot(target, krylov.basis[0], A.width), top)
+def first_component(A: Scatter, present: Floats, target: Floats, krylov: Krylov, tolerance: float) -> float:
+    """PC1's r², from nothing but A and the target."""
+    top = top_eigenpair(A, present, krylov, 0, tolerance, 0.0)
+    return squared_correlation(A, dot(target, krylov.basis[0], A.width), top)
 
 
 @routine

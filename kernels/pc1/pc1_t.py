@@ -50,8 +50,8 @@ def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device 
     profiles[:, :samples] = centred.profiles
     sample_target = place.zeros((padded(samples),), np.float64)
     sample_target[:samples] = centred.labels
-    matrix = scatter_and_target(centred, False)[0] if has_matrix else place.zeros((1, 1), np.float64)
-    gene_target, slots = profiles @ sample_target, place.put(np.arange(own, dtype=np.int64))
+    matrix = scatter_and_target(centred, False, place)[0] if has_matrix else place.zeros((1, 1), np.float64)
+    gene_target, slots = place.product(profiles, sample_target), place.put(np.arange(own, dtype=np.int64))
     workers, arrays = place.scratch(-(-len(words) // SUBSETS_PER_TASK), scratch)
 
     r2 = np.empty(len(words))

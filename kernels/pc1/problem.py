@@ -27,12 +27,12 @@ def centre(X: Floats, y: Bools, device: Device) -> Centred:
     return Centred(profiles, device.put(labels / np.linalg.norm(labels)))
 
 
-def scatter_and_target(centred: Centred, by_sample: bool) -> tuple[DeviceArray, DeviceArray]:
+def scatter_and_target(centred: Centred, by_sample: bool, device: Device) -> tuple[DeviceArray, DeviceArray]:
     """A and b for all the genes."""
     profiles, labels = centred
     if by_sample:
-        return profiles.T @ profiles, labels
-    return profiles @ profiles.T, profiles @ labels
+        return device.product(profiles.T, profiles), labels
+    return device.product(profiles, profiles.T), device.product(profiles, labels)
 
 
 def t_statistic(squared_correlations: Floats, samples: int) -> Floats:

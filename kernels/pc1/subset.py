@@ -7,10 +7,12 @@ import numpy as np
 from genesift.kernels.arrays import Floats, Ints, Words
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.lanes import dot, inline, lane, padded, popcount, routine, strided, sync, take_ticket
-from genesift.kernels.pc1.lanczos import Krylov, exact
+from genesift.kernels.pc1.lanczos import Krylov, first_component
 from genesift.kernels.pc1.scatter import Scatter, gather, spend
 
 SUBSETS_PER_TASK = 8
+TOLERANCE = 1e-11
+"""The eigenvector's residual, relative to λ₁."""
 _FIXED_WORK = 20_000
 """What a subset costs beside its products, in multiply-adds."""
 
@@ -88,7 +90,7 @@ def _evaluate(job: SubsetJob, worker: int, subset: int) -> float:
             _scatter_from_profiles(job.profiles, pool, size, own)
             spend(A, size * size * samples // 2)
     spend(A, _FIXED_WORK)
-    return exact(A, present, target, Krylov(job.bases[worker], job.tridiagonals[worker]))[1]
+    return first_component(A, present, target, Krylov(job.bases[worker], job.tridiagonals[worker]), TOLERANCE)
 
 
 @inline
