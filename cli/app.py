@@ -1,5 +1,6 @@
 """The commands. The engine is imported only once one runs, which keeps ``--help`` quick."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -193,4 +194,6 @@ def devices() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     app(prog_name="genesift")

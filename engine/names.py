@@ -1,6 +1,7 @@
 """Ids and labels are text. This is how they are matched, and how messages list them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,13 +16,18 @@ _MISSING = {word.casefold() for word in MISSING_WORDS}
 _LONGEST_SHOWN = 60
 
 
+def folded(text: str) -> str:
+    """Text without its letter case, and with one spelling for what Unicode can spell in several ways."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def is_missing(cell: str) -> bool:
-    return cell.casefold() in _MISSING
+    return folded(cell) in _MISSING
 
 
 def column_key(name: str) -> str:
     """``Patient ID``, ``patient_id`` and ``patient.id`` name one column."""
-    return re.sub(r"[\s_.-]+", "", name.casefold())
+    return re.sub(r"[\s_.-]+", "", folded(name))
 
 
 def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
@@ -34,11 +40,11 @@ def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
     positions = [exact.get(name, -1) for name in names]
     if -1 in positions:
         taken = set(positions)
-        spare = [(name.casefold(), k) for k, name in enumerate(available) if k not in taken]
+        spare = [(folded(name), k) for k, name in enumerate(available) if k not in taken]
         offers = Counter(key for key, _ in spare)
-        claims = Counter(name.casefold() for name, k in zip(names, positions, strict=True) if k < 0)
+        claims = Counter(folded(name) for name, k in zip(names, positions, strict=True) if k < 0)
         loose = {key: k for key, k in spare if offers[key] == claims[key] == 1}
-        positions = [k if k >= 0 else loose.get(name.casefold(), -1) for name, k in zip(names, positions, strict=True)]
+        positions = [k if k >= 0 else loose.get(folded(name), -1) for name, k in zip(names, positions, strict=True)]
     return np.array(positions, np.int64)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, is_missing, listing, match_ids, quoted
+from genesift.engine.names import counted, folded, is_missing, listing, match_ids, quoted
 from genesift.engine.studies.labels import Labels, choose_classes
 from genesift.engine.studies.matching import Tables, find_column, match
 from genesift.engine.studies.patients import UNRELATED, patient_column, patient_ids
@@ -50,7 +50,7 @@ def make_study(
 def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels) -> Study:
     sheets = [(source.sheet, source.sheet_source) for source in tables if source.sheet is not None]
     asked = columns.patient
-    if asked and asked.casefold() != UNRELATED and not any(find_column(sheet, asked, at) for sheet, at in sheets):
+    if asked and folded(asked) != UNRELATED and not any(find_column(sheet, asked, at) for sheet, at in sheets):
         raise _no_column(tables[0], asked, "--patient")
     parts = [_study_of(source, columns, labelled=case is not None) for source in sorted(tables, key=lambda t: t.name)]
     cohorts = [
@@ -136,8 +136,8 @@ def _split(study: Study, tables: Tables, sheet: pd.DataFrame, name: str) -> Stud
         raise _no_column(tables, name, "--cohort")
     if blank := [sample for sample, cell in zip(whole.samples["sample"], sheet[column], strict=True) if not cell]:
         raise InputError(f"{tables.sheet_source}: column {quoted(column)} is empty for {listing(blank)}. Fill it in.")
-    keys = np.array([cell.casefold() for cell in sheet[column]], dtype=object)
-    names = {cell.casefold(): cell for cell in sorted(sheet[column], reverse=True)}
+    keys = np.array([folded(cell) for cell in sheet[column]], dtype=object)
+    names = {folded(cell): cell for cell in sorted(sheet[column], reverse=True)}
     cohorts = [replace(whole.take(keys == key), name=name) for key, name in sorted(names.items())]
     places = Counter(patient for cohort in cohorts for patient in set(cohort.samples["patient"]))
     if shared := sorted(patient for patient, count in places.items() if count > 1):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, listing, quoted
+from genesift.engine.names import counted, folded, listing, quoted
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Study
 
 Labels: TypeAlias = str | int | Sequence[str | int] | None
@@ -26,7 +26,7 @@ def as_labels(labels: Labels) -> tuple[str, ...]:
 
 def label_key(label: str) -> str:
     """Labels match in any letter case, and 1.0 is 1: a column of numbers with a gap is saved that way."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(folded(label).split()))
 
 
 def spellings(study: Study) -> dict[str, str]:

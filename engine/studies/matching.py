@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, counted, listing, match_ids, quoted
+from genesift.engine.names import column_key, counted, folded, listing, match_ids, quoted
 from genesift.kernels.arrays import Floats
 
 ID_COLUMNS = ("sample", "sample_id", "sample_name")
+SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
 LARGEST_VALUE = 1e100
 """Anything larger is no measurement, and its square may overflow."""
 
@@ -76,18 +77,18 @@ def match(tables: Tables) -> Matched:
 
 
 def _overlap(ids: Iterable[str], others: Iterable[str]) -> int:
-    return len({name.casefold() for name in ids} & {name.casefold() for name in others})
+    return len({folded(name) for name in ids} & {folded(name) for name in others})
 
 
 def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
     """The column named ``sample``, or else the one that holds the most of the expression table's ids."""
     if name := find_column(sheet, ID_COLUMNS[0], tables.sheet_source):
         return list(sheet.columns).index(name)
-    known = {name.casefold() for axis in tables.expression.axes for name in axis}
+    known = {folded(name) for axis in tables.expression.axes for name in axis}
     named = {column_key(name) for name in ID_COLUMNS}
 
     def merit(k: int) -> tuple[int, bool]:
-        return len({cell.casefold() for cell in sheet.iloc[:, k]} & known), column_key(sheet.columns[k]) in named
+        return len({folded(cell) for cell in sheet.iloc[:, k]} & known), column_key(sheet.columns[k]) in named
 
     best = max(range(sheet.shape[1]), key=merit)
     rivals = [k for k in range(sheet.shape[1]) if merit(k) == merit(best)]
@@ -141,6 +142,9 @@ def _one_column_per_gene(names: list[str], values: Floats, cohort: str) -> tuple
     notes = []
     if nameless := probes.pop("", []):
         notes.append(f"{cohort}: left out {counted(len(nameless), 'row')} without a gene id.")
+    if totals := [name for name in probes if folded(name) in SUMMARY_ROWS]:
+        probes = {name: columns for name, columns in probes.items() if name not in totals}
+        notes.append(f"{cohort}: left out the summary row {listing(totals)}.")
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
         notes.append(f"{cohort}: kept the row of highest mean for {counted(len(repeated), 'repeated gene id')}.")
 

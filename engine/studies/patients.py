@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, is_missing, listing, quoted
+from genesift.engine.names import column_key, folded, is_missing, listing, quoted
 from genesift.engine.studies.matching import find_column
 
 PATIENT_WORDS = ("patient", "individual", "subject", "donor")
@@ -19,7 +19,7 @@ def patient_column(sheet: pd.DataFrame, asked: str | None, source: str) -> str |
     """The column that was asked for if the sheet has it, and otherwise one that is named for patients."""
     if asked and (column := find_column(sheet, asked, source)):
         return column
-    if asked and asked.casefold() == UNRELATED:
+    if asked and folded(asked) == UNRELATED:
         return None
     found = [column for column in sheet.columns if column_key(column) in _KEYS]
     groupings = {tuple(pd.factorize(sheet[find_column(sheet, column, source)])[0]) for column in found}
@@ -38,8 +38,8 @@ def patient_ids(samples: list[str], cells: list[str] | None, pattern: str | None
     if cells is None and pattern is None:
         return samples
     # Letter case does not make another person.
-    spelling = {name.casefold(): name for name in sorted(known, reverse=True)}
-    return [spelling[name.casefold()] or f"(sample {sample})" for name, sample in zip(known, samples, strict=True)]
+    spelling = {folded(name): name for name in sorted(known, reverse=True)}
+    return [spelling[folded(name)] or f"(sample {sample})" for name, sample in zip(known, samples, strict=True)]
 
 
 def _extract(pattern: str, text: str, source: str) -> str:

@@ -31,6 +31,13 @@ def test_repeated_gene_ids_keep_the_highest_mean_in_any_order():
         assert len(study.notes) == 2
 
 
+def test_a_total_row_is_no_gene():
+    expression, sheet = with_sheet()["a"]
+    study = studies.study({"a": (expression.assign(Total=expression.sum(axis=1)), sheet)})
+    assert study.genes.tolist() == expression.columns.tolist()
+    assert "'Total'" in study.notes[0]
+
+
 def test_genes_match_across_cohorts_in_any_letter_case():
     cohorts = studies.frames()
     cohorts["cohort_2"] = cohorts["cohort_2"][0].rename(columns=str.lower), cohorts["cohort_2"][1]
@@ -41,6 +48,9 @@ class TestLabels:
     def test_numbers_and_gaps(self):
         study = make_study(with_sheet(label=[1, 0, np.nan] * 4), case=1)
         assert study.y.tolist() == [1, 0, -1] * 4
+
+    def test_accents_however_they_are_encoded(self):
+        assert make_study(with_sheet(label=["malade", "t\u00e9moin", "Te\u0301moin"] * 4), case="malade").y.min() == 0
 
     def test_a_third_label_needs_control(self):
         cohorts = with_sheet(label=["a", "b", "c"] * 4)
