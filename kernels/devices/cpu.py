@@ -94,7 +94,7 @@ class CpuDevice(Device):
 
     def product(self, a: NDArray[Any], b: NDArray[Any]) -> Any:
         # After a product, BLAS's threads spin for a tenth of a second on the cores that the kernel needs.
-        small = a.size * (b.size // len(b)) < SERIAL_PRODUCT_WORK
+        small = a.size * (b.size // b.shape[0]) < SERIAL_PRODUCT_WORK
         with _blas().limit(limits=1 if small else None, user_api="blas"):
             return a @ b
 
