@@ -14,7 +14,8 @@ from genesift.engine.studies.study import Study
 from genesift.kernels.devices.base import Device
 from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
 
-READING_OPTIONS = ("case", "control", "label", "samples", "cohort", "patient", "patient_pattern")
+SIDE_OPTIONS = ("methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course", "keep_unlinked")
+READING_OPTIONS = ("case", "control", "label", "samples", "cohort", "patient", "patient_pattern", *SIDE_OPTIONS)
 LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
 
@@ -40,7 +41,8 @@ def as_device(device: str | Device) -> Device:
 
 
 def with_scale_caution(study: Study) -> Study:
-    linear = [cohort.name for cohort in study.cohorts if np.mean(cohort.values > LARGEST_LOG_VALUE) > 0.01]
+    cohorts = [*study.cohorts, *([study.side.mirna.cohort] if study.side.mirna else [])]
+    linear = [cohort.name for cohort in cohorts if np.mean(cohort.values > LARGEST_LOG_VALUE) > 0.01]
     caution = (
         f"The values of {listing(linear)} look like counts or linear intensities. They were used as they are, "
         "but the tests and the fold changes assume log2 values: take logarithms first."

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -82,34 +83,45 @@ class Delimited:
             raise InputError(f"{self.path} cannot be read as a table ({error}). Save it as UTF-8 CSV.") from None
 
 
-def open_delimited(path: Path, is_header: Callable[[list[str]], bool] | None = None) -> Delimited:
-    """Read a file and locate its table. ``is_header`` may know a header by its names, to tell it from a title."""
-    content = _read_bytes(path)
+def open_delimited(
+    path: Path, is_header: Callable[[list[str]], bool] | None = None, *, header_optional: bool = False
+) -> Delimited:
+    """Read a file and locate its table.
+
+    ``is_header`` may know a header by its names, to tell it from a title. With ``header_optional``, a table in
+    which it knows none gets empty names, and keeps its first row.
+    """
+    content = read_bytes(path)
     try:
         found = (
-            (match.group().decode("utf-8-sig"), match.end()) for match in _LINE.finditer(content, 0, _SAMPLED_BYTES)
+            (match.group().decode("utf-8-sig"), match.span()) for match in _LINE.finditer(content, 0, _SAMPLED_BYTES)
         )
-        sampled = list(islice(((line, end) for line, end in found if line.strip(_EMPTY)), _SAMPLED_LINES))
+        sampled = list(islice(((line, span) for line, span in found if line.strip(_EMPTY)), _SAMPLED_LINES))
         lines = [_HASHED_HEADER.sub("", line) if k == 0 else line for k, (line, _) in enumerate(sampled)]
-        separator, rows, fields = max((_split(lines, separator) for separator in SEPARATORS), key=_fitness)
+        splits = (_split(lines, separator) for separator in SEPARATORS)
+        separator, rows, fields = max(splits, key=partial(_link_fitness, is_header) if header_optional else _fitness)
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
     if fields > MAX_COLUMNS:
         raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
 
     headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields)]
-    if is_header:
-        headers = [k for k in headers if is_header(rows[k])] or headers
+    known = [k for k in headers if is_header and is_header(rows[k])]
+    if header_optional and not known and fields > 0:
+        start = next(k for k, row in enumerate(rows) if len(row) == fields and not _is_filler(lines[k]))
+        body = pa.py_buffer(content)[sampled[start][1][0] :]
+        return Delimited(path, separator, [""] * fields, body, max(map(len, lines)), 0)
+    headers = known or headers
     if fields < 1 or not headers:
         raise InputError(f"{path} holds no table. It needs a header row, and at least one row under it.")
     header = [""] * (fields - len(rows[headers[0]])) + rows[headers[0]]
-    body = pa.py_buffer(content)[sampled[headers[0]][1] :]
+    body = pa.py_buffer(content)[sampled[headers[0]][1][1] :]
     full = [header, *(row for row in rows[headers[0] + 1 :] if len(row) == fields)]
     margin = next(k for k in range(fields) if any(row[k] for row in full))
     return Delimited(path, separator, header, body, max(map(len, lines)), margin)
 
 
-def _read_bytes(path: Path) -> bytearray:
+def read_bytes(path: Path) -> bytearray:
     content = bytearray()
     try:
         if path.stat().st_size <= MAX_BYTES:
@@ -142,6 +154,14 @@ def _fitness(split: tuple[str, list[list[str]], int]) -> tuple[bool, int]:
     if fields > 1 and regular >= min(2, len(rows) - 1) and 2 * regular >= len(rows) - 4:
         return separator != " ", 1
     return False, 0
+
+
+def _link_fitness(
+    is_header: Callable[[list[str]], bool] | None, split: tuple[str, list[list[str]], int]
+) -> tuple[bool, tuple[bool, int], int]:
+    """Cells such as ``A;B`` can make a second separator fit. A known header decides, or else the more regular rows."""
+    _, rows, fields = split
+    return bool(is_header and any(map(is_header, rows))), _fitness(split), sum(len(row) == fields > 1 for row in rows)
 
 
 def _could_head(line: str, row: list[str], below: list[list[str]], fields: int) -> bool:

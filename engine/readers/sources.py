@@ -15,18 +15,24 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.expression import read_expression
+from genesift.engine.readers.links import read_edges, read_links
 from genesift.engine.readers.samples import read_sheet
 from genesift.engine.studies.assembly import Columns, assemble
 from genesift.engine.studies.labels import Labels
 from genesift.engine.studies.matching import ID_COLUMNS, Tables
+from genesift.engine.studies.regulators import is_probe_header, is_target_header
+from genesift.engine.studies.side_assembly import SideInputs, check_partners
 from genesift.engine.studies.study import InputFile, Study
 
-Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
+OnePath: TypeAlias = str | PathLike[str]
+Paths: TypeAlias = OnePath | Iterable[OnePath]
 
 EXPRESSION_READERS: dict[str, Callable[[Path], pd.DataFrame]] = dict.fromkeys(
     (".csv", ".tsv", ".txt", ".tab"), read_expression
 )
 """By the file name's ending, before any ``.gz``."""
+PROBE_MAP_NAMES = ("probe_to_gene", "probe_map")
+"""What the probe map may be called in the methylation folder."""
 
 
 class _Source(NamedTuple):
@@ -34,6 +40,15 @@ class _Source(NamedTuple):
     """The folder, or the file without its ending: the cohort is named after it."""
     expression: Path
     sheet: Path | None
+
+
+class _SideSources(NamedTuple):
+    methylation: _Source | None
+    probe_map: Path | None
+    mirna: _Source | None
+    mirna_targets: Path | None
+    network: list[Path]
+    time_course: _Source | None
 
 
 def read_study(
@@ -45,6 +60,13 @@ def read_study(
     cohort: str | None = None,
     patient: str | None = None,
     patient_pattern: str | None = None,
+    methylation: OnePath | None = None,
+    probe_map: OnePath | None = None,
+    mirna: OnePath | None = None,
+    mirna_targets: OnePath | None = None,
+    network: Paths | None = None,
+    time_course: OnePath | None = None,
+    keep_unlinked: bool = False,
     progress: bool = True,
 ) -> Study:
     """Read one or more cohorts. Samples are matched to the sample sheet by id.
@@ -62,24 +84,51 @@ def read_study(
             a column named patient, individual, subject or donor.
         patient_pattern: A regular expression that picks the patient out of that column, or out of the
             sample id if there is none: its first group, or the whole match.
+        methylation: A cohort folder of beta values, from the study's patients and with its labels.
+        probe_map: A table of each probe's genes. By default, ``probe_to_gene.*`` in the methylation folder.
+        mirna: A cohort folder of log2 miRNA values, from the study's patients and with its labels.
+        mirna_targets: A table of each miRNA's target genes, such as miRTarBase's.
+        network: One or more edge lists: CSV, TSV, SIF, or files from STRING or GeneMANIA.
+        time_course: A cohort folder whose sheet has a column of times, or an expression file with times as headings.
+        keep_unlinked: Say that methylation and miRNA patients whose ids are not in the study are other people, and
+            use them in every fold. By default they are left out, as they may be held-out patients by another name.
         progress: Show a progress bar in a terminal or a notebook.
     """
     columns = Columns(label, cohort, patient, patient_pattern)
     sources = _find_sources([path for paths in data for path in _as_paths(paths)], _as_paths(samples))
+    side = _find_side(methylation, probe_map, mirna, mirna_targets, _as_paths(network), time_course)
     tables = []
-    with progress_bar("Reading", len(sources), progress) as advance:
+    with progress_bar("Reading", len(sources) + any(side), progress) as advance:
         for name, source in zip(_names(sources), sources, strict=True):
-            sheet = read_sheet(source.sheet, (*ID_COLUMNS, label or "label")) if source.sheet else None
-            expression = EXPRESSION_READERS[_ending(source.expression)](source.expression)
-            tables.append(Tables(name, expression, sheet, str(source.expression), str(source.sheet)))
+            tables.append(_read_tables(name, source, label))
             advance(1)
-    files = sorted({path for source in sources for path in source[1:] if path})
-    return replace(assemble(tables, columns, case, control), inputs=tuple(map(input_file, files)))
+        study = assemble(tables, columns, case, control, _read_side(side, label, bool(keep_unlinked)))
+    folders = [*sources, *filter(None, (side.methylation, side.mirna, side.time_course))]
+    files = {*(path for source in folders for path in source[1:]), side.probe_map, side.mirna_targets, *side.network}
+    return replace(study, inputs=tuple(map(input_file, sorted(filter(None, files)))))
 
 
 def input_file(path: Path) -> InputFile:
     with path.open("rb") as file:
         return InputFile(path, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _read_tables(name: str, source: _Source, label: str | None) -> Tables:
+    sheet = read_sheet(source.sheet, (*ID_COLUMNS, label or "label")) if source.sheet else None
+    expression = EXPRESSION_READERS[_ending(source.expression)](source.expression)
+    return Tables(name, expression, sheet, str(source.expression), str(source.sheet))
+
+
+def _read_side(side: _SideSources, label: str | None, keep_unlinked: bool) -> SideInputs:
+    return SideInputs(
+        side.methylation and _read_tables("methylation", side.methylation, label),
+        read_links(side.probe_map, is_probe_header) if side.probe_map else None,
+        side.mirna and _read_tables("mirna", side.mirna, label),
+        read_links(side.mirna_targets, is_target_header) if side.mirna_targets else None,
+        [read_edges(path) for path in side.network],
+        side.time_course and _read_tables("time course", side.time_course, "time"),
+        keep_unlinked,
+    )
 
 
 def _as_paths(paths: Paths | None) -> list[Path]:
@@ -137,6 +186,45 @@ def _find_sources(paths: list[Path], sheets: list[Path]) -> list[_Source]:
         if count > 1:
             raise InputError(f"{path} is given {count} times. Give each cohort once.")
     return sources
+
+
+def _find_side(
+    methylation: OnePath | None,
+    probe_map: OnePath | None,
+    mirna: OnePath | None,
+    mirna_targets: OnePath | None,
+    network: list[Path],
+    time_course: OnePath | None,
+) -> _SideSources:
+    check_partners(methylation, probe_map, mirna, mirna_targets)
+    betas = _one_source(methylation, "methylation")
+    if betas and probe_map is None:
+        probe_map = next(filter(None, (_table_in(betas.expression.parent, stem) for stem in PROBE_MAP_NAMES)), None)
+    return _SideSources(
+        betas,
+        None if probe_map is None else _one_file(probe_map, "probe-map"),
+        _one_source(mirna, "mirna"),
+        None if mirna_targets is None else _one_file(mirna_targets, "mirna-targets"),
+        [_one_file(path, "network") for path in network],
+        _one_source(time_course, "time-course"),
+    )
+
+
+def _one_source(path: OnePath | None, option: str) -> _Source | None:
+    if path is None:
+        return None
+    sources = _find_sources([Path(path)], [])
+    if len(sources) > 1:
+        found = listing(source.place.name for source in sources)
+        raise InputError(f"{path} holds the cohorts {found}, but --{option} takes one. Name its folder.")
+    return sources[0]
+
+
+def _one_file(path: OnePath, option: str) -> Path:
+    if not Path(path).is_file():
+        fault = "is not a file" if Path(path).exists() else "does not exist"
+        raise InputError(f"{path} {fault}. Give --{option} the path of a table.")
+    return Path(path)
 
 
 def _names(sources: Sequence[_Source]) -> list[str]:

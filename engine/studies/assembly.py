@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,15 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, folded, is_missing, listing, match_ids, quoted
 from genesift.engine.studies.labels import Labels, choose_classes
+from genesift.engine.studies.links import Links
 from genesift.engine.studies.matching import Tables, find_column, match
 from genesift.engine.studies.patients import UNRELATED, patient_column, patient_ids
+from genesift.engine.studies.side_assembly import SideInputs, check_partners, with_side_tables
 from genesift.engine.studies.study import NO_CLASS, Cohort, Study
+
+Frames: TypeAlias = tuple[pd.DataFrame, pd.DataFrame | None]
+"""Values, as samples × features, and their sample sheet."""
+EdgeFrames: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
 
 class Columns(NamedTuple):
@@ -26,7 +33,7 @@ class Columns(NamedTuple):
 
 
 def make_study(
-    cohorts: Mapping[str, tuple[pd.DataFrame, pd.DataFrame | None]],
+    cohorts: Mapping[str, Frames],
     *,
     case: Labels = None,
     control: Labels = None,
@@ -34,20 +41,42 @@ def make_study(
     cohort: str | None = None,
     patient: str | None = None,
     patient_pattern: str | None = None,
+    methylation: Frames | None = None,
+    probe_map: pd.DataFrame | None = None,
+    mirna: Frames | None = None,
+    mirna_targets: pd.DataFrame | None = None,
+    network: EdgeFrames | None = None,
+    time_course: Frames | pd.DataFrame | None = None,
+    keep_unlinked: bool = False,
 ) -> Study:
     """A study from DataFrames, which are not changed. The options are ``read_study``'s.
 
     Args:
         cohorts: For each cohort's name, its expression (samples × genes, indexed by sample id) and its sample
             sheet (with the ids as its index or in a column ``sample``), or None for the sheet.
+        methylation: Beta values and their sheet, as for a cohort. Likewise ``mirna``.
+        probe_map: The columns ``probe`` and ``gene``.
+        mirna_targets: The columns ``mirna`` and ``gene``.
+        network: The columns ``gene_a``, ``gene_b`` and perhaps ``type``. Several come as a list, or by type.
+        time_course: Samples × genes and a sheet with a column ``time``, or one table indexed by time.
     """
     if not cohorts:
         raise InputError("No data was given. Pass at least one cohort.")
     tables = [_as_tables(str(name), *frames) for name, frames in cohorts.items()]
-    return assemble(tables, Columns(label, cohort, patient, patient_pattern), case, control)
+    check_partners(methylation, probe_map, mirna, mirna_targets)
+    side = SideInputs(
+        _as_side_tables("methylation", methylation),
+        None if probe_map is None else _as_links("probe map", probe_map),
+        _as_side_tables("mirna", mirna),
+        None if mirna_targets is None else _as_links("miRNA targets", mirna_targets),
+        [_as_links(name, edges) for name, edges in _by_type(network).items()],
+        _as_side_tables("time course", _with_times(time_course)),
+        bool(keep_unlinked),
+    )
+    return assemble(tables, Columns(label, cohort, patient, patient_pattern), case, control, side)
 
 
-def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels) -> Study:
+def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels, side: SideInputs) -> Study:
     sheets = [(source.sheet, source.sheet_source) for source in tables if source.sheet is not None]
     asked = columns.patient
     if asked and folded(asked) != UNRELATED and not any(find_column(sheet, asked, at) for sheet, at in sheets):
@@ -64,7 +93,8 @@ def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: 
         cautions=tuple(caution for part in parts for caution in part.cautions),
         settings=tuple(columns._asdict().items()),
     )
-    return choose_classes(study, case, control, sheets[0][1] if len(sheets) == 1 else "The sample sheets")
+    study = choose_classes(study, case, control, sheets[0][1] if len(sheets) == 1 else "The sample sheets")
+    return with_side_tables(study, side, partial(_side_study_of, columns=columns))
 
 
 def _as_tables(name: str, expression: pd.DataFrame, sheet: pd.DataFrame | None) -> Tables:
@@ -80,6 +110,35 @@ def _as_tables(name: str, expression: pd.DataFrame, sheet: pd.DataFrame | None) 
             sheet = sheet.reset_index(names="sample")
         sheet = sheet.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
     return Tables(name, pd.DataFrame(values, index, genes, copy=False), sheet, source, f"the sheet of {quoted(name)}")
+
+
+def _as_side_tables(name: str, frames: Frames | None) -> Tables | None:
+    if frames is None:
+        return None
+    if not (isinstance(frames, tuple | list) and len(frames) == 2):
+        raise InputError(f"Give the {name} as a pair of DataFrames: values and sample sheet. read_study takes paths.")
+    return _as_tables(name, *frames)
+
+
+def _as_links(name: str, rows: pd.DataFrame) -> Links:
+    if not isinstance(rows, pd.DataFrame):
+        raise InputError(f"Give {quoted(name)} as a DataFrame. read_study takes paths.")
+    return Links(name, rows if rows.index.names == [None] else rows.reset_index(), f"the table {quoted(name)}")
+
+
+def _by_type(network: EdgeFrames | None) -> dict[str, pd.DataFrame]:
+    if isinstance(network, Mapping):
+        return {str(name): edges for name, edges in network.items()}
+    if isinstance(network, list | tuple):
+        return {f"network {k + 1}": edges for k, edges in enumerate(network)}
+    return {} if network is None else {"network": cast(pd.DataFrame, network)}
+
+
+def _with_times(course: Frames | pd.DataFrame | None) -> Frames | None:
+    """A lone table's index becomes a sheet, so that replicates may share a time."""
+    if not isinstance(course, pd.DataFrame):
+        return course
+    return course.reset_index(drop=True), pd.DataFrame({"time": course.index})
 
 
 def _no_column(tables: Tables, name: str, option: str) -> InputError:
@@ -120,6 +179,15 @@ def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
     )
     study = Study((whole,), notes=tuple(notes))
     return _split(study, tables, sheet, columns.cohort) if columns.cohort else study
+
+
+def _side_study_of(tables: Tables, columns: Columns) -> tuple[Study, bool]:
+    """An assay's one cohort, and whether it has patient ids. Its sheet may keep to the default column names."""
+    if tables.sheet is None:
+        raise InputError(f"{tables.expression_source} has no sample sheet. Give a folder that also holds samples.csv.")
+    label = columns.label and find_column(tables.sheet, columns.label, tables.sheet_source)
+    part = _study_of(tables, columns._replace(label=label, cohort=None), labelled=True)
+    return part, bool(columns.patient_pattern or patient_column(tables.sheet, columns.patient, tables.sheet_source))
 
 
 def _as_covariate(cells: "pd.Series[str]") -> pd.Series:

@@ -98,6 +98,7 @@ def for_training(study: Study) -> tuple[Study, Study]:
             f"{source}: there is only one class, or none. With --case {listing(study.case)}, the labels are "
             f"{describe_labels(study)}. Both cases and controls are needed."
         )
+    given = study
     if unused := int((study.y == NO_CLASS).sum()):
         note = f"Left out {counted(unused, 'sample')} with no label, or with neither the case nor the control label."
         study = study.take(study.y != NO_CLASS).remarking([note])
@@ -113,4 +114,5 @@ def for_training(study: Study) -> tuple[Study, Study]:
     if lone.cohorts:
         names = listing((cohort.name for cohort in lone.cohorts), 10)
         study = study.remarking(cautions=[f"Nothing was learnt from {names}: a cohort of one class has no contrast."])
-    return study, lone
+    # A patient who lost only an unlabelled sample is still learnt from, in the side tables too.
+    return replace(study, side=given.side and given.side.without(given.patient_keys - study.patient_keys)), lone

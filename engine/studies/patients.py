@@ -39,7 +39,16 @@ def patient_ids(samples: list[str], cells: list[str] | None, pattern: str | None
         return samples
     # Letter case does not make another person.
     spelling = {folded(name): name for name in sorted(known, reverse=True)}
-    return [spelling[folded(name)] or f"(sample {sample})" for name, sample in zip(known, samples, strict=True)]
+    return [spelling[folded(name)] or lone_patient(sample) for name, sample in zip(known, samples, strict=True)]
+
+
+def lone_patient(sample: str) -> str:
+    return f"(sample {sample})"
+
+
+def patient_key(patient: str) -> str:
+    """A patient's id in side tables: TCGA-05-4244 is R's TCGA.05.4244. A false match only holds out more."""
+    return column_key(patient)
 
 
 def _extract(pattern: str, text: str, source: str) -> str:

@@ -1,7 +1,7 @@
 """A study and its cohorts. Samples, genes and cohorts are sorted by id, so no result depends on a file's order."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,8 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
+from genesift.engine.studies.patients import patient_key
+from genesift.engine.studies.side import SideTables
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 CASE, CONTROL, NO_CLASS = 1, 0, -1
@@ -77,8 +79,10 @@ class Study:
     cautions: tuple[str, ...] = ()
     """What about the input could make figures mislead."""
     inputs: tuple[InputFile, ...] = ()
-    settings: tuple[tuple[str, str | None], ...] = ()
+    settings: tuple[tuple[str, str | bool | None], ...] = ()
     """How the sample sheets were read."""
+    side: SideTables = field(default_factory=SideTables)
+    """Methylation, miRNA, a network and a time course. False if there is none of them."""
 
     def __len__(self) -> int:
         return sum(map(len, self.cohorts))
@@ -100,14 +104,22 @@ class Study:
         """The genes that every cohort has."""
         return reduce(lambda shared, cohort: shared.intersection(cohort.genes), self.cohorts, self.cohorts[0].genes)
 
+    @property
+    def patient_keys(self) -> set[str]:
+        return {patient_key(patient) for cohort in self.cohorts for patient in cohort.samples["patient"]}
+
     def split(self, rows: Bools) -> list[Bools]:
         """A mask over all samples, as one for each cohort."""
         return np.split(rows, np.cumsum([len(cohort) for cohort in self.cohorts])[:-1])
 
     def take(self, rows: Bools) -> "Study":
-        """Only these samples. A cohort that keeps all or none is not copied."""
+        """Only these samples, and side tables without the patient of any other.
+
+        A cohort that keeps all or none is not copied.
+        """
         parts = zip(self.cohorts, self.split(rows), strict=True)
-        return self.with_cohorts(cohort.take(mask) for cohort, mask in parts if mask.any())
+        side = self.side and self.side.without(set(map(patient_key, self.samples["patient"][~rows])))
+        return replace(self, cohorts=tuple(cohort.take(mask) for cohort, mask in parts if mask.any()), side=side)
 
     def with_cohorts(self, cohorts: Iterable[Cohort]) -> "Study":
         return replace(self, cohorts=tuple(cohorts))

@@ -1,5 +1,6 @@
 """Granger's F-test for a batch of pairs of series."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -38,5 +39,4 @@ def granger(series: ArrayLike, pairs: ArrayLike, *, lag: int = 1, device: str | 
         return fit.signal_to_noise(gain) / lag, fit.degrees
 
     f, degrees = in_batches(test, values, tasks, 2 * lag, place)
-    p: Floats = special.fdtrc(lag, degrees, f)
-    return p
+    return np.asarray(special.fdtrc(lag, degrees, f), np.float64)

@@ -1,0 +1,106 @@
+"""A time course of a study's genes: one value for each time, and an even grid on which to test them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import counted, match_ids
+from genesift.engine.studies.links import no_match
+from genesift.engine.studies.matching import Tables, match
+from genesift.engine.studies.times import parse_times, time_column
+from genesift.kernels.arrays import Floats, Ints
+
+MAX_FILLED_SHARE = 0.2
+"""Of a gene's time points, and of the grid's, the most that may be made up by interpolation."""
+EVEN_TOLERANCE = 0.02
+"""Times that are within this share of a step of the grid, as rounded thirds of an hour are, count as on it."""
+FLAT = 1e-12
+"""A series whose range is under this share of its size is constant, but for the rounding of replicates' means."""
+
+
+@dataclass(frozen=True, eq=False)
+class TimeCourse:
+    source: str
+    genes: pd.Index
+    """Those that can be tested, as the study spells them."""
+    values: Floats
+    """Times × genes, without gaps."""
+    grid: Floats
+    """Where the evenly spaced points lie, in rows of ``values``: 2.5 is halfway from row 2 to row 3."""
+
+    def on_grid(self, columns: Ints, order: Ints | None = None) -> Floats:
+        """These columns at the grid's points. ``order`` first deals the measured values out to other times."""
+        values = self.values[:, columns] if order is None else self.values[np.ix_(order, columns)]
+        before, after = np.floor(self.grid).astype(np.int64), np.ceil(self.grid).astype(np.int64)
+        series: Floats = values[before] + (self.grid - before)[:, None] * (values[after] - values[before])
+        return series
+
+
+def make_time_course(tables: Tables, genes: pd.Index) -> tuple[TimeCourse, list[str], list[str]]:
+    """The time course, with notes and cautions. Without a sheet, the sample ids are the times."""
+    samples, names, values, sheet, notes = match(tables)
+    if tables.sheet is None:
+        fix = "Head each column with its time, or give a folder whose samples.csv has a column 'time'."
+        sample_times = parse_times(samples, tables.expression_source, fix)
+    else:
+        cells = list(sheet[time_column(sheet, tables.sheet_source)])
+        sample_times = parse_times(cells, tables.sheet_source, "Write the time since the start as a number.")
+    places = match_ids(names, list(genes))
+    if (places < 0).all():
+        fix = "Use the same kind of gene id in both."
+        raise no_match(tables.expression_source, "genes", list(names), "the expression", list(genes), fix)
+
+    means = pd.DataFrame(values[:, places >= 0], columns=genes[places[places >= 0]]).groupby(sample_times).mean()
+    means, timed = means.sort_index(axis=1), int(np.isfinite(sample_times).sum())
+    if len(means) < 2:
+        raise InputError(
+            f"{tables.expression_source} has {counted(len(means), 'time point')}, which is no time course. "
+            "Give each sample its own time."
+        )
+    if timed < len(samples):
+        notes.append(f"{tables.name}: left out {counted(len(samples) - timed, 'sample')} without a time.")
+    if timed > len(means):
+        notes.append(f"{tables.name}: {timed:,} samples were averaged into {len(means):,} time points.")
+    times, usable = means.index.to_numpy(np.float64), _usable(means)
+    notes.append(
+        f"{tables.name}: {means.shape[1]:,} of its {counted(len(names), 'gene')} match the expression, and "
+        f"{usable.shape[1]:,} of those vary and have enough values to be tested."
+    )
+    course = TimeCourse(tables.expression_source, usable.columns, _filled(times, usable), _even_grid(times))
+    return course, notes, _grid_cautions(course, tables.name)
+
+
+def _usable(means: pd.DataFrame) -> pd.DataFrame:
+    varies = means.max() - means.min() > FLAT * means.abs().max()
+    return means.loc[:, varies & (means.isna().mean() <= MAX_FILLED_SHARE)]
+
+
+def _filled(times: Floats, means: pd.DataFrame) -> Floats:
+    """Gaps are bridged by straight lines, and one at an end takes the nearest value."""
+    values = means.to_numpy(np.float64, copy=True)
+    for k in np.flatnonzero(np.isnan(values).any(axis=0)):
+        seen = ~np.isnan(values[:, k])
+        values[:, k] = np.interp(times, times[seen], values[seen, k])
+    return values
+
+
+def _even_grid(times: Floats) -> Floats:
+    """At the median step, unless that would make up too many points: then with as many as were measured."""
+    rows = np.arange(len(times), dtype=np.float64)
+    at_median = np.round((times[-1] - times[0]) / np.median(np.diff(times))) + 1
+    count = int(at_median) if at_median * (1 - MAX_FILLED_SHARE) <= len(times) else len(times)
+    grid = np.interp(np.linspace(times[0], times[-1], count), times, rows)
+    return np.where(np.abs(grid - grid.round()) <= EVEN_TOLERANCE, grid.round(), grid)
+
+
+def _grid_cautions(course: TimeCourse, name: str) -> list[str]:
+    if np.array_equal(course.grid, np.arange(len(course.values))):
+        return []
+    between = int((course.grid % 1 > 0).sum())
+    caution = (
+        f"The {len(course.values):,} times of {name} are uneven, so they were put on an even grid of "
+        f"{len(course.grid):,} points, of which {between:,} are interpolated."
+    )
+    return [f"{caution} That smooths the series, and makes the tests' p-values too small." if between else caution]
