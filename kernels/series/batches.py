@@ -11,6 +11,8 @@ from genesift.kernels.devices.base import Device
 
 _SPARE_COPIES = 12
 """Arrays the size of a batch of series that are alive at once, beside those of the regressors."""
+_CACHED_BYTES = 256 << 10
+"""On a CPU, a batch of series this small stays in the cache from one array operation to the next."""
 
 
 def as_series(series: ArrayLike, needed: int, test: str) -> Floats:
@@ -54,7 +56,8 @@ def in_batches(
     """
     genes, places = np.unique(tasks, return_inverse=True)
     values, places = _standardised(series[:, genes]), places.reshape(tasks.shape)
-    step = max(1, device.memory_budget() // (8 * len(series) * (regressors + _SPARE_COPIES)))
+    room = device.memory_budget() // (regressors + _SPARE_COPIES)
+    step = max(1, (min(room, _CACHED_BYTES) if device.kind == "cpu" else room) // (8 * len(series)))
     batches = []
     for first in range(0, max(1, len(tasks)), step):
         inputs = (device.put(values.take(columns, axis=1)) for columns in places[first : first + step].T)

@@ -123,13 +123,13 @@ def test_only_standard_calls_on_device_arrays():
 def test_batches_stay_within_the_budget_and_change_nothing(monkeypatch):
     series, pairs = time_series(5, 300, 6), np.tile(PAIRS, (100, 1))
     whole = all_tests(series, pairs, lag=5)
-    monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 4 << 20)
+    monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 1 << 20)
     tracemalloc.start()
     batched = all_tests(series, pairs, lag=5)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(batched, whole, rtol=1e-9)
-    assert peak < 4 << 20
+    assert peak < 1 << 20
 
 
 def test_no_pairs_give_no_results(device):
