@@ -108,7 +108,7 @@ def open_delimited(
     headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields)]
     known = [k for k in headers if is_header and is_header(rows[k])]
     if header_optional and not known and fields > 0:
-        start = next(k for k, row in enumerate(rows) if len(row) == fields and not _is_filler(lines[k]))
+        start = next(k for k, row in enumerate(rows) if _could_start(lines[k], row, fields, is_header))
         body = pa.py_buffer(content)[sampled[start][1][0] :]
         return Delimited(path, separator, [""] * fields, body, max(map(len, lines)), 0)
     headers = known or headers
@@ -158,10 +158,18 @@ def _fitness(split: tuple[str, list[list[str]], int]) -> tuple[bool, int]:
 
 def _link_fitness(
     is_header: Callable[[list[str]], bool] | None, split: tuple[str, list[list[str]], int]
-) -> tuple[bool, tuple[bool, int], int]:
+) -> tuple[int, bool, bool, int]:
     """Cells such as ``A;B`` can make a second separator fit. A known header decides, or else the more regular rows."""
     _, rows, fields = split
-    return bool(is_header and any(map(is_header, rows))), _fitness(split), sum(len(row) == fields > 1 for row in rows)
+    preferred, fits = _fitness(split)
+    known = bool(fits and is_header and any(map(is_header, rows)))
+    return fits, known, preferred, sum(len(row) == fields > 1 for row in rows)
+
+
+def _could_start(line: str, row: list[str], fields: int, is_header: Callable[[list[str]], bool] | None) -> bool:
+    """With no header below it, a row of several cells is data even at the wrong length, unless it is R's header."""
+    short_header = len(row) == fields - 1 and (line.startswith('"') or bool(is_header and is_header(row)))
+    return not _is_filler(line) and (len(row) == fields or (sum(map(bool, row)) > 1 and not short_header))
 
 
 def _could_head(line: str, row: list[str], below: list[list[str]], fields: int) -> bool:

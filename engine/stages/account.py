@@ -53,8 +53,9 @@ def no_network_part(diff: DiffGenes, pool: int, course: TimeCourse | None) -> Pa
 def hub_part(hubs: Hubs) -> Part:
     degrees, pairs = hubs.degrees[hubs.genes], len(hubs.edges.drop_duplicates(["gene_a", "gene_b"]))
     sentence = (
-        f"The network joins {counted(int(hubs.degrees.sum()) // 2, 'pair')} of them. The {counted(len(degrees), 'hub')}"
-        f" of highest degree ({degrees.min():,} to {degrees.max():,}) form {counted(pairs, 'interacting pair')}."
+        f"The network joins {counted(int(hubs.degrees.sum()) // 2, 'pair')} of them. It gives "
+        f"{counted(len(degrees), 'hub')} of degree {degrees.min():,} to {degrees.max():,}, with "
+        f"{counted(pairs, 'interacting pair')} among them."
     )
     summary = {"hubs": len(degrees), "least_hub_degree": int(degrees.min()), "hub_pairs": pairs}
     return Part(summary, [sentence], hubs.cautions)

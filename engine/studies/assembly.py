@@ -70,7 +70,7 @@ def make_study(
         _as_side_tables("mirna", mirna),
         None if mirna_targets is None else _as_links("miRNA targets", mirna_targets),
         [_as_links(name, edges) for name, edges in _by_type(network).items()],
-        _as_side_tables("time course", _with_times(time_course)),
+        _as_side_tables("time course", (time_course, None) if isinstance(time_course, pd.DataFrame) else time_course),
         bool(keep_unlinked),
     )
     return assemble(tables, Columns(label, cohort, patient, patient_pattern), case, control, side)
@@ -132,13 +132,6 @@ def _by_type(network: EdgeFrames | None) -> dict[str, pd.DataFrame]:
     if isinstance(network, list | tuple):
         return {f"network {k + 1}": edges for k, edges in enumerate(network)}
     return {} if network is None else {"network": cast(pd.DataFrame, network)}
-
-
-def _with_times(course: Frames | pd.DataFrame | None) -> Frames | None:
-    """A lone table's index becomes a sheet, so that replicates may share a time."""
-    if not isinstance(course, pd.DataFrame):
-        return course
-    return course.reset_index(drop=True), pd.DataFrame({"time": course.index})
 
 
 def _no_column(tables: Tables, name: str, option: str) -> InputError:

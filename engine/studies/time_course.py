@@ -40,13 +40,12 @@ class TimeCourse:
 
 def make_time_course(tables: Tables, genes: pd.Index) -> tuple[TimeCourse, list[str], list[str]]:
     """The time course, with notes and cautions. Without a sheet, the sample ids are the times."""
-    samples, names, values, sheet, notes = match(tables)
+    fix = "Write the time since the start as a number."
     if tables.sheet is None:
-        fix = "Head each column with its time, or give a folder whose samples.csv has a column 'time'."
-        sample_times = parse_times(samples, tables.expression_source, fix)
-    else:
-        cells = list(sheet[time_column(sheet, tables.sheet_source)])
-        sample_times = parse_times(cells, tables.sheet_source, "Write the time since the start as a number.")
+        tables = _with_sheet(tables, genes)
+        fix = "Name each sample by its time, or give a sample sheet with a column 'time'."
+    samples, names, values, sheet, notes = match(tables)
+    sample_times = parse_times(list(sheet[time_column(sheet, tables.sheet_source)]), tables.sheet_source, fix)
     places = match_ids(names, list(genes))
     if (places < 0).all():
         fix = "Use the same kind of gene id in both."
@@ -70,6 +69,18 @@ def make_time_course(tables: Tables, genes: pd.Index) -> tuple[TimeCourse, list[
     )
     course = TimeCourse(tables.expression_source, usable.columns, _filled(times, usable), _even_grid(times))
     return course, notes, _grid_cautions(course, tables.name)
+
+
+def _with_sheet(tables: Tables, genes: pd.Index) -> Tables:
+    """A lone table names its samples by their times, on either axis. Replicates share one, so each gets a number."""
+    rows, columns = ((match_ids(axis, list(genes)) >= 0).sum() for axis in tables.expression.axes)
+    values = tables.expression.T if rows > columns else tables.expression
+    sheet = pd.DataFrame({"sample": [f"{time} (no. {k + 1})" for k, time in enumerate(values.index)]})
+    return tables._replace(
+        expression=values.set_axis(list(sheet["sample"])),
+        sheet=sheet.assign(time=list(values.index)),
+        sheet_source=tables.expression_source,
+    )
 
 
 def _usable(means: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,10 @@ _SECONDS = {
 _TIME_WORD = "(?:time(?:point)?s?|tp?)"
 _UNIT = f"(?:{'|'.join(_SECONDS)})"
 _HEADING = re.compile(rf"{_TIME_WORD}(?:in)?[(\[]?{_UNIT}?[)\]]?|(?=...){_UNIT}")
-_CELL = re.compile(rf"(?:(?:{_TIME_WORD}|({_UNIT}))[ _-]?)?([+-]?(?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d\d?)?)[ _]?({_UNIT})?")
+# S1 is a sample, and not a second.
+_CELL = re.compile(
+    rf"(?:(?:{_TIME_WORD}|(?!s)({_UNIT}))[ _-]?)?([+-]?(?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d\d?)?)[ _]?({_UNIT})?"
+)
 
 
 def is_time_heading(name: str) -> bool:
