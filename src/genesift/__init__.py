@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from genesift.kernels.devices.selection import devices
     from genesift.kernels.pc1.descend import Descents, descend
     from genesift.kernels.pc1.pc1_t import pc1_t
+    from genesift.kernels.series.granger import granger
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ __all__ = [
     "descend",
     "devices",
     "find",
+    "granger",
     "make_study",
     "pc1_t",
     "predict",
@@ -65,6 +67,7 @@ _MODULES = {
     "kernels.devices.selection": ("devices",),
     "kernels.pc1.descend": ("Descents", "descend"),
     "kernels.pc1.pc1_t": ("pc1_t",),
+    "kernels.series.granger": ("granger",),
 }
 
 
