@@ -31,9 +31,21 @@ def draw(key: np.uint64, counter: int) -> np.uint64:
 
 
 @inline
+def scaled_below(bits: np.uint64, n: int) -> np.uint64:
+    """An integer in [0, n) from the upper half of the bits, for n below 2³²."""
+    return ((bits >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)
+
+
+@inline
 def draw_below(key: np.uint64, counter: int, n: int) -> np.int64:
-    """An integer in [0, n), for n below 2³²."""
-    return np.int64(((draw(key, counter) >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32))
+    return np.int64(scaled_below(draw(key, counter), n))
+
+
+@inline
+def draw_pair_below(key: np.uint64, counter: int, n: int) -> tuple[np.uint64, np.uint64]:
+    """Two integers in [0, n) for the price of one."""
+    bits = draw(key, counter)
+    return scaled_below(bits, n), scaled_below(bits << np.uint64(32), n)
 
 
 @inline

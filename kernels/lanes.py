@@ -63,6 +63,11 @@ def take_ticket(counters: Ints, index: int) -> int:
     return int(counters[index] - 1)
 
 
+def add_shared(counters: Ints, index: int, amount: int) -> None:
+    """Add to a counter that any lane of any group may be adding to."""
+    counters[index] += amount
+
+
 def pinned(value: int) -> int:
     """The same value, but what is computed from it stays here and is not hoisted out of a loop.
 

@@ -29,13 +29,19 @@ SERIAL_PRODUCT_WORK = 1_000_000_000
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
-def _fetch_and_increment(_typing: Any, counters: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        one = context.get_constant(numba.int64, 1)
-        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), one, "monotonic")
+def _emit_fetch_and_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Adds the third argument, or else one."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    amount = args[2] if len(args) > 2 else context.get_constant(numba.int64, 1)
+    return builder.atomic_rmw("add", builder.gep(data, [args[1]]), amount, "monotonic")
 
-    return numba.int64(counters, numba.int64), emit
+
+def _take_ticket(_typing: Any, counters: Any, index: Any) -> Any:
+    return numba.int64(counters, numba.int64), _emit_fetch_and_add
+
+
+def _add_shared(_typing: Any, counters: Any, index: Any, amount: Any) -> Any:
+    return numba.int64(counters, numba.int64, numba.int64), _emit_fetch_and_add
 
 
 def _count_bits(_typing: Any, word: Any) -> Any:
@@ -53,7 +59,8 @@ _TARGET = Target(
         **{same: _compile(same, True) for same in (lanes.lane, lanes.sync, lanes.lane_sum, lanes.pinned)},
         # Only with the bare built-in does LLVM see that indices are not negative, and vectorise without gathers.
         lanes.strided: range,
-        lanes.take_ticket: intrinsic(_fetch_and_increment),
+        lanes.take_ticket: intrinsic(_take_ticket),
+        lanes.add_shared: intrinsic(_add_shared),
         lanes.popcount: intrinsic(_count_bits),
     },
 )

@@ -64,6 +64,10 @@ def _take_ticket(counters: Ints, index: int) -> Any:
     return cuda.shfl_sync(ALL_LANES, ticket, 0)
 
 
+def _add_shared(counters: Ints, index: int, amount: int) -> None:
+    cuda.atomic.add(counters, index, amount)
+
+
 def _popcount(word: np.uint64) -> Any:
     return np.int64(cuda.popc(word))
 
@@ -105,6 +109,7 @@ _TARGET = Target(
         lanes.sync: _primitive(_sync),
         lanes.lane_sum: _primitive(_lane_sum),
         lanes.take_ticket: _primitive(_take_ticket),
+        lanes.add_shared: _primitive(_add_shared),
         lanes.pinned: _pinned,
         lanes.popcount: _primitive(_popcount),
     },

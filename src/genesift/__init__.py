@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from genesift.engine.studies.study import Cohort, Study
     from genesift.kernels.devices.base import DeviceError
     from genesift.kernels.devices.selection import devices
+    from genesift.kernels.forest.forest_cv import forest_cv
     from genesift.kernels.pc1.descend import Descents, descend
     from genesift.kernels.pc1.pc1_t import pc1_t
     from genesift.kernels.series.granger import granger
@@ -42,6 +43,7 @@ __all__ = [
     "descend",
     "devices",
     "find",
+    "forest_cv",
     "granger",
     "make_study",
     "pc1_t",
@@ -65,6 +67,7 @@ _MODULES = {
     "engine.studies.study": ("Cohort", "Study"),
     "kernels.devices.base": ("DeviceError",),
     "kernels.devices.selection": ("devices",),
+    "kernels.forest.forest_cv": ("forest_cv",),
     "kernels.pc1.descend": ("Descents", "descend"),
     "kernels.pc1.pc1_t": ("pc1_t",),
     "kernels.series.granger": ("granger",),

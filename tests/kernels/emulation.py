@@ -31,6 +31,7 @@ class Group:
                 lanes.sync: lambda: self._exchange(None),
                 lanes.lane_sum: lambda value: sum(self._exchange(value)),
                 lanes.take_ticket: self._take_ticket,
+                lanes.add_shared: lanes.add_shared,
                 lanes.popcount: lanes.popcount,
                 lanes.pinned: lanes.pinned,
             },

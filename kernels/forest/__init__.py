@@ -1,0 +1,1 @@
+"""Random forests in batches. docs/forest-kernel.md explains the design."""

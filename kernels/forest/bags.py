@@ -1,0 +1,75 @@
+"""The bootstrap samples of a task's trees. They depend on the fold and the tree, and so serve every subset."""
+
+import numpy as np
+
+from genesift.kernels.arrays import Ints
+from genesift.kernels.draws import draw, draw_pair_below
+from genesift.kernels.forest.job import (
+    FIRST_TREE,
+    FOLD,
+    SHIFT,
+    SPLIT,
+    TESTING,
+    TRAINING,
+    TREES,
+    ForestJob,
+    Int32s,
+    Items,
+)
+from genesift.kernels.lanes import inline, lane, routine, strided, sync
+
+MAX_BAG_ATTEMPTS = 32
+"""A bag of one class is drawn again, as in R. With a single case among the samples, this many fail once in 10⁹."""
+
+
+@inline
+def _list_members(job: ForestJob, task: Int32s, members: Items, place: Ints) -> None:
+    folds, labels, fold = job.folds[task[SPLIT]], job.labels[task[SPLIT]], task[FOLD]
+    count = 0
+    for sample in range(folds.size):
+        if folds[sample] >= 0 and folds[sample] != fold:
+            members[count] = sample << SHIFT | np.int64(labels[sample])
+            count += 1
+    place[TRAINING] = count
+    for sample in range(folds.size):
+        if folds[sample] == fold:
+            members[count] = sample << 1
+            count += 1
+    place[TESTING] = count - place[TRAINING]
+
+
+@routine
+def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s) -> None:
+    """Draw n of the n members with replacement, and keep those that were drawn as weighted items."""
+    for attempt in range(MAX_BAG_ATTEMPTS):
+        for i in range(n):
+            bag[i] = 0
+        for pair in range(n // 2):
+            first, second = draw_pair_below(key, attempt * n + pair, n)
+            bag[first] += 2
+            bag[second] += 2
+        if n % 2:
+            bag[draw_pair_below(key, attempt * n + n // 2, n)[0]] += 2
+        size, cases = np.uint64(0), 0
+        for i in range(n):
+            doubled = bag[i]
+            bag[size] = members[i] | doubled
+            size += np.uint64(doubled != 0)
+            cases += np.int64(doubled >> 1) * np.int64(members[i] & 1)
+        counts[0], counts[1] = size, cases
+        if 0 < cases < n:
+            break
+
+
+@inline
+def draw_bags(job: ForestJob, worker: int, task: Int32s) -> None:
+    place, members = job.places[worker], job.members[worker]
+    if lane() == 0:
+        _list_members(job, task, members, place)
+    sync()
+    n, forest_key = place[TRAINING], draw(job.keys[task[SPLIT]], np.int64(task[FOLD]))
+    for tree in strided(task[TREES]):
+        key = draw(forest_key, task[FIRST_TREE] + np.int64(tree))
+        job.tree_keys[worker, tree] = key
+        _draw_bag(key, members, n, job.bags[worker, np.int64(tree) * n :], job.bag_counts[worker, tree])
+    sync()

@@ -1,0 +1,215 @@
+"""Lays training sets out on a device once, and grows forests on subsets of their genes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
+from genesift.kernels.devices.base import Device, Layout, Progress
+from genesift.kernels.forest import job as fields
+from genesift.kernels.forest.growth import run_forests
+from genesift.kernels.forest.job import PAYLOAD, SHIFT, WIDTH, ForestJob
+from genesift.kernels.forest.trees import Trees, joined
+from genesift.kernels.forest.trial import genes_to_try
+from genesift.kernels.lanes import padded
+
+MAX_SAMPLES = 65_000
+"""A node's weight is counted in 16 bits."""
+MAX_TREES = 100_000
+ITEMS_IN_FLIGHT = 60_000
+"""A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
+_BYTES_PER_LINKED_ITEM = 20
+
+
+class Problem(NamedTuple):
+    """One training set, and its splits into folds."""
+
+    X: Floats
+    y: Bools
+    folds: Ints
+    """Repeats × samples, from 0."""
+    keys: Sequence[int]
+    """One for each repeat. Tree t of fold f draws with ``draw(draw(key, f), t)``, whatever its genes."""
+
+
+class Subset(NamedTuple):
+    problem: int
+    genes: Ints
+    """Columns of that problem's X, in rising order."""
+
+
+def _ranked(X: Floats) -> tuple[Ints, Floats]:
+    """Genes × samples: each value's rank among its gene's distinct values, and those values by rank."""
+    order = np.argsort(X.T, axis=1)
+    rising = np.take_along_axis(X.T, order, axis=1)
+    steps = np.zeros(order.shape, np.int64)
+    np.cumsum(rising[:, 1:] > rising[:, :-1], axis=1, out=steps[:, 1:])
+    ranks, levels = np.empty_like(steps), np.zeros(order.shape)
+    np.put_along_axis(ranks, order, steps, axis=1)
+    np.put_along_axis(levels, steps, rising, axis=1)
+    return ranks, levels
+
+
+def _stacked(blocks: Sequence[NDArray[Any]], width: int, dtype: Any, spare: int = 0) -> NDArray[Any]:
+    return np.vstack([np.pad(b.astype(dtype), ((0, 0), (0, width - b.shape[1])), constant_values=spare) for b in blocks])
+
+
+class Grower:
+    """Every forest that is asked for in one call shares its launches, whichever problem it belongs to."""
+
+    def __init__(self, problems: Sequence[Problem], trees: int, device: Device) -> None:
+        self._samples = max(len(problem.y) for problem in problems)
+        if self._samples > MAX_SAMPLES or not 1 <= trees <= MAX_TREES:
+            raise ValueError(f"forests take at most {MAX_SAMPLES:,} samples, and 1 to {MAX_TREES:,} trees")
+        self._problems, self._trees, self._device = problems, trees, device
+        self._first_gene = np.cumsum([0, *(problem.X.shape[1] for problem in problems)])
+        self._first_split = np.cumsum([0, *(len(problem.folds) for problem in problems)])
+        self._held_out = [np.argwhere(_present(problem.folds)) for problem in problems]
+        ranks, levels = zip(*(_ranked(problem.X) for problem in problems), strict=True)
+        narrow = max(block.max(initial=0) for block in ranks) < np.iinfo(np.uint16).max >> SHIFT
+        self._key_type = np.uint16 if narrow else np.uint32
+        labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
+        self._inputs = {
+            "ranks": device.put(_stacked([block << SHIFT for block in ranks], self._samples, self._key_type)),
+            "levels": device.put(_stacked(levels, self._samples, np.float64)),
+            "keys": device.put(np.array([key for problem in problems for key in problem.keys], np.uint64)),
+            "folds": device.put(_stacked([problem.folds for problem in problems], self._samples, np.int32, -1)),
+            "labels": device.put(_stacked(labels, self._samples, np.uint8)),
+        }
+
+    def forests(self, subsets: Sequence[Subset]) -> int:
+        """How many ``cross_validate`` grows."""
+        return sum(len(self._held_out[subset.problem]) for subset in subsets)
+
+    def cross_validate(self, subsets: Sequence[Subset], progress: Progress | None = None) -> Iterator[Floats]:
+        """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
+        most = max(8 * self._samples * len(p.folds) + 200 * len(h) for p, h in zip(self._problems, self._held_out, strict=True))
+        step = max(1, self._device.memory_budget() // (2 * most))
+        for first in range(0, len(subsets), step):
+            yield from self._cross_validate(subsets[first : first + step], progress)
+
+    def _cross_validate(self, subsets: Sequence[Subset], progress: Progress | None) -> Iterator[Floats]:
+        owners, sizes = np.array([(subset.problem, len(subset.genes)) for subset in subsets]).T
+        outputs = np.concatenate([[0], np.cumsum(np.diff(self._first_split)[owners])])
+        starts, forests = np.cumsum(sizes) - sizes, []
+        for problem in np.unique(owners):
+            own, (repeat, fold) = np.flatnonzero(owners == problem), self._held_out[problem].T[:, :, None]
+            rows = np.zeros((len(fold), len(own), fields.TASK_FIELDS), np.int32)
+            rows[..., fields.SPLIT], rows[..., fields.FOLD] = self._first_split[problem] + repeat, fold
+            rows[..., fields.FIRST_GENE], rows[..., fields.GENES] = starts[own], sizes[own]
+            rows[..., fields.OUTPUT] = outputs[own] + repeat
+            forests.append(rows.reshape(-1, fields.TASK_FIELDS))
+        genes = np.concatenate([self._first_gene[subset.problem] + subset.genes for subset in subsets])
+        tasks = self._tasks(np.concatenate(forests), range(self._trees))
+        job = self._run(tasks, genes, int(outputs[-1]), 0, _in_forests(progress, len(tasks) // self.forests(subsets)))
+        votes = self._device.get(job.votes).reshape(-1, self._samples)
+        for k, problem in enumerate(owners):
+            yield votes[outputs[k] : outputs[k + 1], : len(self._problems[problem].y)] / self._trees
+
+    def fit(self, fold: int) -> Trees:
+        """The first problem's forest on all its genes, with this fold of its first repeat left out."""
+        genes = np.arange(self._first_gene[1])
+        forest = np.zeros((1, fields.TASK_FIELDS), np.int32)
+        forest[0, [fields.FOLD, fields.GENES]] = fold, len(genes)
+        step, parts = max(1, self._device.memory_budget() // (2 * _BYTES_PER_LINKED_ITEM * self._samples)), []
+        for first in range(0, self._trees, step):
+            trees = range(first, min(first + step, self._trees))
+            tasks = self._tasks(forest, trees)
+            tasks[:, fields.OUTPUT] = tasks[:, fields.FIRST_TREE] - first
+            job = self._run(tasks, genes, len(trees), len(trees), None)
+            parts.append(_compacted(*map(self._device.get, (job.links, job.cut_genes, job.thresholds))))
+        return joined(parts)
+
+    def _tasks(self, forests: NDArray[np.int32], trees: range) -> NDArray[np.int32]:
+        """Cut forests into tasks, enough for every worker, and put those with the same bags next to each other."""
+        wanted = self._device.workers(len(forests) * len(trees), 1)
+        most = min(ITEMS_IN_FLIGHT // self._samples, len(forests) * len(trees) // wanted)
+        blocks = -(-len(trees) // max(most // WIDTH, 1) // WIDTH)
+        edges = np.minimum(-(-len(trees) // blocks // WIDTH) * WIDTH * np.arange(blocks + 1), len(trees))
+        edges = np.unique(edges) + trees.start
+        tasks = np.repeat(forests[None], len(edges) - 1, axis=0)
+        tasks[..., fields.FIRST_TREE], tasks[..., fields.TREES] = edges[:-1, None], np.diff(edges)[:, None]
+        return tasks.reshape(-1, fields.TASK_FIELDS)
+
+    def _layout(self, tasks: NDArray[np.int32]) -> Layout:
+        n, trees = padded(self._samples), int(tasks[:, fields.TREES].max())
+        tested = max(int(np.bincount(row).max()) for problem in self._problems for row in problem.folds)
+        return {
+            "places": ((fields.PLACE_FIELDS,), np.int64),
+            "members": ((n,), np.uint32),
+            "tree_keys": ((padded(trees),), np.uint64),
+            "bags": ((trees * n,), np.uint32),
+            "bag_counts": ((padded(trees), 2), np.int32),
+            "items": ((trees * n,), np.uint32),
+            "tests": ((trees * padded(tested),), np.uint32),
+            "tallies": ((self._samples,), np.int32),
+            "nodes": ((trees * n // 2 + 1, fields.NODE_FIELDS), np.int32),
+            "queues": ((n + 1,), np.int32),
+            "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int32),
+            "measures": ((fields.MEASURES, WIDTH), np.float64),
+            "drawn": ((genes_to_try(int(tasks[:, fields.GENES].max())) + 1, WIDTH), np.int32),
+            "tiles": ((n * WIDTH,), self._key_type),
+            "sums": ((2, n * WIDTH), np.uint16),
+        }
+
+    def _run(
+        self, tasks: NDArray[np.int32], genes: Ints, outputs: int, kept: int, progress: Progress | None
+    ) -> ForestJob:
+        device, n = self._device, self._samples
+        workers, scratch = device.scratch(len(tasks), self._layout(tasks))
+
+        def per_cut(each: int, dtype: Any) -> DeviceArray:
+            return device.zeros((max(kept, 1), each * n), dtype)
+
+        job = ForestJob(
+            tickets=device.zeros((2,), np.int64),
+            launch_work=device.launch_work,
+            width=WIDTH,
+            filler=int(np.iinfo(self._key_type).max >> (self._key_type is np.uint32)) & ~PAYLOAD,
+            keep_trees=kept > 0,
+            tasks=device.put(tasks),
+            genes=device.put(np.append(genes, 0).astype(np.int32)),
+            votes=device.zeros((outputs * n,), np.int64),
+            links=per_cut(2, np.int32),
+            cut_genes=per_cut(1, np.int32),
+            thresholds=per_cut(1, np.float64),
+            **self._inputs,
+            **scratch,
+        )
+        device.run(run_forests, job, workers, progress)
+        return job
+
+
+def _present(folds: Ints) -> Bools:
+    """Repeats × folds: whether that fold has a sample."""
+    present = np.zeros((len(folds), folds.max() + 1), np.bool_)
+    np.put_along_axis(present, folds, True, axis=1)
+    return present
+
+
+def _in_forests(progress: Progress | None, tasks_each: int) -> Progress | None:
+    """Turns a count of finished tasks into one of forests."""
+    tasks = 0
+
+    def report(more: int) -> None:
+        nonlocal tasks
+        tasks += more
+        if progress:
+            progress(tasks // tasks_each - (tasks - more) // tasks_each)
+
+    return progress and report
+
+
+def _compacted(links: NDArray[np.int32], genes: NDArray[np.int32], thresholds: Floats) -> Trees:
+    """Number the cuts that were made, tree by tree and from left to right."""
+    pairs = links.reshape(len(links), -1, 2)
+    made = pairs[:, :, 1] != 0
+    numbers, (trees, _) = np.cumsum(made).reshape(made.shape) - 1, np.nonzero(made)
+
+    def renumbered(tree: Ints, link: NDArray[np.int32]) -> Ints:
+        return np.where(link > 0, numbers[tree, np.maximum(link, 0)], link)
+
+    roots = renumbered(np.arange(len(links)), links[:, 0])
+    return Trees(roots, genes[made].astype(np.int64), thresholds[made], renumbered(trees[:, None], pairs[made]))
