@@ -7,7 +7,7 @@ from genesift.kernels.draws import draw, draw_pair_below
 from genesift.kernels.forest.job import (
     FIRST_TREE,
     FOLD,
-    SHIFT,
+    HALF_BITS,
     SPLIT,
     TESTING,
     TRAINING,
@@ -28,12 +28,12 @@ def _list_members(job: ForestJob, task: Int32s, members: Items, place: Ints) -> 
     count = 0
     for sample in range(folds.size):
         if folds[sample] >= 0 and folds[sample] != fold:
-            members[count] = sample << SHIFT | np.int64(labels[sample])
+            members[count] = sample << HALF_BITS | np.int64(labels[sample])
             count += 1
     place[TRAINING] = count
     for sample in range(folds.size):
         if folds[sample] == fold:
-            members[count] = sample << 1
+            members[count] = sample
             count += 1
     place[TESTING] = count - place[TRAINING]
 
@@ -46,16 +46,16 @@ def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s
             bag[i] = 0
         for pair in range(n // 2):
             first, second = draw_pair_below(key, attempt * n + pair, n)
-            bag[first] += 2
-            bag[second] += 2
+            bag[first] += 1
+            bag[second] += 1
         if n % 2:
-            bag[draw_pair_below(key, attempt * n + n // 2, n)[0]] += 2
+            bag[draw_pair_below(key, attempt * n + n // 2, n)[0]] += 1
         size, cases = np.uint64(0), 0
         for i in range(n):
-            doubled = bag[i]
-            bag[size] = members[i] | doubled
-            size += np.uint64(doubled != 0)
-            cases += np.int64(doubled >> 1) * np.int64(members[i] & 1)
+            weight, member = np.int64(bag[i]), np.int64(members[i])
+            bag[size] = member & ~1 | weight
+            size += np.uint64(weight != 0)
+            cases += weight * (member & 1)
         counts[0], counts[1] = size, cases
         if 0 < cases < n:
             break

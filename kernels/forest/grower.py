@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device, Layout, Progress
 from genesift.kernels.forest import job as fields
+from genesift.kernels.forest.codes import encode
 from genesift.kernels.forest.growth import run_forests
-from genesift.kernels.forest.job import PAYLOAD, SHIFT, WIDTH, ForestJob
+from genesift.kernels.forest.job import BIN_SHIFT, WEIGHT, WIDTH, ForestJob
 from genesift.kernels.forest.trees import Trees, joined
 from genesift.kernels.forest.trial import genes_to_try
 from genesift.kernels.lanes import padded
 
 MAX_SAMPLES = 65_000
-"""A node's weight is counted in 16 bits."""
+"""Samples, ranks and weights are counted in 16 bits."""
 MAX_TREES = 100_000
-ITEMS_IN_FLIGHT = 60_000
+ITEMS_IN_FLIGHT = 100_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_LINKED_ITEM = 20
 
@@ -40,20 +41,10 @@ class Subset(NamedTuple):
     """Columns of that problem's X, in rising order."""
 
 
-def _ranked(X: Floats) -> tuple[Ints, Floats]:
-    """Genes × samples: each value's rank among its gene's distinct values, and those values by rank."""
-    order = np.argsort(X.T, axis=1)
-    rising = np.take_along_axis(X.T, order, axis=1)
-    steps = np.zeros(order.shape, np.int64)
-    np.cumsum(rising[:, 1:] > rising[:, :-1], axis=1, out=steps[:, 1:])
-    ranks, levels = np.empty_like(steps), np.zeros(order.shape)
-    np.put_along_axis(ranks, order, steps, axis=1)
-    np.put_along_axis(levels, steps, rising, axis=1)
-    return ranks, levels
-
-
 def _stacked(blocks: Sequence[NDArray[Any]], width: int, dtype: Any, spare: int = 0) -> NDArray[Any]:
-    return np.vstack([np.pad(b.astype(dtype), ((0, 0), (0, width - b.shape[1])), constant_values=spare) for b in blocks])
+    return np.vstack(
+        [np.pad(b.astype(dtype), ((0, 0), (0, width - b.shape[1])), constant_values=spare) for b in blocks]
+    )
 
 
 class Grower:
@@ -67,12 +58,14 @@ class Grower:
         self._first_gene = np.cumsum([0, *(problem.X.shape[1] for problem in problems)])
         self._first_split = np.cumsum([0, *(len(problem.folds) for problem in problems)])
         self._held_out = [np.argwhere(_present(problem.folds)) for problem in problems]
-        ranks, levels = zip(*(_ranked(problem.X) for problem in problems), strict=True)
-        narrow = max(block.max(initial=0) for block in ranks) < np.iinfo(np.uint16).max >> SHIFT
+        codes, keys, levels, bins = zip(*(encode(problem.X, problem.y) for problem in problems), strict=True)
+        self._bins = np.concatenate(bins)
+        narrow = self._bins.max() < 1 << 16 - BIN_SHIFT
         self._key_type = np.uint16 if narrow else np.uint32
         labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
         self._inputs = {
-            "ranks": device.put(_stacked([block << SHIFT for block in ranks], self._samples, self._key_type)),
+            "codes": device.put(_stacked(codes, self._samples, np.uint32)),
+            "gene_keys": device.put(_stacked(keys, self._samples, self._key_type)),
             "levels": device.put(_stacked(levels, self._samples, np.float64)),
             "keys": device.put(np.array([key for problem in problems for key in problem.keys], np.uint64)),
             "folds": device.put(_stacked([problem.folds for problem in problems], self._samples, np.int32, -1)),
@@ -85,7 +78,9 @@ class Grower:
 
     def cross_validate(self, subsets: Sequence[Subset], progress: Progress | None = None) -> Iterator[Floats]:
         """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
-        most = max(8 * self._samples * len(p.folds) + 200 * len(h) for p, h in zip(self._problems, self._held_out, strict=True))
+        most = max(
+            8 * self._samples * len(p.folds) + 200 * len(h) for p, h in zip(self._problems, self._held_out, strict=True)
+        )
         step = max(1, self._device.memory_budget() // (2 * most))
         for first in range(0, len(subsets), step):
             yield from self._cross_validate(subsets[first : first + step], progress)
@@ -94,17 +89,19 @@ class Grower:
         owners, sizes = np.array([(subset.problem, len(subset.genes)) for subset in subsets]).T
         outputs = np.concatenate([[0], np.cumsum(np.diff(self._first_split)[owners])])
         starts, forests = np.cumsum(sizes) - sizes, []
+        genes = np.concatenate([self._first_gene[subset.problem] + subset.genes for subset in subsets])
+        bins = np.zeros(len(subsets), np.int64)
+        np.maximum.at(bins, np.repeat(np.arange(len(subsets)), sizes), self._bins[genes])
         for problem in np.unique(owners):
             own, (repeat, fold) = np.flatnonzero(owners == problem), self._held_out[problem].T[:, :, None]
             rows = np.zeros((len(fold), len(own), fields.TASK_FIELDS), np.int32)
             rows[..., fields.SPLIT], rows[..., fields.FOLD] = self._first_split[problem] + repeat, fold
             rows[..., fields.FIRST_GENE], rows[..., fields.GENES] = starts[own], sizes[own]
-            rows[..., fields.OUTPUT] = outputs[own] + repeat
+            rows[..., fields.BINS], rows[..., fields.OUTPUT] = bins[own], outputs[own] + repeat
             forests.append(rows.reshape(-1, fields.TASK_FIELDS))
-        genes = np.concatenate([self._first_gene[subset.problem] + subset.genes for subset in subsets])
         tasks = self._tasks(np.concatenate(forests), range(self._trees))
         job = self._run(tasks, genes, int(outputs[-1]), 0, _in_forests(progress, len(tasks) // self.forests(subsets)))
-        votes = self._device.get(job.votes).reshape(-1, self._samples)
+        votes = self._device.get(job.votes)
         for k, problem in enumerate(owners):
             yield votes[outputs[k] : outputs[k + 1], : len(self._problems[problem].y)] / self._trees
 
@@ -112,7 +109,7 @@ class Grower:
         """The first problem's forest on all its genes, with this fold of its first repeat left out."""
         genes = np.arange(self._first_gene[1])
         forest = np.zeros((1, fields.TASK_FIELDS), np.int32)
-        forest[0, [fields.FOLD, fields.GENES]] = fold, len(genes)
+        forest[0, [fields.FOLD, fields.GENES, fields.BINS]] = fold, len(genes), self._bins[genes].max()
         step, parts = max(1, self._device.memory_budget() // (2 * _BYTES_PER_LINKED_ITEM * self._samples)), []
         for first in range(0, self._trees, step):
             trees = range(first, min(first + step, self._trees))
@@ -140,18 +137,20 @@ class Grower:
             "places": ((fields.PLACE_FIELDS,), np.int64),
             "members": ((n,), np.uint32),
             "tree_keys": ((padded(trees),), np.uint64),
-            "bags": ((trees * n,), np.uint32),
             "bag_counts": ((padded(trees), 2), np.int32),
+            "bags": ((trees * n,), np.uint32),
             "items": ((trees * n,), np.uint32),
-            "tests": ((trees * padded(tested),), np.uint32),
+            "tests": ((trees * padded(tested),), np.uint16),
+            "edges": ((trees * padded(tested) + 1,), np.int8),
             "tallies": ((self._samples,), np.int32),
             "nodes": ((trees * n // 2 + 1, fields.NODE_FIELDS), np.int32),
             "queues": ((n + 1,), np.int32),
-            "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int32),
-            "measures": ((fields.MEASURES, WIDTH), np.float64),
+            "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int64),
+            "weights": ((2, WIDTH), np.float64),
             "drawn": ((genes_to_try(int(tasks[:, fields.GENES].max())) + 1, WIDTH), np.int32),
-            "tiles": ((n * WIDTH,), self._key_type),
+            "tiles": ((2 * n * WIDTH,), self._key_type),
             "sums": ((2, n * WIDTH), np.uint16),
+            "counters": ((2, WIDTH), np.uint16),
         }
 
     def _run(
@@ -167,11 +166,11 @@ class Grower:
             tickets=device.zeros((2,), np.int64),
             launch_work=device.launch_work,
             width=WIDTH,
-            filler=int(np.iinfo(self._key_type).max >> (self._key_type is np.uint32)) & ~PAYLOAD,
+            filler=int(np.iinfo(self._key_type).max >> (self._key_type is np.uint32)) & ~WEIGHT,
             keep_trees=kept > 0,
             tasks=device.put(tasks),
             genes=device.put(np.append(genes, 0).astype(np.int32)),
-            votes=device.zeros((outputs * n,), np.int64),
+            votes=device.zeros((outputs, n), np.int64),
             links=per_cut(2, np.int32),
             cut_genes=per_cut(1, np.int32),
             thresholds=per_cut(1, np.float64),

@@ -23,8 +23,8 @@ from genesift.kernels.forest.job import (
     ForestJob,
     Int32s,
 )
-from genesift.kernels.forest.nodes import describe, enqueue, take_largest
-from genesift.kernels.forest.splitting import make_leaf, split_nodes
+from genesift.kernels.forest.nodes import admit, describe, take_largest
+from genesift.kernels.forest.splitting import split_nodes
 from genesift.kernels.forest.trial import genes_to_try, try_gene
 from genesift.kernels.lanes import add_shared, inline, lane, pinned, strided, sync, take_ticket
 
@@ -43,37 +43,43 @@ def _has_bags(job: ForestJob, place: Ints, task: Int32s) -> bool:
 def _plant_roots(job: ForestJob, worker: int, task: Int32s) -> None:
     place, nodes, queues, counts = job.places[worker], job.nodes[worker], job.queues[worker], job.bag_counts[worker]
     n, tested, trees = place[TRAINING], place[TESTING], np.int64(task[TREES])
-    unsorted = job.members[worker, n:]
+    test_samples = job.members[worker, n:]
     for tree in range(trees):
-        bag, items, tests = job.bags[worker, tree * n :], job.items[worker, tree * n :], job.tests[worker, tree * tested :]
+        bag, items, tests = (
+            job.bags[worker, tree * n :],
+            job.items[worker, tree * n :],
+            job.tests[worker, tree * tested :],
+        )
         for i in strided(counts[tree, 0]):
             items[i] = bag[i]
         for i in strided(tested):
-            tests[i] = unsorted[i]
+            tests[i] = test_samples[i]
+    edges = job.edges[worker]
+    for i in strided(trees * tested + 1):
+        edges[i] = 0
     for size in strided(n + 1):
         queues[size] = -1
     sync()
     if lane() == 0:
         for tree in range(trees):
-            describe(nodes[tree], tree, tree * n, counts[tree, 0], tree * tested, tested, n, counts[tree, 1], 0)
-            if not enqueue(nodes, queues, np.uint64(tree), job.keep_trees):
-                make_leaf(job, worker, task, nodes[tree])
+            describe(nodes[tree], tree, 0, (tree * n, counts[tree, 0]), (tree * tested, tested), (n, counts[tree, 1]))
+            admit(job, worker, task, np.uint64(tree))
         place[NODES], place[ROWS] = trees, n
 
 
 @inline
 def _count_votes(job: ForestJob, worker: int, task: Int32s) -> None:
-    place, tallies = job.places[worker], job.tallies[worker]
-    tested, unsorted = place[TESTING], job.members[worker, place[TRAINING] :]
-    for tree in range(task[TREES]):
-        tests = job.tests[worker, tree * tested :]
-        for i in strided(tested):
-            tallies[tests[i] >> np.uint32(1)] += tests[i] & 1
-        sync()
-    for i in strided(tested):
-        sample = np.int64(unsorted[i]) >> 1
-        add_shared(job.votes, task[OUTPUT] * tallies.size + sample, np.int64(tallies[sample]))
-        tallies[sample] = 0
+    tests, edges, tallies, vote = job.tests[worker], job.edges[worker], job.tallies[worker], 0
+    if lane() == 0:
+        for i in range(task[TREES] * job.places[worker, TESTING]):
+            vote += edges[i]
+            tallies[tests[i]] += vote
+    sync()
+    votes = job.votes[task[OUTPUT]]
+    for sample in strided(tallies.size):
+        if tallies[sample]:
+            add_shared(votes, np.int64(sample), np.int64(tallies[sample]))
+            tallies[sample] = 0
 
 
 @inline

@@ -11,19 +11,23 @@ Int32s: TypeAlias = NDArray[np.int32]
 Counts: TypeAlias = NDArray[np.uint16]
 Items: TypeAlias = NDArray[np.uint32]
 Keys: TypeAlias = NDArray[Any]
-"""uint16 where the ranks fit, which sorts twice as fast, and otherwise uint32."""
+"""uint16 where the bins fit, which sorts twice as fast, and otherwise uint32."""
 
 WIDTH = 32
 """The nodes that are split together: a warp's lanes, or two to four vectors of a CPU."""
 
-# An item is sample << 6 | weight << 1 | class, and a key is the same with the sample's rank in one gene.
-# The weight counts its draws into the bag: more than 31 has odds under 10⁻³⁰.
-SHIFT = 6
-PAYLOAD = (1 << SHIFT) - 1
+# A gene's distinct values are ranked, and neighbouring ranks whose samples are all of one class share a bin.
+# Gini gain is strictly convex along such a run, so the best cut is never inside a bin.
+#   item = sample << 16 | weight, where the weight counts its draws into the bag: more than 31 has odds under 10⁻³⁰
+#   code = bin << 16 | rank
+#   key  = bin << 6 | class << 5 | weight. Without a weight, it is also where row 2 × bin + class of a tile starts.
+HALF_BITS, BIN_SHIFT = 16, 6
+LOW_HALF = (1 << HALF_BITS) - 1
+CASE_BIT, WEIGHT = WIDTH, WIDTH - 1
 
 # A task grows some of one forest's trees. Tasks that agree in their first three fields have the same bags.
-SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, OUTPUT = range(7)
-TASK_FIELDS = 7
+SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, BINS, OUTPUT = range(8)
+TASK_FIELDS = 8
 
 # A node that waits to be split: its runs of items and of tests, its weight and its cases' weight, the link that
 # leads to it, and the next node of its size.
@@ -31,10 +35,9 @@ TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, LINK, NEXT = range(9)
 NODE_FIELDS = 9
 
 # What each column of the tile holds: a node, the gene on trial, and the best cut so far.
-NODE, GENE, SALT, CUT_GENE, CUT_LOW, CUT_HIGH, LEFT_SIZE, LEFT_TOTAL, LEFT_CASES, LEFT_TESTS = range(10)
-COLUMN_FIELDS = 10
-TOTALS, CASE_TOTALS, MERIT, BEST_MERIT = range(4)
-MEASURES = 4
+NODE, GENE, SALT, MERIT = range(4)
+BEST_MERIT, CUT_GENE, LAST_BIN, LEFT_TOTAL, LEFT_CASES, LEFT_SIZE, LEFT_TESTS = range(4, 11)
+COLUMN_FIELDS = 11
 
 # Where a worker is: its task plus one, that of its bags plus one, their numbers of training and test samples, the
 # nodes in use, the tile's rows and columns, and the genes tried on it.
@@ -52,10 +55,11 @@ class ForestJob(NamedTuple):
     keep_trees: bool
     tasks: Int32s
     genes: Int32s
-    """Each subset's rows of ``ranks``, one subset after another."""
+    """Each subset's rows of ``codes``, one subset after another."""
     # Per gene
-    ranks: Keys
-    """Each sample's rank among the gene's distinct values, shifted as in a key."""
+    codes: Items
+    gene_keys: Keys
+    """Each sample's key, without a weight."""
     levels: Floats
     """The value of each rank."""
     # Per split of the samples into folds
@@ -65,7 +69,7 @@ class ForestJob(NamedTuple):
     labels: NDArray[np.uint8]
     # Results
     votes: Ints
-    """Outputs × samples, flat: the trees that vote for a case."""
+    """Outputs × samples: the trees that vote for a case."""
     links: Int32s
     """Trees × links. A cut is numbered by the items to its left in the tree, and link 2 × cut + side holds the cut
     below it, or -1 - class for a leaf. Link 0 is the root's."""
@@ -74,21 +78,26 @@ class ForestJob(NamedTuple):
     # Per worker
     places: Ints
     members: Items
-    """The training samples as items of no weight, and then the test samples as sample << 1."""
+    """The training samples as sample << 16 | class, and then the test samples."""
     tree_keys: Words
-    bags: Items
     bag_counts: Int32s
     """Trees × (items, the cases' weight)."""
+    bags: Items
     items: Items
-    tests: Items
-    """Each tree's test samples, as sample << 1 | the class of their node."""
+    tests: Counts
+    """A run for each tree, within which each node has its own."""
+    edges: NDArray[np.int8]
+    """Beside ``tests``: +1 where a leaf that votes for a case begins, and -1 just after it."""
     tallies: Int32s
     nodes: Int32s
     queues: Int32s
     """The first waiting node of each size, or -1."""
-    columns: Int32s
-    measures: Floats
+    columns: Ints
+    weights: Floats
+    """Two rows: each column's ``TOTAL`` and ``CASES``."""
     drawn: Int32s
     tiles: Keys
     sums: Counts
-    """Two tiles: the weight of the rows above, and that of the cases among them."""
+    """Two tiles: the weight to the left of each row's cut (0 if it has none), and that of the cases there."""
+    counters: Counts
+    """Two rows, for running totals and searches."""

@@ -1,23 +1,24 @@
 """The nodes that wait to be split, queued by size so that a tile's columns are about equally long."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from genesift.kernels.arrays import Ints
 from genesift.kernels.forest.job import (
     BEST_MERIT,
-    CASE_TOTALS,
     CASES,
     COLUMNS,
     LINK,
     NEXT,
     NODE,
+    OUTPUT,
     ROWS,
     SIZE,
     START,
     TEST_START,
     TESTS,
     TOTAL,
-    TOTALS,
     TREE,
     TRIED,
     ForestJob,
@@ -25,33 +26,40 @@ from genesift.kernels.forest.job import (
 )
 from genesift.kernels.lanes import inline
 
+Run: TypeAlias = tuple[int, int]
+"""A start and a length."""
+
 DONE = 0
 """The queue of the nodes that need no split. Nothing is taken from it."""
 
 
 @inline
-def describe(
-    node: Int32s, tree: int, start: int, size: int, test_start: int, tests: int, total: int, cases: int, link: int
-) -> None:
-    node[TREE], node[START], node[SIZE], node[TEST_START] = tree, start, size, test_start
-    node[TESTS], node[TOTAL], node[CASES], node[LINK] = tests, total, cases, link
+def describe(node: Int32s, tree: int, link: int, items: Run, tests: Run, weights: tuple[int, int]) -> None:
+    node[TREE], node[LINK] = tree, link
+    node[START], node[SIZE] = items
+    node[TEST_START], node[TESTS] = tests
+    node[TOTAL], node[CASES] = weights
 
 
 @inline
-def enqueue(nodes: Int32s, queues: Int32s, index: np.uint64, keep_trees: bool) -> bool:
-    """Queue a node, unless it is pure, or no test sample reaches it and its tree is not kept. Says if it waits."""
-    node = nodes[index]
-    waits: bool = (node[CASES] > 0) & (node[CASES] < node[TOTAL]) & ((node[TESTS] > 0) | keep_trees)
+def admit(job: ForestJob, worker: int, task: Int32s, index: np.uint64) -> bool:
+    """A pure node is a leaf. Another is queued, if a test sample reaches it or its tree is kept. Says if it waits."""
+    node, queues, edges = job.nodes[worker, index], job.queues[worker], job.edges[worker]
+    vote, first, tests = np.int64(node[CASES] == node[TOTAL]), np.uint64(node[TEST_START]), np.uint64(node[TESTS])
+    waits: bool = (node[CASES] > 0) & (vote == 0) & ((tests > 0) | job.keep_trees)
     size = np.uint64(node[SIZE] * np.int64(waits))
-    node[NEXT] = queues[size]
-    queues[size] = index
+    edges[first] += vote
+    edges[first + tests] -= vote
+    node[NEXT], queues[size] = queues[size], index
+    if job.keep_trees:
+        job.links[task[OUTPUT] + node[TREE], max(node[LINK], 0)] = -1 - vote
     return waits
 
 
 @inline
 def take_largest(job: ForestJob, worker: int, place: Ints) -> None:
     """Give each column one of the largest waiting nodes. No node is larger than the last tile was long."""
-    nodes, queues, measures = job.nodes[worker], job.queues[worker], job.measures[worker]
+    nodes, queues, columns, weights = job.nodes[worker], job.queues[worker], job.columns[worker], job.weights[worker]
     size, rows, count = place[ROWS], 0, 0
     while count < job.width and size > DONE:
         index = queues[np.uint64(size)]
@@ -60,7 +68,7 @@ def take_largest(job: ForestJob, worker: int, place: Ints) -> None:
             continue
         node, k = nodes[np.uint64(index)], np.uint64(count)
         queues[np.uint64(size)] = node[NEXT]
-        job.columns[worker, NODE, k] = index
-        measures[TOTALS, k], measures[CASE_TOTALS, k], measures[BEST_MERIT, k] = node[TOTAL], node[CASES], 0.0
+        columns[NODE, k], columns[BEST_MERIT, k] = index, 0
+        weights[0, k], weights[1, k] = node[TOTAL], node[CASES]
         rows, count = max(rows, size), count + 1
     place[ROWS], place[COLUMNS], place[TRIED] = rows, count, 0

@@ -1,19 +1,22 @@
 """The best cut in each column of a tile.
 
-A tile is flat rows × columns of keys. A column holds one node's items, keyed by one gene. Every step does the same
-to all columns and has no branch that depends on the data, so it runs on whole vectors, or on a whole warp.
+A tile is flat rows × columns, and a column holds what one gene says of one node. Every step does the same to all
+columns and has no branch that depends on the data, so it runs on whole vectors, or on a whole warp.
 """
 
 import numpy as np
 
-from genesift.kernels.arrays import Floats
-from genesift.kernels.forest.job import PAYLOAD, Counts, Int32s, Keys
+from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.forest.job import CASE_BIT, WEIGHT, Counts, Keys
 from genesift.kernels.lanes import routine, strided, sync
 
 LUCK = 0xFFFF
-"""The last bits of a merit. They hold the cut's row under a random salt, so gains within 2⁻³⁶ tie, and luck decides."""
-_FLOOR = 2.0**-40
-"""Added to a squared whole number, so that even a cut that gains nothing has more merit than no cut."""
+"""A merit is the bits of a gain, which order as it does. These last ones give way to the weight on the left under
+a random salt, so that gains within 2⁻³⁶ of each other tie, and luck decides."""
+_TRACE = 2.0**-60
+"""Lost beside a whole number. It lifts a gain of 0 above no cut at all, and makes that of an empty side negative."""
+_NO_SIGN = (1 << 63) - 1
+"""Changes no merit, but keeps LLVM from a masked store, which doubles the time of the loop on AMD cores."""
 
 
 @routine
@@ -39,34 +42,55 @@ def sort_columns(tile: Keys, rows: int, width: int) -> None:
 
 
 @routine
-def find_cuts(
-    tile: Keys,
-    rows: int,
-    width: int,
-    sums: Counts,
-    totals: Floats,
-    cases: Floats,
-    salts: Int32s,
-    merits: Floats,
-) -> None:
-    """Raise each sorted column's merit to that of its best cut, and fill in ``sums``.
-
-    With weight n of N on the left, and a of the A cases, Gini impurity falls in proportion to
-    (aN − nA)² / (n(N − n)). A cut lies between two different values, with some weight on its right.
-    """
+def sum_sorted(tile: Keys, rows: int, width: int, sums: Counts, running: Counts) -> None:
+    """``sums`` from sorted keys. There is a cut after a row if the next is in another bin."""
     for row in range(rows - 1):
         here, below = np.uint64(row * width), np.uint64((row + 1) * width)
         keys, next_keys = tile[here:], tile[below:]
-        weights, next_weights, case_weights, next_cases = sums[0, here:], sums[0, below:], sums[1, here:], sums[1, below:]
+        totals, cases, next_cases = sums[0, below:], sums[1, here:], sums[1, below:]
         for k in strided(width):
-            weight = np.uint16((keys[k] & PAYLOAD) >> 1)
-            next_weights[k] = weights[k] + weight
-            next_cases[k] = case_weights[k] + (weight if keys[k] & 1 else np.uint16(0))
+            key = keys[k]
+            weight = np.uint16(key & WEIGHT)
+            total = np.uint16(running[k] + weight)
+            running[k] = total
+            totals[k] = total if np.int32(key | CASE_BIT | WEIGHT) < np.int32(next_keys[k]) else np.uint16(0)
+            next_cases[k] = cases[k] + (weight if key & CASE_BIT else np.uint16(0))
+
+
+@routine
+def sum_binned(tile: Keys, bins: int, width: int, sums: Counts) -> None:
+    """``sums`` from a tile that holds the weight of the controls, and then of the cases, in each bin."""
+    for row in range(bins - 1):
+        here, below = np.uint64(row * width), np.uint64((row + 1) * width)
+        controls, new_cases = tile[here + here :], tile[here + below :]
+        totals, next_totals, cases, next_cases = sums[0, here:], sums[0, below:], sums[1, here:], sums[1, below:]
         for k in strided(width):
-            n, a = np.float64(next_weights[k]), np.float64(next_cases[k])
-            excess, spread = a * totals[k] - n * cases[k], n * (totals[k] - n)
-            gain = np.float64((excess * excess + _FLOOR) / max(spread, 1.0)).view(np.int64)
-            merit = np.int64((gain & ~LUCK) | (row ^ salts[k])).view(np.float64)
-            valid = (np.int32(keys[k] | PAYLOAD) < np.int32(next_keys[k])) & (spread > 0)
-            merit = merit if valid else 0.0
-            merits[k] = merit if merit > merits[k] else merits[k]
+            added, total, earlier = new_cases[k], totals[k] + controls[k], cases[k]
+            next_totals[k], next_cases[k] = total + added, earlier + added
+
+
+@routine
+def find_cuts(sums: Counts, rows: int, width: int, weights: Floats, salts: Ints, merits: Ints) -> None:
+    """Raise each column's merit to that of its best cut.
+
+    With weight n of N on the left, and a of the A cases, Gini impurity falls in proportion to
+    (aN − nA)² / (n(N − n)).
+    """
+    totals, cases = weights[0], weights[1]
+    for row in range(1, rows):
+        left_totals, left_cases = sums[0, np.uint64(row * width) :], sums[1, np.uint64(row * width) :]
+        for k in strided(width):
+            n, a = np.float64(left_totals[k]), np.float64(left_cases[k])
+            excess = a * totals[k] - n * cases[k]
+            gain = np.float64((excess * excess + _TRACE) / (n * (totals[k] - n) - _TRACE))
+            merit = gain.view(np.int64) & ~LUCK | np.int64(left_totals[k]) ^ salts[k]
+            merits[k] = max(merits[k], merit) & _NO_SIGN
+
+
+@routine
+def find_rows(sums: Counts, rows: int, width: int, wanted: Counts, found: Counts) -> None:
+    """The last row of ``sums`` that has the wanted weight on its left."""
+    for row in range(1, rows):
+        left_totals = sums[0, np.uint64(row * width) :]
+        for k in strided(width):
+            found[k] = max(found[k], np.uint16(row if left_totals[k] == wanted[k] else 0))

@@ -42,7 +42,9 @@ def joined(parts: list[Trees]) -> Trees:
     """One forest with the trees of all."""
     offsets = np.cumsum([0, *(len(part.genes) for part in parts[:-1])])
     shifted = [
-        part._replace(roots=part.roots + first * (part.roots >= 0), children=part.children + first * (part.children >= 0))
+        part._replace(
+            roots=part.roots + first * (part.roots >= 0), children=part.children + first * (part.children >= 0)
+        )
         for part, first in zip(parts, offsets, strict=True)
     ]
     return Trees._make(np.concatenate(field) for field in zip(*shifted, strict=True))

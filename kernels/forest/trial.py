@@ -4,40 +4,42 @@ import math
 
 import numpy as np
 
+from genesift.kernels.arrays import Ints
 from genesift.kernels.draws import draw, scaled_below
 from genesift.kernels.forest.job import (
     BEST_MERIT,
-    CASE_TOTALS,
+    BIN_SHIFT,
+    BINS,
     COLUMNS,
     CUT_GENE,
-    CUT_HIGH,
-    CUT_LOW,
     FIRST_GENE,
     GENE,
     GENES,
+    HALF_BITS,
+    LAST_BIN,
     LEFT_CASES,
-    LEFT_SIZE,
     LEFT_TOTAL,
     LINK,
+    LOW_HALF,
     MERIT,
     NODE,
-    PAYLOAD,
     ROWS,
     SALT,
-    SHIFT,
     SIZE,
     START,
-    TOTALS,
     TREE,
     TRIED,
+    WIDTH,
     ForestJob,
     Int32s,
     Items,
     Keys,
 )
-from genesift.kernels.forest.tile import LUCK, find_cuts, sort_columns
+from genesift.kernels.forest.tile import LUCK, find_cuts, find_rows, sort_columns, sum_binned, sum_sorted
 from genesift.kernels.lanes import inline, routine, strided, sync
 
+BINS_PER_ITEM = float(__import__("os").environ.get("B", 2))
+"""Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
 COIN = 0xFFF
 """The number of the draw that gives a tied leaf its class. No node tries as many genes."""
 
@@ -66,45 +68,58 @@ def _draw_genes(job: ForestJob, worker: int, task: Int32s, tried: int, count: in
             choice = last if drawn[earlier, k] == choice else choice
         drawn[np.uint64(tried), k] = choice
         columns[GENE, k] = job.genes[np.uint64(task[FIRST_GENE] + choice)]
-        columns[SALT, k] = bits & np.uint64(LUCK)
-        job.measures[worker, MERIT, k] = 0.0
+        columns[SALT, k], columns[MERIT, k] = bits & np.uint64(LUCK), 0
 
 
 @routine
-def _fill_tile(tile: Keys, width: int, count: int, columns: Int32s, nodes: Int32s, items: Items, ranks: Keys) -> None:
+def _fill_tile(tile: Keys, count: int, columns: Ints, nodes: Int32s, items: Items, keys: Keys, binned: bool) -> None:
+    """Add each item's weight to the row of its bin and class, or else give it a row of its own for its key."""
     for k in strided(count):
-        node, gene_ranks = nodes[np.uint64(columns[NODE, k])], ranks[np.uint64(columns[GENE, k])]
+        node, gene_keys = nodes[np.uint64(columns[NODE, k])], keys[np.uint64(columns[GENE, k])]
         own, column = items[np.uint64(node[START]) :], tile[k:]
         for row in range(node[SIZE]):
-            column[np.uint64(row * width)] = gene_ranks[own[row] >> np.uint32(SHIFT)] | (own[row] & PAYLOAD)
+            key, weight = gene_keys[own[row] >> np.uint32(HALF_BITS)], np.uint16(own[row] & LOW_HALF)
+            if binned:
+                column[key] += weight
+            else:
+                column[np.uint64(row * WIDTH)] = key | weight
 
 
 @inline
-def _keep_better_cuts(job: ForestJob, worker: int, count: int) -> None:
-    columns, measures, tile, sums = job.columns[worker], job.measures[worker], job.tiles[worker], job.sums[worker]
-    for k in strided(count):
-        if measures[MERIT, k] > measures[BEST_MERIT, k]:
-            row = (np.float64(measures[MERIT, k]).view(np.int64) & LUCK) ^ columns[SALT, k]
-            low = np.uint64(row * job.width + np.int64(k))
-            high = low + np.uint64(job.width)
-            measures[BEST_MERIT, k] = measures[MERIT, k]
-            columns[CUT_GENE, k], columns[CUT_LOW, k], columns[CUT_HIGH, k] = columns[GENE, k], tile[low], tile[high]
-            columns[LEFT_SIZE, k], columns[LEFT_TOTAL, k], columns[LEFT_CASES, k] = row + 1, sums[0, high], sums[1, high]
+def _keep_better_cuts(job: ForestJob, worker: int, rows: int, binned: bool) -> None:
+    columns, tile, sums = job.columns[worker], job.tiles[worker], job.sums[worker]
+    wanted, found = job.counters[worker, 0], job.counters[worker, 1]
+    for k in strided(job.width):
+        wanted[k], found[k] = (columns[MERIT, k] ^ columns[SALT, k]) & LUCK, 1
+    find_rows(sums, rows, job.width, wanted, found)
+    for k in strided(job.places[worker, COLUMNS]):
+        if columns[MERIT, k] > columns[BEST_MERIT, k]:
+            row = np.int64(found[k])
+            at = np.uint64(row * WIDTH + np.int64(k))
+            columns[BEST_MERIT, k], columns[CUT_GENE, k] = columns[MERIT, k], columns[GENE, k]
+            columns[LEFT_TOTAL, k], columns[LEFT_CASES, k] = wanted[k], sums[1, at]
+            columns[LAST_BIN, k] = row - 1 if binned else np.int64(tile[at - np.uint64(WIDTH)]) >> BIN_SHIFT
 
 
 @inline
 def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
-    place, columns, measures, tile = job.places[worker], job.columns[worker], job.measures[worker], job.tiles[worker]
-    rows, count = place[ROWS], place[COLUMNS]
+    place, columns, tile, sums = job.places[worker], job.columns[worker], job.tiles[worker], job.sums[worker]
+    count, binned = place[COLUMNS], task[BINS] <= BINS_PER_ITEM * place[ROWS]
+    rows = np.int64(task[BINS]) if binned else place[ROWS]
     _draw_genes(job, worker, task, place[TRIED], count)
-    shortest = np.int64(job.nodes[worker, columns[NODE, count - 1], SIZE]) if count == job.width else 0
-    spare = tile[shortest * job.width :]
-    for i in strided((rows - shortest) * job.width):
-        spare[i] = job.filler
+    shortest = np.int64(job.nodes[worker, columns[NODE, count - 1], SIZE])
+    spare, blank = (tile, 0) if binned else (tile[shortest * WIDTH :], job.filler)
+    for i in strided((2 * rows if binned else rows - shortest) * WIDTH):
+        spare[i] = blank
+    for k in strided(job.width):
+        job.counters[worker, 0, k] = 0
     sync()
-    _fill_tile(tile, job.width, count, columns, job.nodes[worker], job.items[worker], job.ranks)
+    _fill_tile(tile, count, columns, job.nodes[worker], job.items[worker], job.gene_keys, binned)
     sync()
-    sort_columns(tile, rows, job.width)
-    totals, cases = measures[TOTALS], measures[CASE_TOTALS]
-    find_cuts(tile, rows, job.width, job.sums[worker], totals, cases, columns[SALT], measures[MERIT])
-    _keep_better_cuts(job, worker, count)
+    if binned:
+        sum_binned(tile, rows, job.width, sums)
+    else:
+        sort_columns(tile, rows, job.width)
+        sum_sorted(tile, rows, job.width, sums, job.counters[worker, 0])
+    find_cuts(sums, rows, job.width, job.weights[worker], columns[SALT], columns[MERIT])
+    _keep_better_cuts(job, worker, rows, binned)
