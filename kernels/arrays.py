@@ -24,7 +24,7 @@ def as_expression(X: ArrayLike) -> Floats:
 
 
 def as_labels(y: ArrayLike, samples: int) -> Bools:
-    """``y`` as one boolean per sample, with enough of both classes for a t-test."""
+    """``y`` as one boolean per sample, of at least three and with both classes."""
     labels = np.asarray(y)
     if labels.shape != (samples,):
         raise ValueError(f"y must hold one label for each of {samples} samples, but its shape is {labels.shape}")
@@ -32,7 +32,7 @@ def as_labels(y: ArrayLike, samples: int) -> Bools:
     if not (cases | (labels == 0)).all():
         raise ValueError("y must hold only 0 (control) and 1 (case)")
     if cases.all() or not cases.any() or samples < 3:
-        raise ValueError("a t-test needs both classes in y, and at least 3 samples")
+        raise ValueError("y must hold both classes, and at least 3 samples")
     return cases
 
 

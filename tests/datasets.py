@@ -41,11 +41,9 @@ def near_tie(seed, samples=207, genes=436):
 
 
 def strongest(folder, case, control, genes):
-    """A real cohort's genes of largest |t|, scaled to 0–1. Read with pandas, independently of our readers."""
-    labels = pd.read_csv(folder / "samples.csv", dtype=str).set_index("sample")["label"]
-    labels = labels[labels.isin([case, control])]
-    X = pd.read_csv(folder / "expression.csv.gz", index_col=0).dropna()[labels.index].to_numpy().T
-    y = (labels == case).to_numpy().astype(int)
+    """A real cohort's genes of largest |t|, scaled to 0–1."""
+    expression, y = cohort(folder, case, control)
+    X = expression.to_numpy()
     t = stats.ttest_ind(X[y == 1], X[y == 0]).statistic
     return min_max(X[:, np.argsort(-np.abs(t), kind="stable")[:genes]]), y
 
@@ -53,3 +51,28 @@ def strongest(folder, case, control, genes):
 def copd_mirna(data):
     """The nearly degenerate case: descents end where λ₂/λ₁ is about 0.99."""
     return strongest(data / "copd" / "mirna", "COPD", "control", 436)
+
+
+PAPER_GENES = ["TOP2A", "GRK5", "SIRT7", "MCM7", "EGFR", "COL1A2"]
+"""The lung adenocarcinoma paper's predictors."""
+
+
+def cohort(folder, case, control):
+    """A real cohort's samples × genes and classes. Read with pandas, independently of our readers."""
+    labels = pd.read_csv(folder / "samples.csv", dtype=str).set_index("sample")["label"]
+    labels = labels[labels.isin([case, control])]
+    expression = pd.read_csv(folder / "expression.csv.gz", index_col=0).dropna()[labels.index].T
+    return expression, (labels == case).to_numpy().astype(int)
+
+
+def easy_for_forests(data):
+    return cohort(data / "luad" / "tcga", "tumor", "normal")
+
+
+def hard_for_forests(data):
+    return cohort(data / "copd" / "mirna", "COPD", "ILD")
+
+
+def dealt(y, folds=5):
+    """Folds that share out each class in turn."""
+    return np.argsort(np.argsort(y, kind="stable")) % folds

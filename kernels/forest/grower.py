@@ -19,7 +19,7 @@ from genesift.kernels.lanes import padded
 MAX_SAMPLES = 65_000
 """Samples, ranks and weights are counted in 16 bits."""
 MAX_TREES = 100_000
-ITEMS_IN_FLIGHT = 100_000
+ITEMS_IN_FLIGHT = 70_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_LINKED_ITEM = 20
 
@@ -105,11 +105,11 @@ class Grower:
         for k, problem in enumerate(owners):
             yield votes[outputs[k] : outputs[k + 1], : len(self._problems[problem].y)] / self._trees
 
-    def fit(self, fold: int) -> Trees:
-        """The first problem's forest on all its genes, with this fold of its first repeat left out."""
+    def fit(self) -> Trees:
+        """The first problem's forest on all its genes and samples."""
         genes = np.arange(self._first_gene[1])
         forest = np.zeros((1, fields.TASK_FIELDS), np.int32)
-        forest[0, [fields.FOLD, fields.GENES, fields.BINS]] = fold, len(genes), self._bins[genes].max()
+        forest[0, [fields.FOLD, fields.GENES, fields.BINS]] = self._problems[0].folds.max() + 1, len(genes), self._bins[genes].max()
         step, parts = max(1, self._device.memory_budget() // (2 * _BYTES_PER_LINKED_ITEM * self._samples)), []
         for first in range(0, self._trees, step):
             trees = range(first, min(first + step, self._trees))

@@ -38,7 +38,7 @@ from genesift.kernels.forest.job import (
 from genesift.kernels.forest.tile import LUCK, find_cuts, find_rows, sort_columns, sum_binned, sum_sorted
 from genesift.kernels.lanes import inline, routine, strided, sync
 
-BINS_PER_ITEM = float(__import__("os").environ.get("B", 2))
+BINS_PER_ITEM = 2
 """Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
 COIN = 0xFFF
 """The number of the draw that gives a tied leaf its class. No node tries as many genes."""

@@ -97,13 +97,17 @@ def assemble(ptx, capability):
     return log.decode()
 
 
+def spilled_bytes(report):
+    return set(re.findall(r"(\d+) bytes (?:spill|stack)", report))
+
+
 @pytest.mark.parametrize("capability", [(8, 0), (9, 0)])
 @pytest.mark.parametrize("body", [run_descents, run_subsets])
 def test_kernels_compile_without_spills(compiler, jobs, body, capability):
     ptx = compiler.compile_to_ptx(body, jobs[body], capability)
     assert "shfl.sync" in ptx
     assert "bar.warp.sync" in ptx
-    assert set(re.findall(r"(\d+) bytes (?:spill|stack)", assemble(ptx, capability))) == {"0"}
+    assert spilled_bytes(assemble(ptx, capability)) == {"0"}
 
 
 class FakeCard:

@@ -1,0 +1,214 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+from genesift import forest_cv
+from genesift.kernels.devices.cpu import CpuDevice
+from genesift.kernels.devices.selection import select_device
+from genesift.kernels.forest import grower
+from genesift.kernels.forest.grower import Grower, Problem, Subset
+from genesift.kernels.forest.growth import run_forests
+from tests import datasets
+from tests.kernels import r_forests
+from tests.kernels.emulation import LaneDevice, RecordingDevice, StrictDevice
+from tests.kernels.test_without_a_gpu import assemble, compiler, spilled_bytes  # noqa: F401
+from tests.reference import forest as reference
+
+KINDS = ["plain", "ties", "constant genes", "all constant", "repeated samples", "one case", "extreme values"]
+
+
+def awkward(kind, seed):
+    random = np.random.default_rng(seed)
+    samples, genes = random.integers(8, 70), random.integers(1, 12)
+    y = random.permutation(samples) < (1 if kind == "one case" else random.integers(2, samples - 1))
+    X = random.normal(size=(samples, genes)) + random.uniform(0, 2) * y[:, None]
+    if kind == "ties":
+        X = X.round()
+    elif kind in ("constant genes", "all constant"):
+        X[:, int(kind == "constant genes") :] = 7.0
+    elif kind == "repeated samples":
+        X = X[random.integers(samples // 3, size=samples)]
+    elif kind == "extreme values":
+        X = np.where(np.arange(genes) % 2, X * 1e300, 1 + X.round() * np.finfo(float).eps)
+    return X, y.astype(int)
+
+
+def whole(X):
+    return np.ones((1, X.shape[1]), bool)
+
+
+def fit(X, y, trees, device):
+    return Grower([Problem(X, y == 1, np.zeros((1, len(y)), int), [5])], trees, select_device(device)).fit()
+
+
+def nested(trees, link):
+    if link < 0:
+        return -1 - link
+    return trees.genes[link], trees.thresholds[link], *(nested(trees, child) for child in trees.children[link])
+
+
+def gap(first, second):
+    return np.mean([np.abs(a - b).mean() for a in first for b in second])
+
+
+def own_gap(votes):
+    return np.mean([np.abs(a - b).mean() for a, b in combinations(votes, 2)])
+
+
+def our_votes(X, y, device, trees=500):
+    return forest_cv(X, y, whole(X), folds=[datasets.dealt(y)] * 4, trees=trees, device=device)[0]
+
+
+class TestAgainstTheSlowReference:
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_trees_are_equal(self, kind, device):
+        for seed in range(6):
+            X, y = awkward(kind, seed)
+            trees = fit(X, y, 4, device)
+            expected = reference.forest(X, y, 4, key=5, fold=1)
+            assert [nested(trees, root) for root in trees.roots] == expected
+            assert trees.votes(X).tolist() == [np.mean([reference.vote(root, x) for root in expected]) for x in X]
+
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_votes_are_equal(self, kind, device):
+        for seed in range(10, 13):
+            X, y = awkward(kind, seed)
+            folds = np.arange(len(y)) % 3
+            found = forest_cv(X, y, whole(X), folds=folds, trees=5, seed=seed, device=device)
+            np.testing.assert_array_equal(found[0], reference.forest_cv(X, y, folds, 5, seed))
+
+    @pytest.mark.parametrize(("samples", "genes"), [(20, 300), (2200, 2)], ids=["many genes", "wide keys"])
+    def test_other_shapes(self, samples, genes, device):
+        random = np.random.default_rng(0)
+        X, y = random.normal(size=(samples, genes)), np.arange(samples) % 2
+        trees = fit(X, y, 1, device)
+        assert [nested(trees, trees.roots[0])] == reference.forest(X, y, 1, key=5, fold=1)
+
+
+class TestAgainstOtherForests:
+    @pytest.mark.parametrize("name", r_forests.SIMULATED + r_forests.REAL)
+    def test_r(self, name, device, request):
+        X, y = r_forests.problem(name, request.getfixturevalue("data") if name in r_forests.REAL else None)
+        stored = json.loads(r_forests.STORED.read_text())["case_votes"][name]
+        theirs = np.array([line.split() for line in stored], float) / r_forests.TREES
+        assert gap(our_votes(X, y, device), theirs) <= 1.25 * own_gap(theirs)
+
+    def test_scikit_learn(self, device):
+        (X, y), theirs = r_forests.problem("no ties"), np.empty((2, 200))
+        for seed, fold in np.ndindex(2, 5):
+            held = datasets.dealt(y) == fold
+            grown = RandomForestClassifier(200, random_state=5 * seed + fold).fit(X[~held], y[~held])
+            theirs[seed, held] = grown.predict_proba(X[held])[:, 1]
+        assert gap(our_votes(X, y, device, 200), theirs) <= 1.25 * own_gap(theirs)
+
+    def test_the_papers_genes(self, data, device):
+        X, y = r_forests.problem("easy", data)
+        random = np.random.default_rng(0)
+        folds = [random.permutation(len(y)) % 5 for _ in range(10)]
+        votes = forest_cv(X, y, whole(X), folds=folds, device=device)
+        assert ((votes > 0.5) == y).mean() == pytest.approx(0.990, abs=0.003)
+
+
+class TestBatches:
+    X, y = datasets.copd_like(0, 60, 12)
+    masks = np.random.default_rng(0).random((9, 12)) < np.linspace(0, 1, 9)[:, None]
+    folds = datasets.dealt(y, 4)
+
+    def votes(self, masks=masks, y=y, **options):
+        return forest_cv(self.X, y, masks, **{"folds": self.folds, "trees": 70, "device": "cpu"} | options)
+
+    def test_a_subset_does_not_depend_on_its_batch(self, device, monkeypatch):
+        together = self.votes(device=device)
+        np.testing.assert_array_equal(together, [self.votes(mask[None])[0] for mask in self.masks])
+        np.testing.assert_array_equal(together, self.votes(device=CpuDevice(threads=7)))
+        monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 5000)
+        monkeypatch.setattr(CpuDevice, "launch_work", 1)
+        monkeypatch.setattr(grower, "ITEMS_IN_FLIGHT", 1)
+        np.testing.assert_array_equal(together, self.votes())
+
+    def test_a_kept_forest_does_not_depend_on_the_memory(self, monkeypatch):
+        expected = fit(self.X, self.y, 40, "cpu")
+        monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 20_000)
+        for found, field in zip(fit(self.X, self.y, 40, "cpu"), expected, strict=True):
+            np.testing.assert_array_equal(found, field)
+
+    def test_training_sets_share_a_batch(self, device):
+        sets = [awkward("plain", seed) for seed in range(3)]
+        problems = [Problem(X, y == 1, datasets.dealt(y, 2 + k)[None], [k]) for k, (X, y) in enumerate(sets)]
+        subsets = [Subset(k, np.arange(sets[k][0].shape[1])) for k in (2, 0, 1, 0)]
+        together = Grower(problems, 20, select_device(device)).cross_validate(subsets)
+        for subset, votes in zip(subsets, together, strict=True):
+            alone = Grower([problems[subset.problem]], 20, CpuDevice()).cross_validate([subset._replace(problem=0)])
+            np.testing.assert_array_equal(votes, next(alone))
+
+    def test_repeats(self):
+        finished = []
+        votes = self.votes(folds=[self.folds, self.folds, 10 * self.folds - 3], progress=finished.append)
+        assert votes.shape == (9, 3, 60)
+        assert sum(finished) == 9 * 3 * 4
+        np.testing.assert_array_equal(votes[:, 0], self.votes())
+        assert (votes[:, 0] != votes[:, 1]).any()
+        assert (self.votes(seed=1) != votes[:, 0]).any()
+
+    def test_held_out_labels_change_no_vote(self):
+        held = self.folds == 0
+        flipped = self.votes(y=np.where(held, 1 - self.y, self.y))
+        np.testing.assert_array_equal(flipped[:, held], self.votes()[:, held])
+
+    def test_no_subsets(self):
+        assert self.votes(self.masks[:0]).shape == (0, 60)
+
+    def test_twenty_thousand_samples(self, device):
+        random = np.random.default_rng(0)
+        X = random.normal(size=(20_000, 4))
+        y = X[:, 0] * X[:, 1] + 0.3 * random.normal(size=len(X)) > 0
+        votes = forest_cv(X, y, whole(X), folds=np.arange(len(y)) % 2, trees=15, device=device)
+        assert ((votes[0] > 0.5) == y).mean() == pytest.approx(((X[:, 0] * X[:, 1] > 0) == y).mean(), abs=0.04)
+
+    @pytest.mark.parametrize(
+        ("options", "message"),
+        [
+            ({"folds": np.zeros(60)}, "at least two folds"),
+            ({"folds": np.arange(59)}, "each of 60 samples"),
+            ({"folds": 5}, "each of 60 samples"),
+            ({"folds": np.linspace(0, 4, 60)}, "whole numbers"),
+            ({"folds": ["a", "b"] * 30}, "whole numbers"),
+            ({"trees": 0}, "1 to 100,000 trees"),
+            ({"y": np.zeros(60)}, "both classes"),
+            ({"masks": np.ones((1, 5))}, "each of 12 genes"),
+        ],
+    )
+    def test_bad_input(self, options, message):
+        with pytest.raises(ValueError, match=message):
+            self.votes(**options)
+
+
+class TestWithoutAGpu:
+    @staticmethod
+    def assert_same(X, y, device, trees):
+        masks, folds = np.tri(X.shape[1], dtype=bool)[[0, -1]], np.arange(len(y)) % 2
+        found, expected = (forest_cv(X, y, masks, folds=folds, trees=trees, device=place) for place in (device, "cpu"))
+        np.testing.assert_array_equal(found, expected)
+        for found, expected in zip(fit(X, y, trees, device), fit(X, y, trees, "cpu"), strict=True):
+            np.testing.assert_array_equal(found, expected)
+
+    @pytest.mark.parametrize("backwards", [False, True])
+    @pytest.mark.parametrize(("lanes", "decimals"), [(3, 3), (32, 0)])
+    def test_many_lanes(self, lanes, decimals, backwards):
+        X, y = datasets.copd_like(0, 18, 4)
+        device = LaneDevice(lanes, backwards)
+        self.assert_same((2 * X).round(decimals), y, device, trees=4)
+        assert device.launches > 3, "trees must stop and go on"
+
+    def test_arrays_stay_on_their_device(self):
+        self.assert_same(*datasets.copd_like(0, 30, 4), StrictDevice(), trees=40)
+
+    @pytest.mark.parametrize(("samples", "capability"), [(20, (8, 0)), (20, (9, 0)), (3000, (8, 0)), (3000, (9, 0))])
+    def test_compiles_without_spills(self, compiler, samples, capability):  # noqa: F811
+        device, (X, y) = RecordingDevice(), datasets.copd_like(0, samples, 2)
+        forest_cv(X, y, whole(X), folds=np.arange(samples) % 2, trees=1, device=device)
+        ptx = compiler.compile_to_ptx(run_forests, device.jobs[run_forests], capability)
+        assert spilled_bytes(assemble(ptx, capability)) == {"0"}
