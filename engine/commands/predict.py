@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from genesift.engine.commands.inputs import as_study, check_out
@@ -16,13 +17,12 @@ from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
 from genesift.engine.signatures.files import read_signature, signature_path
 from genesift.engine.signatures.frozen import values_of
-from genesift.engine.signatures.scaling import COHORT, FROZEN, MIN_COHORT_SAMPLES, SCALINGS, check_scalable
+from genesift.engine.signatures.platform_checks import RESCALE, Verdict, check_platform
+from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.figures import figures
-
-_RESCALE = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +73,7 @@ def predict(
     scaling = scaling or signature.scaling
     check_choice("scaling", scaling, SCALINGS)
     if scaling == FROZEN and signature.frozen is None:
-        raise InputError(f"This signature comes from several cohorts, so it has no frozen scale. Use {_RESCALE}.")
+        raise InputError(f"This signature comes from several cohorts, so it has no frozen scale. Use {RESCALE}.")
     study = _with_labels(as_study(data, reading, progress), signature, case, control)
 
     tables, missing = [], {}
@@ -120,26 +120,24 @@ def _predict_cohort(
     scores = signature.score(cohort, scaling)
     lacking = _check_genes(signature, cohort, scores.missing.all(axis=0), "absent or constant")
 
-    cautions, with_calls = [], True
     known_mixed = mixed or cohort.has_both_classes
-    if scaling == COHORT and not known_mixed:
-        with_calls = False
-        cautions.append(
-            f"{cohort.name} has scores but no calls. Scaling within a cohort assumes both cases and controls, and "
-            "would call many of a batch of controls cases. If the batch does hold both, pass --mixed."
-        )
-    if scaling == FROZEN and (drift := _check_frozen(signature, cohort)):
-        with_calls = known_mixed
-        effect = "Its calls may lean one way" if with_calls else "It has scores but no calls"
-        cautions.append(
-            f"{cohort.name} is off the training scale: genes unrelated to the classes have moved by {drift:.1f} "
-            f"standard deviations. {effect}. Use {_RESCALE}."
-        )
+    if scaling == FROZEN:
+        with_calls, cautions = check_platform(signature, cohort, known_mixed)
+    else:
+        with_calls, cautions = _check_mixed(cohort, known_mixed)
     if lacking:
         cautions.append(f"{cohort.name} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
     if signature.was_trained_on(cohort):
         cautions.append(f"The signature was trained on {cohort.name}, so its figures there say nothing of new samples.")
     return predictions(signature, cohort, scores, with_calls), lacking, cautions
+
+
+def _check_mixed(cohort: Cohort, mixed: bool) -> Verdict:
+    caution = (
+        f"{cohort.name} has scores but no calls. Scaling within a cohort assumes both cases and controls, and "
+        "would call many of a batch of controls cases. If the batch does hold both, pass --mixed."
+    )
+    return Verdict(np.full(len(cohort), mixed), [] if mixed else [caution])
 
 
 def _check_genes(signature: Signature, cohort: Cohort, unusable: Any, fault: str) -> list[str]:
@@ -151,14 +149,3 @@ def _check_genes(signature: Signature, cohort: Cohort, unusable: Any, fault: str
             f"{listing(cohort.genes[:3])}. Give data that measures these genes, in rows, under the same ids."
         )
     return lacking
-
-
-def _check_frozen(signature: Signature, cohort: Cohort) -> float | None:
-    """Refuse values that are plainly off the training scale. Returns a lesser drift, if there is one."""
-    assert signature.frozen
-    if share := signature.frozen.share_off_scale(values_of(cohort, signature.genes)):
-        raise InputError(
-            f"{cohort.source}: {share:.0%} of the signature's values lie well outside the training range, so they are "
-            f"on another scale or platform, and the frozen scale would mislead. Use {_RESCALE}."
-        )
-    return signature.frozen.drift(cohort, signature.training_samples)

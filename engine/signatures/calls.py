@@ -6,16 +6,17 @@ import pandas as pd
 from genesift.engine.names import listing
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Scores, Signature
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Cohort, Study
+from genesift.kernels.arrays import Bools
 
 COLUMNS = ["sample", "score", "call", "cohort", "label", "patient", "threshold", "missing_genes"]
 
 
-def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls: bool) -> pd.DataFrame:
+def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls: bool | Bools) -> pd.DataFrame:
     """A row for each sample. ``y`` and ``called`` are its true and its called class."""
     missing = scores.missing.sum(axis=1)
     called = np.where(scores.score > signature.threshold, CASE, CONTROL)
     incomplete = missing > MAX_MISSING_SHARE * len(signature.genes)
-    called[incomplete | (not with_calls)] = NO_CLASS
+    called[incomplete | np.logical_not(with_calls)] = NO_CLASS
     return cohort.samples.assign(
         score=scores.score,
         called=called,

@@ -9,6 +9,8 @@ import genesift
 from genesift.engine.errors import InputError
 from genesift.engine.signatures.fields import choice, field, numbers, texts
 from genesift.engine.signatures.frozen import FrozenScale
+from genesift.engine.signatures.landmarks import Landmarks
+from genesift.engine.signatures.pattern import Pattern
 from genesift.engine.signatures.scaling import COHORT, SCALINGS, UNITS, Scale
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.strategies.registry import STRATEGIES
@@ -45,9 +47,14 @@ def to_record(signature: Signature) -> dict[str, Any]:
             "spread": frozen.scale.spread.tolist(),
             "low": frozen.low.tolist(),
             "high": frozen.high.tolist(),
-            "landmarks": list(frozen.landmarks),
-            "landmark_means": frozen.landmark_means.tolist(),
-            "landmark_deviations": frozen.landmark_deviations.tolist(),
+            "control_means": frozen.pattern.control_means.tolist(),
+            "case_means": frozen.pattern.case_means.tolist(),
+            "deviations": frozen.pattern.deviations.tolist(),
+            "misfit": frozen.pattern.misfit,
+            "landmarks": list(frozen.landmarks.genes),
+            "landmark_means": frozen.landmarks.means.tolist(),
+            "landmark_deviations": frozen.landmarks.deviations.tolist(),
+            "landmark_discord": frozen.landmarks.discord,
         },
     }
 
@@ -103,8 +110,14 @@ def _from_record(record: dict[str, Any]) -> Signature:
 
 def _frozen_from(record: dict[str, Any], genes: int) -> FrozenScale:
     offset, spread, low, high = (numbers(record, name, genes) for name in ("offset", "spread", "low", "high"))
-    landmarks = texts(record, "landmarks", least=0)
-    means, deviations = (numbers(record, f"landmark_{name}", len(landmarks)) for name in ("means", "deviations"))
+    controls, cases, within = (numbers(record, name, genes) for name in ("control_means", "case_means", "deviations"))
+    pattern = Pattern(controls, cases, within, numbers(record, "misfit", None).item())
+    return FrozenScale(Scale(offset, spread), low, high, pattern, _landmarks_from(record))
+
+
+def _landmarks_from(record: dict[str, Any]) -> Landmarks:
+    genes = texts(record, "landmarks", least=0)
+    means, deviations = (numbers(record, f"landmark_{name}", len(genes)) for name in ("means", "deviations"))
     if (deviations <= 0).any():
         raise ValueError("'landmark_deviations' must be positive")
-    return FrozenScale(Scale(offset, spread), low, high, landmarks, means, deviations)
+    return Landmarks(genes, means, deviations, numbers(record, "landmark_discord", None).item())

@@ -56,6 +56,42 @@ class TestFrozen:
         assert set(result.predictions["call"]) == {""}
         assert "off the training scale" in result.summary["cautions"][0]
 
+    def test_a_panel_gets_the_same_calls_with_a_caution(self, single):
+        found, expression, sheet = single
+        for label in ("healthy", "disease"):
+            batch = expression[sheet["label"] == label]
+            calls, panel = score(found, batch).predictions["call"].tolist(), score(found, batch[found.genes])
+            alone = [score(found, batch[found.genes][k : k + 1]).predictions["call"][0] for k in range(len(batch))]
+            assert alone == calls == panel.predictions["call"].tolist()
+            assert "" not in calls
+            assert "could not be fully checked" in panel.summary["cautions"][0]
+
+    def test_a_panel_from_another_platform_gets_no_calls(self, single):
+        found, expression, sheet = single
+        panel = expression.loc[sheet["label"] == "healthy", found.genes]
+        result = score(found, panel + 0.6 * np.resize([1, -1], len(found.genes)))
+        assert set(result.predictions["call"]) == {""}
+        assert "fits neither class" in result.summary["cautions"][0]
+
+    def test_a_sample_from_another_platform_gets_no_call_alone_or_in_a_batch(self, single):
+        found, expression, _ = single
+        others = expression.columns.difference(found.genes)
+        expression = expression.copy()
+        expression.loc[expression.index[0], others] += np.random.default_rng(0).normal(0, 1, len(others))
+        for size in (1, 60):
+            result = score(found, expression[:size])
+            assert (result.predictions["call"] == "").tolist() == [True] + [False] * (size - 1)
+            assert expression.index[0] in result.summary["cautions"][0]
+        assert "" not in set(score(found, expression, mixed=True).predictions["call"])
+
+    def test_real_controls_as_a_panel_and_one_by_one(self, data):
+        """Both cohorts are log ratios in one range, yet most of Tomlins's normals score as Lapointe's tumours."""
+        found = genesift.find(data / "prostate" / "Lapointe", case="primary", validate="none", **studies.QUICK)
+        cohort = genesift.read_study(data / "prostate" / "Tomlins", case="primary").cohorts[0]
+        normals = cohort.expression[cohort.y == 0]
+        assert set(score(found, normals[found.genes]).predictions["call"]) == {""}
+        assert [score(found, normals[k : k + 1]).predictions["call"][0] for k in range(27)].count("primary") <= 1
+
     def test_real_platforms(self, data):
         """Frozen on South India, most South African controls score as cases though few values leave the range."""
         tb = genesift.read_study(data / "tb", case="active_tb")
