@@ -81,7 +81,7 @@ def read_study(
         samples: A sample sheet for each expression file in ``data``, in the same order.
         cohort: A column by which to split the samples into cohorts.
         patient: The column of patient ids, or ``"none"`` to say that all samples are unrelated. By default,
-            a column named patient, individual, subject or donor.
+            a column named for patients, individuals, subjects, donors or participants.
         patient_pattern: A regular expression that picks the patient out of that column, or out of the
             sample id if there is none: its first group, or the whole match.
         methylation: A cohort folder of beta values, from the study's patients and with its labels.

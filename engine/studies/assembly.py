@@ -78,9 +78,7 @@ def make_study(
 
 def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels, side: SideInputs) -> Study:
     sheets = [(source.sheet, source.sheet_source) for source in tables if source.sheet is not None]
-    asked = columns.patient
-    if asked and folded(asked) != UNRELATED and not any(find_column(sheet, asked, at) for sheet, at in sheets):
-        raise _no_column(tables[0], asked, "--patient")
+    cautions = _check_patient_option(tables, columns.patient)
     parts = [_study_of(source, columns, labelled=case is not None) for source in sorted(tables, key=lambda t: t.name)]
     cohorts = [
         replace(cohort, name=f"{source}/{cohort.name}") if columns.cohort and len(tables) > 1 else cohort
@@ -90,11 +88,25 @@ def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: 
     study = Study(
         _spell_genes_alike(cohorts),
         notes=tuple(note for part in parts for note in part.notes),
-        cautions=tuple(caution for part in parts for caution in part.cautions),
+        cautions=(*cautions, *(caution for part in parts for caution in part.cautions)),
         settings=tuple(columns._asdict().items()),
     )
     study = choose_classes(study, case, control, sheets[0][1] if len(sheets) == 1 else "The sample sheets")
     return with_side_tables(study, side, partial(_side_study_of, columns=columns))
+
+
+def _check_patient_option(tables: Sequence[Tables], asked: str | None) -> list[str]:
+    """Some cohorts may well have no patient ids, but the user must learn which."""
+    if not asked or folded(asked) == UNRELATED:
+        return []
+    lacking = sorted(t.name for t in tables if t.sheet is None or not find_column(t.sheet, asked, t.sheet_source))
+    if len(lacking) == len(tables):
+        raise _no_column(tables[0], asked, "--patient")
+    caution = (
+        f"There is no column {quoted(asked)} for {listing(lacking, len(lacking))}. Unless a column there is named for "
+        "patients, each sample counts as a patient, and replicates would inflate the figures. Add the column."
+    )
+    return [caution] if lacking else []
 
 
 def _as_tables(name: str, expression: pd.DataFrame, sheet: pd.DataFrame | None) -> Tables:

@@ -8,11 +8,15 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, folded, is_missing, listing, quoted
 from genesift.engine.studies.matching import find_column
 
-PATIENT_WORDS = ("patient", "individual", "subject", "donor")
+PATIENT_WORDS = ("patient", "individual", "subject", "donor", "participant")
 UNRELATED = "none"
 """The ``--patient`` that makes every sample its own patient."""
 
-_KEYS = {word + ending for word in PATIENT_WORDS for ending in ("", "id")}
+_HEADING = re.compile(
+    rf"(characteristics)?(ch\d)?(bcr|study|unique)?({'|'.join(PATIENT_WORDS)})s?"
+    r"(ids?|identifier|no|nr|num|number|name|code|barcode)?(ch\d)?"
+)
+"""Without its punctuation. GEO adds ``ch1``, and TCGA writes ``bcr_patient_barcode``."""
 
 
 def patient_column(sheet: pd.DataFrame, asked: str | None, source: str) -> str | None:
@@ -21,7 +25,7 @@ def patient_column(sheet: pd.DataFrame, asked: str | None, source: str) -> str |
         return column
     if asked and folded(asked) == UNRELATED:
         return None
-    found = [column for column in sheet.columns if column_key(column) in _KEYS]
+    found = [column for column in sheet.columns if _HEADING.fullmatch(re.sub(r"[\W_]", "", folded(column)))]
     groupings = {tuple(pd.factorize(sheet[find_column(sheet, column, source)])[0]) for column in found}
     if len(groupings) > 1:
         raise InputError(

@@ -82,11 +82,25 @@ class TestPatients:
     def count(cohorts, **options):
         return studies.study(cohorts, **options).samples["patient"].nunique()
 
-    @pytest.mark.parametrize("column", ["patient", "Individual", "subject_id", "DONOR"])
+    @pytest.mark.parametrize(
+        "column",
+        [
+            *("patient", "Individual", "subject_id", "DONOR", "patient_no", "Patient #", "patient number", "patients"),
+            *("subject_name", "Participant", "patient:ch1", "individual:ch1", "bcr_patient_barcode"),
+        ],
+    )
     def test_found_by_name(self, column):
         cohorts = with_sheet(**{column: np.arange(12) // 2})
         assert self.count(cohorts) == 6
         assert self.count(cohorts, patient="none") == 12
+
+    @pytest.mark.parametrize("column", ["patient_age", "subject status", "subject status:ch1", "inpatient"])
+    def test_what_is_said_of_a_patient_is_no_id(self, column):
+        assert self.count(with_sheet(**{column: np.arange(12) // 2})) == 12
+
+    def test_cohorts_without_the_asked_column_are_named(self):
+        cohorts = with_sheet(pid=np.arange(12) // 2) | {"b": studies.frames()["cohort_2"]}
+        assert "no column 'pid' for 'b'." in studies.study(cohorts, patient="pid").cautions[0]
 
     def test_unknown_patients_are_not_one_person(self):
         assert self.count(with_sheet(patient=["p", "p", "", "NA"] * 3)) == 7
