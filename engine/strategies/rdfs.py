@@ -26,6 +26,7 @@ from genesift.kernels.pc1.descent import MIN_GAIN
 KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
 RUN_PARTS = 10
 """A run leaves one part in this many of the training samples out of its search."""
+MIN_RUN_SAMPLES = 4
 FALLBACK_CANDIDATES = 50
 """How many of the strongest genes are searched when fewer than two are consistent."""
 MAX_RUNS, MAX_BRANCHES, MAX_CANDIDATES = 1000, 100_000, 100_000
@@ -96,10 +97,15 @@ class Rdfs(Strategy):
             by_chance=float(table["chance"].sum()),
             pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
             cohorts=pd.factorize(samples["cohort"])[0],
-            run_samples=[
-                deal_patients(samples, RUN_PARTS, task_key(context.seed, "run", run)) > 0 for run in range(self.runs)
-            ],
+            run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
         )
+
+
+def _run_samples(samples: pd.DataFrame, key: int) -> Bools:
+    """All but one part of the patients, or all of them if none can be spared."""
+    used = deal_patients(samples, RUN_PARTS, key) > 0
+    enough = used.sum() >= MIN_RUN_SAMPLES and samples["y"][used].nunique() == 2
+    return used if enough else np.ones(len(samples), bool)
 
 
 class _Start(NamedTuple):

@@ -167,3 +167,12 @@ class TestUnusableStudies:
             for name, tables in studies.frames().items()
         }
         self.refused(cohorts, "same GEO accession")
+
+
+@pytest.mark.parametrize(("pairs", "validate"), [(3, "auto"), (2, "none")])
+def test_the_fewest_pairs_that_are_allowed(pairs, validate):
+    expression, sheet = studies.frames(sizes=(2 * pairs,))["cohort_1"]
+    sheet = sheet.assign(label=["disease", "healthy"] * pairs, patient=np.arange(2 * pairs) // 2)
+    found = studies.find({"a": (expression, sheet)}, validate=validate)
+    assert np.isfinite(found.tables["runs.csv"]["t"]).all()
+    assert found.report()
