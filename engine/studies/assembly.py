@@ -11,6 +11,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, folded, is_missing, listing, match_ids, quoted
+from genesift.engine.studies.annotations import sheet_copies
 from genesift.engine.studies.labels import Labels, choose_classes
 from genesift.engine.studies.links import Links
 from genesift.engine.studies.matching import Tables, find_column, match
@@ -182,6 +183,11 @@ def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
         pd.DataFrame({"sample": samples, "label": labels, "y": NO_CLASS, "patient": patients}),
         pd.DataFrame(covariates, index=sheet.index),
     )
+    if (copies := sheet_copies(genes, values, sheet)).any():
+        if copies.all():
+            raise InputError(f"{whole.source} holds only columns of its sample sheet. Give a table of genes.")
+        notes.append(f"{tables.name}: left out {listing(genes[copies])}, which the sample sheet has as columns.")
+        whole = whole.with_genes(genes[~copies])
     study = Study((whole,), notes=tuple(notes))
     return _split(study, tables, sheet, columns.cohort) if columns.cohort else study
 

@@ -38,6 +38,25 @@ def test_a_total_row_is_no_gene():
     assert "'Total'" in study.notes[0]
 
 
+class TestAnnotationsAmongTheGenes:
+    def test_the_sheets_columns_are_no_genes(self):
+        expression, sheet = with_sheet(sex=["f", "m", "m"] * 4)["a"]
+        extra = {"label": sheet["label"] == "disease", "Age": sheet["age"] * 12, "sex": [1, 2, 2] * 4}
+        study = studies.study({"a": (expression.assign(**extra), sheet)})
+        assert study.genes.tolist() == expression.columns.tolist()
+        assert "'Age', 'label', 'sex'" in study.notes[0]
+
+    def test_a_gene_is_not_its_namesake_in_the_sheet(self):
+        assert len(studies.study(with_sheet(GENE001=["mutant", "wild"] * 6, GENE002=np.arange(12))).genes) == 120
+
+    def test_a_code_for_the_class_is_not_learnt_from(self):
+        expression, sheet = studies.frames(effect=0)["cohort_1"]
+        found = studies.find({"a": (expression.assign(Group=1 + (sheet["label"] == "disease")), sheet)})
+        clean = studies.find({"a": (expression, sheet)})
+        assert (found.genes, found.auc) == (clean.genes, clean.auc)
+        assert "'Group'" in found.summary["notes"][0]
+
+
 def test_genes_match_across_cohorts_in_any_letter_case():
     cohorts = studies.frames()
     cohorts["cohort_2"] = cohorts["cohort_2"][0].rename(columns=str.lower), cohorts["cohort_2"][1]

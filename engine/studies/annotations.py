@@ -1,0 +1,59 @@
+"""Finds rows of an expression table that are no genes, but what is known about the samples."""
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import column_key, is_missing, listing
+from genesift.engine.studies.study import Cohort, Study
+from genesift.kernels.arrays import Bools, Floats
+
+COPY_CORRELATION, MIN_CORRELATED = 0.99, 6
+"""A row that follows a column of numbers this closely, over this many samples, is that column in any unit."""
+
+
+def sheet_copies(genes: pd.Index, values: Floats, sheet: pd.DataFrame) -> Bools:
+    """Which genes have a column's name and could be that column. The gene TP53 is no copy of its mutation status."""
+    columns = {column_key(name): cells for name, cells in sheet.items() if isinstance(name, str)}
+    namesakes = (columns.get(column_key(gene)) for gene in genes)
+    return np.array([cells is not None and _copies(values[:, k], cells) for k, cells in enumerate(namesakes)], bool)
+
+
+def _copies(row: Floats, cells: "pd.Series[str]") -> bool:
+    seen = ~np.isnan(row) & ~cells.map(is_missing).to_numpy(bool)
+    row, cells = row[seen], cells[seen]
+    numbers, levels = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64), len(np.unique(row))
+    if levels < 2:
+        return False
+    if np.allclose(row, numbers) or ((row % 1 == 0).all() and levels <= min(cells.nunique(), len(row) / 2)):
+        return True
+    varies = len(row) >= MIN_CORRELATED and np.isfinite(numbers).all() and np.ptp(numbers) > 0
+    return bool(varies and abs(np.corrcoef(row, numbers)[0, 1]) > COPY_CORRELATION)
+
+
+def without_class_codes(study: Study) -> Study:
+    """Leave out the rows that only restate a cohort's labels. Each cohort must have both classes."""
+    cohorts, notes = [], []
+    for cohort in study.cohorts:
+        codes = _class_codes(cohort)
+        if codes.all():
+            raise InputError(f"{cohort.source} holds only codes for the labels. Give a table of measured values.")
+        if codes.any():
+            notes.append(f"{cohort.name}: left out {listing(cohort.genes[codes])}, whose values only code the labels.")
+        cohorts.append(cohort.with_genes(cohort.genes[~codes]))
+    return study.with_cohorts(cohorts).remarking(notes)
+
+
+def _class_codes(cohort: Cohort) -> Bools:
+    """Which genes have one value for each label, and not the same for all. No measurement is that clean."""
+    labels = cohort.samples["label"].str.casefold().to_numpy()
+    names, values = np.unique(labels), cohort.values
+    codes: Bools = (_spread(values) > 0) & ((~np.isnan(values)).sum(axis=0) >= 2 * len(names))
+    for name in names:
+        codes[codes] = _spread(values[np.ix_(labels == name, codes)]) == 0
+    return codes
+
+
+def _spread(values: Floats) -> Floats:
+    spread: Floats = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
+    return spread
