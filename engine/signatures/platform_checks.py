@@ -31,6 +31,7 @@ def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict
     """
     frozen, trained = signature.frozen, signature.training_samples
     assert frozen
+    cohort = cohort.at_peaks()
     own, landmarks = values_of(cohort, signature.genes), values_of(cohort, frozen.landmarks.genes)
     if share := frozen.share_off_scale(own):
         raise InputError(

@@ -59,7 +59,7 @@ class Signature:
 
     def score(self, cohort: Cohort, scaling: str) -> Scores:
         """Scale a cohort's values and apply the model. ``predict`` adds the checks that new data needs."""
-        values = values_of(cohort, self.genes)
+        values = values_of(cohort.at_peaks() if scaling == FROZEN else cohort, self.genes)
         scale = self.frozen.scale if self.frozen and scaling == FROZEN else UNITS[self.units](values)
         scaled = scale.apply(values)
         missing = np.isnan(scaled)
@@ -78,8 +78,10 @@ def lock(
     """Fit a strategy's model on these genes, and set its threshold."""
     genes = sorted(genes)
     panel = training.with_genes(genes)
-    pooled = pool(panel, strategy.units)
-    model, scores = strategy.fit(pooled, panel, context)
+    # The model must see repeated ids as it will see them in new samples.
+    fitted = panel.with_cohorts(cohort.at_peaks() for cohort in panel.cohorts) if scaling == FROZEN else panel
+    pooled = pool(fitted, strategy.units)
+    model, scores = strategy.fit(pooled, fitted, context)
     changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
     return Signature(
         strategy=strategy.name,
@@ -89,7 +91,7 @@ def lock(
         control=training.control,
         units=strategy.units,
         scaling=scaling,
-        frozen=freeze(training.cohorts[0], genes, strategy.units) if len(training.cohorts) == 1 else None,
+        frozen=freeze(training.cohorts[0].at_peaks(), genes, strategy.units) if len(training.cohorts) == 1 else None,
         means=pooled.means,
         model=model,
         threshold=choose_threshold(scores, pooled.y, threshold_rule),

@@ -161,7 +161,7 @@ def _no_column(tables: Tables, name: str, option: str) -> InputError:
 
 def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
     """One source's cohorts, before their labels have a meaning."""
-    samples, genes, values, sheet, notes = match(tables)
+    samples, genes, values, peaks, sheet, notes = match(tables)
     label = find_column(sheet, columns.label or "label", tables.sheet_source)
     if label is None and (labelled or columns.label):
         raise _no_column(tables, columns.label or "label", "--label")
@@ -182,6 +182,7 @@ def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
         values,
         pd.DataFrame({"sample": samples, "label": labels, "y": NO_CLASS, "patient": patients}),
         pd.DataFrame(covariates, index=sheet.index),
+        peaks,
     )
     if (copies := sheet_copies(genes, values, sheet)).any():
         if copies.all():
@@ -238,7 +239,8 @@ def _spell_genes_alike(cohorts: list[Cohort]) -> tuple[Cohort, ...]:
         spelt = [known[k] if k >= 0 else name for name, k in zip(own, places, strict=True)]
         known += [name for name, k in zip(own, places, strict=True) if k < 0]
         if spelt != own:
-            cohort = replace(cohort, genes=pd.Index(spelt, name="gene")).with_genes(
+            peaks = {new: cohort.peaks[old] for old, new in zip(own, spelt, strict=True) if old in cohort.peaks}
+            cohort = replace(cohort, genes=pd.Index(spelt, name="gene"), peaks=peaks).with_genes(
                 pd.Index(sorted(spelt), name="gene")
             )
         alike.append(cohort)

@@ -33,6 +33,7 @@ class Matched(NamedTuple):
     samples: list[str]
     genes: pd.Index
     values: Floats
+    peaks: dict[str, Floats]
     sheet: pd.DataFrame
     """Row for row with the samples, without the column of ids."""
     notes: list[str]
@@ -70,10 +71,10 @@ def match(tables: Tables) -> Matched:
     samples = [ids[k] for k in order]
     values = expression.to_numpy(np.float64)[rows[order]]
     _check_values(values, samples, expression.columns, source)
-    genes, values, notes = _one_column_per_gene(list(expression.columns), values, tables.name)
+    genes, values, peaks, notes = _one_column_per_gene(list(expression.columns), values, tables.name)
     if genes.empty:
         raise InputError(f"{source} has no gene ids. Put them in its first column.")
-    return Matched(samples, genes, values, sheet.iloc[order].reset_index(drop=True), notes)
+    return Matched(samples, genes, values, peaks, sheet.iloc[order].reset_index(drop=True), notes)
 
 
 def _overlap(ids: Iterable[str], others: Iterable[str]) -> int:
@@ -134,8 +135,10 @@ def _check_values(values: Floats, samples: list[str], genes: pd.Index, source: s
         raise InputError(f"{source} has no values at all for {listing(empty)}. Remove such samples from both files.")
 
 
-def _one_column_per_gene(names: list[str], values: Floats, cohort: str) -> tuple[pd.Index, Floats, list[str]]:
-    """Of the probes that share an id, keep the one of highest mean. Those without an id are dropped."""
+def _one_column_per_gene(
+    names: list[str], values: Floats, cohort: str
+) -> tuple[pd.Index, Floats, dict[str, Floats], list[str]]:
+    """Of the probes that share an id, keep the one of highest mean, and each sample's highest value beside it."""
     probes: dict[str, list[int]] = {}
     for k, name in enumerate(names):
         probes.setdefault(name, []).append(k)
@@ -146,7 +149,10 @@ def _one_column_per_gene(names: list[str], values: Floats, cohort: str) -> tuple
         probes = {name: columns for name, columns in probes.items() if name not in totals}
         notes.append(f"{cohort}: left out the summary row {listing(totals)}.")
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
-        notes.append(f"{cohort}: kept the row of highest mean for {counted(len(repeated), 'repeated gene id')}.")
+        notes.append(
+            f"{cohort}: kept the row of highest mean for {counted(len(repeated), 'repeated gene id')}. "
+            "Frozen scaling takes each sample's highest row."
+        )
 
     def merit(k: int) -> tuple[float, bytes]:
         seen = values[~np.isnan(values[:, k]), k]
@@ -155,4 +161,5 @@ def _one_column_per_gene(names: list[str], values: Floats, cohort: str) -> tuple
 
     genes = sorted(probes)
     columns = [probes[gene][0] if len(probes[gene]) == 1 else max(probes[gene], key=merit) for gene in genes]
-    return pd.Index(genes, name="gene"), values.take(columns, axis=1), notes
+    peaks = {gene: np.fmax.reduce(values[:, probes[gene]], axis=1) for gene in repeated}
+    return pd.Index(genes, name="gene"), values.take(columns, axis=1), peaks, notes

@@ -1,6 +1,6 @@
 """A study and its cohorts. Samples, genes and cohorts are sorted by id, so no result depends on a file's order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -37,6 +37,8 @@ class Cohort:
     """The columns ``sample``, ``label`` (empty if unknown), ``y`` (1, 0, or -1 for neither) and ``patient``."""
     covariates: pd.DataFrame
     """The sheet's other columns, row for row."""
+    peaks: Mapping[str, Floats] = field(default_factory=dict)
+    """For a gene id that had several rows, each sample's highest value. ``values`` has the row of highest mean."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,7 +59,18 @@ class Cohort:
         if rows.all():
             return self
         samples, covariates = (table[rows].reset_index(drop=True) for table in (self.samples, self.covariates))
-        return replace(self, values=self.values[rows], samples=samples, covariates=covariates)
+        peaks = {gene: values[rows] for gene, values in self.peaks.items()}
+        return replace(self, values=self.values[rows], samples=samples, covariates=covariates, peaks=peaks)
+
+    def at_peaks(self) -> "Cohort":
+        """With ``peaks`` for the repeated ids, so that no sample's values depend on the other samples."""
+        if not self.peaks:
+            return self
+        values = self.values.copy()
+        for column, peaks in zip(self.genes.get_indexer(pd.Index(self.peaks)), self.peaks.values(), strict=True):
+            if column >= 0:
+                values[:, column] = peaks
+        return replace(self, values=values, peaks={})
 
     def with_genes(self, genes: pd.Index) -> "Cohort":
         """Only these genes, all of which the cohort must have."""

@@ -39,6 +39,15 @@ class TestFrozen:
         alone = pd.concat([score(found, expression[k : k + 1]).predictions for k in range(len(expression))])
         assert alone[["score", "call"]].to_dict("list") == batch.predictions[["score", "call"]].to_dict("list")
 
+    def test_repeated_gene_ids_do_not_tie_a_score_to_its_batch_or_to_their_order(self):
+        expression, sheet = frames(sizes=(40,))["cohort_1"]
+        probes = pd.concat([expression, expression + np.random.default_rng(0).normal(0, 0.5, expression.shape)], axis=1)
+        found = find({"a": (probes, sheet)}, validate="none")
+        alone = pd.concat([score(found, probes.iloc[k : k + 1, ::-1]).predictions for k in range(40)])
+        for batch in (score(found, probes), found):
+            assert alone[["score", "call"]].to_dict("list") == batch.predictions[["score", "call"]].to_dict("list")
+        assert abs(alone["score"].mean()) < 1e-12
+
     def test_controls_alone_are_called_controls(self, single):
         found, expression, sheet = single
         assert (score(found, expression[sheet["label"] == "healthy"]).predictions["call"] == "healthy").mean() > 0.85
