@@ -96,7 +96,9 @@ def _with_labels(study: Study, signature: Signature, case: Labels, control: Labe
     if as_labels(case):
         study = choose_classes(study, case, control, study.cohorts[0].source)
     cases = study.case or signature.case
-    study = with_classes(study, cases, study.control or as_labels(control) or signature.control)
+    controls = study.control or as_labels(control) or signature.control
+    _check_not_swapped(signature, cases, controls, study.cohorts[0].source)
+    study = with_classes(study, cases, controls)
     known = {label_key(label) for label in (*study.case, *study.control)}
     if others := sorted(label for key, label in spellings(study).items() if key not in known):
         caution = (
@@ -105,6 +107,16 @@ def _with_labels(study: Study, signature: Signature, case: Labels, control: Labe
         )
         return study.remarking(cautions=[caution])
     return study
+
+
+def _check_not_swapped(signature: Signature, cases: tuple[str, ...], controls: tuple[str, ...], source: str) -> None:
+    for option, given, opposite in (("case", cases, signature.control), ("control", controls, signature.case)):
+        if swapped := [label for label in given if label_key(label) in map(label_key, opposite)]:
+            raise InputError(
+                f"{source}: {listing(swapped)} would mark the {option}s, but the signature's cases are "
+                f"{listing(signature.case)} and its controls {listing(signature.control)}, so every call would be "
+                "inverted. Mend --case and --control, or rename the labels if they mean the opposite here."
+            )
 
 
 def _predict_cohort(

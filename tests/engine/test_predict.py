@@ -176,6 +176,15 @@ def test_other_labels(several):
     assert set(score(found, expression, sheet, case="ill").predictions["call"]) == {"ill", "well"}
 
 
+def test_swapped_labels_are_refused(several):
+    found, expression, sheet = several
+    for labels in (sheet, None, sheet.replace({"disease": "ill"})):
+        with pytest.raises(InputError, match="inverted"):
+            score(found, expression, labels, case="Healthy")
+    with pytest.raises(InputError, match="inverted"):
+        predict(found.signature, make_study({"new": (expression, sheet)}, case="healthy"))
+
+
 def test_training_samples_are_recognised():
     cohorts = frames()
     assert "was trained on" in score(find(cohorts), *cohorts["cohort_2"]).summary["cautions"][0]
