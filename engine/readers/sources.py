@@ -1,6 +1,7 @@
 """From the paths that a user gives to a study."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -33,6 +34,8 @@ EXPRESSION_READERS: dict[str, Callable[[Path], pd.DataFrame]] = dict.fromkeys(
 """By the file name's ending, before any ``.gz``."""
 PROBE_MAP_NAMES = ("probe_to_gene", "probe_map")
 """What the probe map may be called in the methylation folder."""
+
+_COHORT_FILE = re.compile(r"expression|samples\.", re.IGNORECASE)
 
 
 class _Source(NamedTuple):
@@ -161,6 +164,12 @@ def _in_folder(folder: Path) -> list[_Source]:
             f"{folder} is not a cohort: it holds no expression.csv or expression.tsv (plain or .gz). "
             "Give a folder with expression.* and samples.*, or an expression file with --samples."
         )
+    for place in (place for place, table in found if not table):
+        if parts := sorted(path.name for path in place.iterdir() if _COHORT_FILE.match(path.name)):
+            raise InputError(
+                f"{place} holds {listing(parts)}, but no expression.csv or expression.tsv (plain or .gz). "
+                f"Give its table that name, or move the folder out of {folder} if it is no cohort."
+            )
     return sources
 
 

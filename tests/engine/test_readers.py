@@ -164,3 +164,12 @@ def test_ways_to_name_cohorts(tmp_path):
     (folders[0] / "expression.tsv").touch()
     with pytest.raises(InputError, match="Keep only the one"):
         read_study(folders)
+
+
+def test_a_cohort_with_a_misnamed_table_is_not_passed_over(tmp_path):
+    folders = studies.write(tmp_path, studies.frames())
+    (tmp_path / "figures").mkdir()
+    assert len(read_study(tmp_path).cohorts) == 3
+    (folders[2] / "expression.csv").rename(folders[2] / "expression_log2.csv")
+    with pytest.raises(InputError, match=r"cohort_3 holds 'expression_log2\.csv'"):
+        read_study(tmp_path)
