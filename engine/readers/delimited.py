@@ -99,7 +99,9 @@ def open_delimited(
         sampled = list(islice(((line, span) for line, span in found if line.strip(_EMPTY)), _SAMPLED_LINES))
         lines = [_HASHED_HEADER.sub("", line) if k == 0 else line for k, (line, _) in enumerate(sampled)]
         splits = (_split(lines, separator) for separator in SEPARATORS)
-        separator, rows, fields = max(splits, key=partial(_link_fitness, is_header) if header_optional else _fitness)
+        separator, rows, fields = max(
+            splits, key=partial(_link_fitness if header_optional else _fitness, lines, is_header)
+        )
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
     if fields > MAX_COLUMNS:
@@ -147,23 +149,32 @@ def _split(lines: list[str], separator: str) -> tuple[str, list[list[str]], int]
     return separator, rows, max(lengths, key=lambda length: (length > 1, lengths[length]), default=0)
 
 
-def _fitness(split: tuple[str, list[list[str]], int]) -> tuple[bool, int]:
-    """A separator fits if it gives most rows one length. Titles and a short header excuse a few."""
+def _fitness(
+    lines: list[str], is_header: Callable[[list[str]], bool] | None, split: tuple[str, list[list[str]], int]
+) -> tuple[int, ...]:
+    """A separator fits if it gives most rows one length. Titles and a short header excuse a few.
+
+    Cells such as ``A;B`` can make a second one fit. Then the regular rows reach furthest up, into the header, with
+    the right one. Counting from the bottom keeps a title from passing for that header.
+    """
     separator, rows, fields = split
     regular = sum(len(row) == fields for row in rows)
-    if fields > 1 and regular >= min(2, len(rows) - 1) and 2 * regular >= len(rows) - 4:
-        return separator != " ", 1
-    return False, 0
+    if not (fields > 1 and regular >= min(2, len(rows) - 1) and 2 * regular >= len(rows) - 4):
+        return (False,)
+    lengths = [len(row) for row, line in zip(rows[::-1], lines[::-1], strict=True) if not _is_filler(line)]
+    run = next((k + (length == fields - 1 > 1) for k, length in enumerate(lengths) if length != fields), len(lengths))
+    known = bool(is_header and any(is_header(row) for row in rows if len(row) >= fields - 1))
+    return True, separator != " ", run, known, regular, fields
 
 
 def _link_fitness(
-    is_header: Callable[[list[str]], bool] | None, split: tuple[str, list[list[str]], int]
-) -> tuple[int, bool, bool, int]:
-    """Cells such as ``A;B`` can make a second separator fit. A known header decides, or else the more regular rows."""
-    _, rows, fields = split
-    preferred, fits = _fitness(split)
+    lines: list[str], is_header: Callable[[list[str]], bool] | None, split: tuple[str, list[list[str]], int]
+) -> tuple[int, ...]:
+    """A table that may lack a header has no top row to go by. A known header decides, or else the more regular rows."""
+    separator, rows, fields = split
+    fits = _fitness(lines, None, split)[0]
     known = bool(fits and is_header and any(map(is_header, rows)))
-    return fits, known, preferred, sum(len(row) == fields > 1 for row in rows)
+    return fits, known, fits and separator != " ", sum(len(row) == fields > 1 for row in rows)
 
 
 def _could_start(line: str, row: list[str], fields: int, is_header: Callable[[list[str]], bool] | None) -> bool:

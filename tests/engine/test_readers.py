@@ -173,3 +173,16 @@ def test_a_cohort_with_a_misnamed_table_is_not_passed_over(tmp_path):
     (folders[2] / "expression.csv").rename(folders[2] / "expression_log2.csv")
     with pytest.raises(InputError, match=r"cohort_3 holds 'expression_log2\.csv'"):
         read_study(tmp_path)
+
+
+@pytest.mark.parametrize(("heading", "title"), [("note", ""), ("note; free", ""), ("note", "Lung; left\n")])
+@pytest.mark.parametrize("notes", [["a; b"] * 3, ["a; b", "c; d", ""]])
+def test_semicolons_in_the_cells_of_a_csv(tmp_path, heading, title, notes):
+    sheet = "".join(f"{line},{note}\n" for line, note in zip(SHEET.splitlines(), [heading, *notes], strict=True))
+    found = cohort(tmp_path, title + "gene,01005,S2,S3\nA;B,1,2,3\nC;D,4,5,6\n", title + sheet)
+    assert (found.genes.tolist(), found.y.tolist()) == (["A;B", "C;D"], [0, 0, 1])
+
+
+def test_decimal_commas_under_titles_with_commas(tmp_path):
+    (tmp_path / "one.csv").write_text("Lung, left\nMonday, noon\ngene;P1\nA;1,5\nB;2,5\n")
+    assert read_expression(tmp_path / "one.csv").to_dict() == {"A": {"P1": 1.5}, "B": {"P1": 2.5}}
