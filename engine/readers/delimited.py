@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, quoted
+from genesift.engine.names import column_key, counted, is_missing, quoted
 from genesift.engine.spreadsheets import unguarded
 
 MAX_BYTES = 4 << 30
@@ -22,6 +22,12 @@ MAX_BYTES = 4 << 30
 MAX_COLUMNS = 250_000
 SEPARATORS = ("\t", ";", ",", "|", " ")
 """In order of preference: commas may be decimal ones, and spaces may be padding."""
+NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
+ID_HEADINGS = (
+    *("", "id", "idref", "name", "feature", "probe", "probeid", "sample", "sampleid"),
+    *("gene", "genes", "geneid", "genename", "symbol", "genesymbol", "entrez", "entrezid", "ensembl", "ensemblid"),
+)
+"""What a first column may be called, as ``column_key`` gives it."""
 
 _CHUNK_BYTES = 16 << 20
 _SAMPLED_LINES, _SAMPLED_BYTES = 60, 32 << 20
@@ -33,6 +39,10 @@ _EMPTY = '\t;,|" \ufeff'
 
 def clean(cell: str) -> str:
     return unguarded(cell.strip())
+
+
+def are_numbers(cells: list[str]) -> bool:
+    return all(is_missing(cell) or re.match(NUMBER, cell.replace(",", ".")) for cell in cells)
 
 
 @dataclass(frozen=True)
@@ -107,7 +117,7 @@ def open_delimited(
     if fields > MAX_COLUMNS:
         raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
 
-    headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields)]
+    headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields, is_header)]
     known = [k for k in headers if is_header and is_header(rows[k])]
     if header_optional and not known and fields > 0:
         start = next(k for k, row in enumerate(rows) if _could_start(lines[k], row, fields, is_header))
@@ -183,12 +193,24 @@ def _could_start(line: str, row: list[str], fields: int, is_header: Callable[[li
     return not _is_filler(line) and (len(row) == fields or (sum(map(bool, row)) > 1 and not short_header))
 
 
-def _could_head(line: str, row: list[str], below: list[list[str]], fields: int) -> bool:
+def _could_head(
+    line: str, row: list[str], below: list[list[str]], fields: int, is_header: Callable[[list[str]], bool] | None
+) -> bool:
     """A title is short, or padded with empty cells. A header names the last column that holds anything."""
     if not below or line.startswith("#"):
         return False
     if len(row) == fields - 1:
-        # R's write.table leaves out the name of the first column, and quotes the others.
-        return bool(row) and all(row) and (line.startswith('"') or len(row) > 3)
+        # R's write.table leaves out the name of the first column. Few names without quotes could be a title.
+        plain = line.startswith('"') or len(row) > 3
+        return bool(row) and all(row) and (plain or _stands_on_data(row, below[0], is_header))
     last = max((k for other in below if len(other) == fields for k in range(fields) if other[k]), default=fields)
     return len(row) == fields and sum(map(bool, row)) > last / 2 and any(row[1:] or row)
+
+
+def _stands_on_data(row: list[str], under: list[str], is_header: Callable[[list[str]], bool] | None) -> bool:
+    """Under a title comes a header, and under a header come values."""
+    if len(under) != len(row) + 1:
+        return False
+    if is_header:
+        return is_header(row) and not is_header(under)
+    return column_key(under[0]) not in ID_HEADINGS and are_numbers(under[1:])

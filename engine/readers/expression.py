@@ -1,6 +1,5 @@
 """Expression tables: an id in the first column of each row, and numbers in the others."""
 
-import re
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import MISSING_WORDS, column_key, is_missing, quoted
-from genesift.engine.readers.delimited import Delimited, clean, open_delimited
+from genesift.engine.names import MISSING_WORDS, column_key, quoted
+from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean, open_delimited
 from genesift.kernels.arrays import Floats
 
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-_ID_HEADINGS = ("", "gene", "geneid", "symbol", "genesymbol", "id", "idref", "probe", "probeid", "feature", "name")
 
 
 def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
@@ -56,9 +53,8 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
 
 def _could_be_gene_row(header: list[str]) -> bool:
     """Sample ids may be numbers too, but those with decimals need a known heading beside them."""
-    values = [cell for cell in header[1:] if not is_missing(cell)]
-    numbers = all(re.match(_NUMBER, cell.replace(",", ".")) for cell in values)
-    return numbers and column_key(header[0]) not in _ID_HEADINGS and any(set(cell) & set(".,") for cell in values)
+    decimals = any(set(cell) & set(".,") for cell in header[1:])
+    return decimals and are_numbers(header[1:]) and column_key(header[0]) not in ID_HEADINGS
 
 
 def _convert_text(table: Delimited, rows: Any) -> Floats:
@@ -79,7 +75,7 @@ def _convert_text(table: Delimited, rows: Any) -> Floats:
         return f"{table.path}: {quoted(cells[k].as_py())} in {where}"
 
     commas = pc.match_substring_regex(cells, _WITH_COMMA)
-    text = pc.invert(pc.or_(commas, pc.match_substring_regex(cells, _NUMBER)))
+    text = pc.invert(pc.or_(commas, pc.match_substring_regex(cells, NUMBER)))
     if pc.any(text).as_py():
         raise InputError(
             f"{place(text)} is not a number. Write a missing value as NA or leave it empty, "

@@ -186,3 +186,19 @@ def test_semicolons_in_the_cells_of_a_csv(tmp_path, heading, title, notes):
 def test_decimal_commas_under_titles_with_commas(tmp_path):
     (tmp_path / "one.csv").write_text("Lung, left\nMonday, noon\ngene;P1\nA;1,5\nB;2,5\n")
     assert read_expression(tmp_path / "one.csv").to_dict() == {"A": {"P1": 1.5}, "B": {"P1": 2.5}}
+
+
+@pytest.mark.parametrize("samples", [1, 2, 3])
+@pytest.mark.parametrize("separator", ["\t", " ", ","])
+def test_a_narrow_table_from_r_without_quotes(tmp_path, samples, separator):
+    ids = ["S1", "S2", "S3"][:samples]
+    expression = pd.DataFrame(np.arange(2 * samples).reshape(2, samples), ["A", "B"], ids)
+    sheet = pd.DataFrame({"label": ["sick", "well", "well"][:samples]}, ids)
+    found = cohort(tmp_path, *(table.to_csv(sep=separator, index_label=False) for table in (expression, sheet)))
+    assert found.expression.to_dict() == expression.T.to_dict()
+    assert found.y.tolist() == [1, 0, 0][:samples]
+
+
+def test_a_numbered_sample_under_a_title(tmp_path):
+    (tmp_path / "one.csv").write_text("Monday\ngene,1001\nA,1\nB,2\n")
+    assert read_expression(tmp_path / "one.csv").to_dict() == {"A": {"1001": 1}, "B": {"1001": 2}}
