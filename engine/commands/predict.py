@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
-from genesift.engine.signatures.files import read_signature, signature_path
+from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
 from genesift.engine.signatures.frozen import values_of
 from genesift.engine.signatures.platform_checks import RESCALE, Verdict, check_platform
 from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
@@ -65,11 +66,13 @@ def predict(
         progress: Show progress bars in a terminal or a notebook.
         reading: Other options of ``read_study``, if ``data`` is not a study.
     """
-    check_out(out, overwrite)
     inputs = []
     if not isinstance(signature, Signature):
         path, signature = signature_path(signature), read_signature(signature)
         inputs.append(input_file(path))
+    if out is not None and holds_signature(Path(out), signature):
+        raise InputError(f"{out} holds the signature, which is an input, and is kept as it is. Choose another --out.")
+    check_out(out, overwrite)
     scaling = scaling or signature.scaling
     check_choice("scaling", scaling, SCALINGS)
     if scaling == FROZEN and signature.frozen is None:

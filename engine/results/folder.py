@@ -17,7 +17,10 @@ COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", "repo
 def check_folder(out: Path, overwrite: bool) -> None:
     """Fail now, and not after a long search, if the results could not be written."""
     if not overwrite and (taken := [name for name in COMMON_FILES if (out / name).exists()]):
-        raise InputError(f"{out} already holds {listing(taken)}. Choose another --out, or pass --overwrite.")
+        raise InputError(
+            f"{out} already holds {listing(taken)}. Choose another --out, or pass --overwrite to remove all the "
+            "files of the earlier run."
+        )
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -27,19 +30,19 @@ def check_folder(out: Path, overwrite: bool) -> None:
         ) from None
 
 
-def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: Iterable[Path], command: str) -> None:
+def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: Iterable[Path]) -> None:
     """Write all files aside and then move them in. summary.json goes last, and marks a complete result."""
     read = {path.resolve() for path in inputs}
     staging = _stage(out, files)
-    taken = [name for name in files if (out / name).exists()]
+    stale = [name for name in _earlier_files(out) if name not in files]
+    taken = [name for name in (*files, *stale) if (out / name).exists()]
     blocked = [name for name in taken if (out / name).resolve() in read or (out / name).is_dir()]
     if blocked or (taken and not overwrite):
         reason = "which is an input or a folder" if blocked else "and --overwrite was not given"
         raise InputError(f"{out} holds {listing(blocked or taken)}, {reason}. The new results are in {staging}.")
     try:
-        for name in [SUMMARY, *_earlier_files(out, command)] if overwrite else []:
-            if (name == SUMMARY or name not in files) and (out / name).resolve() not in read:
-                (out / name).unlink(missing_ok=True)
+        for name in (SUMMARY, *stale):
+            (out / name).unlink(missing_ok=True)
         for name in sorted(files, key=lambda name: name == SUMMARY):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(out / name)
@@ -70,10 +73,10 @@ def _stage(out: Path, files: Mapping[str, str]) -> Path:
     return staging
 
 
-def _earlier_files(out: Path, command: str) -> list[str]:
-    """What the same command last wrote straight into this folder, which must not outlive its summary."""
+def _earlier_files(out: Path) -> list[str]:
+    """What the last run wrote straight into this folder, which must not outlive its summary."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         summary = json.loads((out / SUMMARY).read_bytes())
-        if summary["command"] == command:
+        if "genesift" in summary["versions"]:
             return [name for name in summary["files"] if Path(name).name == name]
     return []

@@ -46,7 +46,7 @@ class Result(ABC):
         files = {name: as_csv(table) for name, table in self.tables.items()} | self._other_files()
         files["report.html"] = as_html(f"genesift {command}", self.report())
         files[SUMMARY] = as_json(self.summary | {"files": sorted([*files, SUMMARY])})
-        write_folder(Path(out), files, overwrite, (Path(file["path"]) for file in self.summary["inputs"]), command)
+        write_folder(Path(out), files, overwrite, (Path(file["path"]) for file in self.summary["inputs"]))
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from os import PathLike
+from os.path import isdir
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def to_record(signature: Signature) -> dict[str, Any]:
 
 
 def signature_path(path: str | PathLike[str]) -> Path:
-    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    return Path(path) / FILE_NAME if isdir(path) else Path(path)  # noqa: PTH112 (Path raises on a long name)
 
 
 def read_signature(path: str | PathLike[str]) -> Signature:
@@ -121,3 +122,10 @@ def _landmarks_from(record: dict[str, Any]) -> Landmarks:
     if (deviations <= 0).any():
         raise ValueError("'landmark_deviations' must be positive")
     return Landmarks(genes, means, deviations, numbers(record, "landmark_discord", None).item())
+
+
+def holds_signature(folder: Path, signature: Signature) -> bool:
+    try:
+        return to_record(read_signature(folder / FILE_NAME)) == to_record(signature)
+    except InputError:
+        return False

@@ -64,6 +64,26 @@ def test_inputs_are_never_replaced(found, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_another_commands_run_is_replaced_whole(found, tmp_path):
+    found.save(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    genesift.de(studies.study(), device="cpu", out=tmp_path, overwrite=True)
+    assert set(contents(tmp_path)) == {"notes.txt", *json.loads((tmp_path / "summary.json").read_text())["files"]}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_predict_leaves_the_folder_of_its_signature_alone(found, tmp_path, overwrite):
+    found.save(tmp_path)
+    before = contents(tmp_path)
+    for signature in (tmp_path, found.signature):
+        with pytest.raises(InputError, match="holds the signature") as caught:
+            genesift.predict(signature, studies.study(), out=tmp_path, overwrite=overwrite)
+        assert "--overwrite" not in str(caught.value)
+    with pytest.raises(InputError, match="an input"):
+        genesift.predict(tmp_path, studies.study()).save(tmp_path, overwrite=overwrite)
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
 def test_a_failed_write_leaves_things_as_they_were(found, tmp_path, monkeypatch, failure):
     found.save(tmp_path / "old")
