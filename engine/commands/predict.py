@@ -143,7 +143,7 @@ def _predict_cohort(
     if lacking:
         cautions.append(f"{cohort.name} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
     if signature.was_trained_on(cohort):
-        cautions.append(f"The signature was trained on {cohort.name}, so its figures there say nothing of new samples.")
+        cautions.append(f"The signature was trained on samples of {cohort.name}, so its figures there are too high.")
     return predictions(signature, cohort, scores, with_calls), lacking, cautions
 
 

@@ -38,6 +38,13 @@ class FrozenScale:
         share = outside / max(int((~np.isnan(values)).sum()), 1)
         return share if share > MAX_SHARE_OUTSIDE and (outside > FEW_VALUES or (beyond > span).any()) else None
 
+    def holds_extremes(self, values: Floats) -> bool:
+        """Whether these samples have both ends of most genes' training range, as only training samples would."""
+        low, high = value_range(values)
+        # Coarsely rounded values reach the same ends by chance.
+        fine = np.array([len(np.unique(column)) > max(len(column) / 2, FEW_VALUES) for column in values.T])
+        return bool((fine & (low == self.low) & (high == self.high)).mean() > 1 / 2)
+
 
 def values_of(cohort: Cohort, genes: Sequence[str]) -> Floats:
     """Samples × these genes, with NaN for a gene that the cohort lacks."""

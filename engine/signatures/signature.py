@@ -66,10 +66,11 @@ class Signature:
         return Scores(self.model.score(np.where(missing, self.means, scaled)), missing)
 
     def was_trained_on(self, cohort: Cohort) -> bool:
-        return (
-            _digest(cohort.take(cohort.y >= 0) if cohort.has_both_classes else cohort, self.genes)
-            in self.training_digests
-        )
+        """Knows a whole training cohort, and with a frozen scale, any batch that holds most of it."""
+        used = cohort.take(cohort.y >= 0) if cohort.has_both_classes else cohort
+        if _digest(used, self.genes) in self.training_digests:
+            return True
+        return self.frozen is not None and self.frozen.holds_extremes(values_of(cohort.at_peaks(), self.genes))
 
 
 def lock(

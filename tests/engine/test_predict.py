@@ -190,6 +190,11 @@ def test_training_samples_are_recognised():
     assert "was trained on" in score(find(cohorts), *cohorts["cohort_2"]).summary["cautions"][0]
 
 
+def test_most_of_a_single_training_cohort_is_recognised(single):
+    expression = frames(sizes=(160,), genes=300, planted=10)["cohort_1"][0]
+    assert "was trained on" in score(single[0], expression[5:100]).summary["cautions"][-1]
+
+
 class TestSignatureFile:
     def test_round_trip(self, single, several, tmp_path):
         for k, (found, expression, sheet) in enumerate([single, several]):

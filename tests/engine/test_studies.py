@@ -4,6 +4,7 @@ import pytest
 
 import genesift
 from genesift import InputError, make_study
+from genesift.engine.studies.repeats import check_no_repeats
 from tests.engine import studies
 
 
@@ -186,6 +187,23 @@ class TestUnusableStudies:
             for name, tables in studies.frames().items()
         }
         self.refused(cohorts, "same GEO accession")
+
+    @pytest.mark.parametrize(
+        "rounded", [np.float32, lambda row: row.round(1), lambda row: row.round(1).astype(np.float32), np.round]
+    )
+    def test_a_rounded_copy(self, rounded):
+        cohorts = studies.frames(genes=300)
+        cohorts = {name: (2 * expression, sheet) for name, (expression, sheet) in cohorts.items()}
+        cohorts["cohort_2"][0].iloc[3] = rounded(cohorts["cohort_1"][0].iloc[0].to_numpy()).astype(float)
+        self.refused(cohorts, "'C1-001'.*'C2-004'.*but for rounding")
+
+
+@pytest.mark.parametrize(("genes", "digits"), [(3, 1), (12, 0), (300, 0)])
+def test_coarse_values_are_no_copies(genes, digits):
+    expression, sheet = studies.frames(sizes=(600,), genes=genes, planted=1)["cohort_1"]
+    expression = expression - expression.mean()
+    expression[:300] = expression[:300].round(digits)
+    check_no_repeats(studies.study({"a": (expression, sheet)}))
 
 
 @pytest.mark.parametrize(("pairs", "validate"), [(3, "auto"), (2, "none")])
