@@ -14,7 +14,7 @@ from genesift.engine.names import counted, folded, is_missing, listing, match_id
 from genesift.engine.studies.annotations import sheet_copies
 from genesift.engine.studies.labels import Labels, choose_classes
 from genesift.engine.studies.links import Links
-from genesift.engine.studies.matching import Tables, find_column, match
+from genesift.engine.studies.matching import ID_COLUMNS, Tables, find_column, match
 from genesift.engine.studies.patients import UNRELATED, patient_column, patient_ids
 from genesift.engine.studies.side_assembly import SideInputs, check_partners, with_side_tables
 from genesift.engine.studies.study import NO_CLASS, Cohort, Study
@@ -54,7 +54,7 @@ def make_study(
 
     Args:
         cohorts: For each cohort's name, its expression (samples × genes, indexed by sample id) and its sample
-            sheet (with the ids as its index or in a column ``sample``), or None for the sheet.
+            sheet (with the ids as its index or in a column such as ``sample``), or None for the sheet.
         methylation: Beta values and their sheet, as for a cohort. Likewise ``mirna``.
         probe_map: The columns ``probe`` and ``gene``.
         mirna_targets: The columns ``mirna`` and ``gene``.
@@ -63,7 +63,7 @@ def make_study(
     """
     if not cohorts:
         raise InputError("No data was given. Pass at least one cohort.")
-    tables = [_as_tables(str(name), *frames) for name, frames in cohorts.items()]
+    tables = [_as_tables(str(name), frames) for name, frames in cohorts.items()]
     check_partners(methylation, probe_map, mirna, mirna_targets)
     side = SideInputs(
         _as_side_tables("methylation", methylation),
@@ -110,7 +110,13 @@ def _check_patient_option(tables: Sequence[Tables], asked: str | None) -> list[s
     return [caution] if lacking else []
 
 
-def _as_tables(name: str, expression: pd.DataFrame, sheet: pd.DataFrame | None) -> Tables:
+def _as_tables(name: str, frames: Frames) -> Tables:
+    if not (isinstance(frames, tuple | list) and len(frames) == 2 and isinstance(frames[0], pd.DataFrame)):
+        raise InputError(
+            f"Give {quoted(name)} as a pair of DataFrames: values and sample sheet. For an array, use "
+            "pandas.DataFrame(values, index=samples, columns=genes). read_study takes paths."
+        )
+    expression, sheet = frames
     source = f"the expression of {quoted(name)}"
     try:
         values = expression.to_numpy(np.float64, na_value=np.nan)
@@ -119,18 +125,24 @@ def _as_tables(name: str, expression: pd.DataFrame, sheet: pd.DataFrame | None) 
     index, genes = ([str(name).strip() for name in axis] for axis in expression.axes)
     if sheet is not None:
         sheet = pd.DataFrame(sheet).rename(columns=str)
-        if not find_column(sheet, "sample", name):
+        if _has_ids_in_index(sheet, index, name):
             sheet = sheet.reset_index(names="sample")
         sheet = sheet.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
     return Tables(name, pd.DataFrame(values, index, genes, copy=False), sheet, source, f"the sheet of {quoted(name)}")
 
 
+def _has_ids_in_index(sheet: pd.DataFrame, samples: list[str], source: str) -> bool:
+    """The row numbers that pandas gives are ids only if no column is named for ids, and the expression has them too."""
+    if find_column(sheet, ID_COLUMNS[0], source):
+        return False
+    if sheet.index.name is not None or not pd.api.types.is_integer_dtype(sheet.index):
+        return True
+    named = any(find_column(sheet, name, source) for name in ID_COLUMNS)
+    return sheet.columns.empty or (not named and not set(samples).isdisjoint(map(str, sheet.index)))
+
+
 def _as_side_tables(name: str, frames: Frames | None) -> Tables | None:
-    if frames is None:
-        return None
-    if not (isinstance(frames, tuple | list) and len(frames) == 2):
-        raise InputError(f"Give the {name} as a pair of DataFrames: values and sample sheet. read_study takes paths.")
-    return _as_tables(name, *frames)
+    return None if frames is None else _as_tables(name, frames)
 
 
 def _as_links(name: str, rows: pd.DataFrame) -> Links:

@@ -23,6 +23,20 @@ def test_samples_are_matched_by_id_and_frames_are_left_alone():
     pd.testing.assert_frame_equal(shuffled, before)
 
 
+@pytest.mark.parametrize("column", ["sample_id", "accession"])
+def test_ids_in_a_column_beside_the_default_index(column):
+    expression, sheet = with_sheet()["a"]
+    study = studies.study({"a": (expression, sheet[::-1].reset_index(names=column))})
+    assert study.y.tolist() == (sheet["label"] == "disease").tolist()
+
+
+def test_frames_must_be_frames():
+    expression, sheet = with_sheet()["a"]
+    for frames in ((expression.to_numpy(), sheet), expression):
+        with pytest.raises(InputError, match="'a' as a pair of DataFrames"):
+            make_study({"a": frames})
+
+
 def test_repeated_gene_ids_keep_the_highest_mean_in_any_order():
     table = pd.DataFrame([[1, 5, 0, 9], [1, np.nan, 10, 9]], ["s1", "s2"], ["A", "A", "A", ""])
     for expression in (table, table.iloc[:, ::-1]):
