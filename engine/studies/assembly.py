@@ -173,7 +173,7 @@ def _no_column(tables: Tables, name: str, option: str) -> InputError:
 
 def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
     """One source's cohorts, before their labels have a meaning."""
-    samples, genes, values, peaks, sheet, notes = match(tables)
+    samples, genes, values, peaks, sheet, notes = match(tables, columns.label or "label")
     label = find_column(sheet, columns.label or "label", tables.sheet_source)
     if label is None and (labelled or columns.label):
         raise _no_column(tables, columns.label or "label", "--label")

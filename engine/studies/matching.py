@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, counted, folded, listing, match_ids, quoted
-from genesift.kernels.arrays import Floats
+from genesift.engine.names import column_key, counted, folded, is_missing, listing, match_ids, quoted
+from genesift.kernels.arrays import Bools, Floats
 
 ID_COLUMNS = ("sample", "sample_id", "sample_name")
-SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
+SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
 LARGEST_VALUE = 1e100
 """Anything larger is no measurement, and its square may overflow."""
 
@@ -48,33 +48,52 @@ def find_column(sheet: pd.DataFrame, name: str, source: str) -> str | None:
     return found[0] if found else None
 
 
-def match(tables: Tables) -> Matched:
+def match(tables: Tables, label: str = "label") -> Matched:
     expression, source = tables.expression, tables.expression_source
     ids: list[str] = []
-    sheet = pd.DataFrame(index=range(len(expression)))
     if tables.sheet is not None:
         column = _id_column(tables.sheet, tables)
         ids = list(tables.sheet.iloc[:, column])
         sheet = tables.sheet.iloc[:, [k for k in range(tables.sheet.shape[1]) if k != column]]
         if _overlap(ids, expression.columns) > _overlap(ids, expression.index):
             expression = expression.T
+    expression, notes = _without_summaries(expression, ids, tables.name)
     measured = list(expression.index)
     _check_ids(measured, source)
     if tables.sheet is None:
-        ids, rows = measured, np.arange(len(measured))
+        ids, rows, sheet = measured, np.arange(len(measured)), pd.DataFrame(index=range(len(measured)))
     else:
         _check_ids(ids, tables.sheet_source)
         rows = match_ids(ids, measured)
         _check_matched(ids, measured, rows, tables)
 
     order = sorted(range(len(ids)), key=ids.__getitem__)
-    samples = [ids[k] for k in order]
-    values = expression.to_numpy(np.float64)[rows[order]]
+    table = expression.to_numpy(np.float64)
+    blank = np.isnan(table).all(axis=1)[rows] & _unlabelled(sheet, label, tables.sheet_source)
+    if blank.any() and not blank.all():
+        names = listing(ids[k] for k in order if blank[k])
+        notes.append(f"{tables.name}: left out {names}, with neither values nor a label.")
+        order = [k for k in order if not blank[k]]
+    samples, values = [ids[k] for k in order], table[rows[order]]
     _check_values(values, samples, expression.columns, source)
-    genes, values, peaks, notes = _one_column_per_gene(list(expression.columns), values, tables.name)
+    genes, values, peaks, gene_notes = _one_column_per_gene(list(expression.columns), values, tables.name)
     if genes.empty:
         raise InputError(f"{source} has no gene ids. Put them in its first column.")
-    return Matched(samples, genes, values, peaks, sheet.iloc[order].reset_index(drop=True), notes)
+    return Matched(samples, genes, values, peaks, sheet.iloc[order].reset_index(drop=True), notes + gene_notes)
+
+
+def _without_summaries(expression: pd.DataFrame, ids: list[str], cohort: str) -> tuple[pd.DataFrame, list[str]]:
+    """``Mean`` is no sample, unless the sheet lists it."""
+    names = set(SUMMARY_ROWS) - set(map(folded, ids))
+    summaries = np.array([folded(name) in names for name in expression.index], bool)
+    if summaries.all() or not summaries.any():
+        return expression, []
+    return expression[~summaries], [f"{cohort}: left out the summary column {listing(expression.index[summaries])}."]
+
+
+def _unlabelled(sheet: pd.DataFrame, label: str, source: str) -> Bools:
+    column = find_column(sheet, label, source)
+    return sheet[column].map(is_missing).to_numpy(bool) if column else np.zeros(len(sheet), bool)
 
 
 def _overlap(ids: Iterable[str], others: Iterable[str]) -> int:
@@ -132,7 +151,9 @@ def _check_values(values: Floats, samples: list[str], genes: pd.Index, source: s
             "Write it as NA, or add an offset before taking logarithms."
         )
     if empty := [samples[k] for k in np.flatnonzero(np.isnan(values).all(axis=1))]:
-        raise InputError(f"{source} has no values at all for {listing(empty)}. Remove such samples from both files.")
+        raise InputError(
+            f"{source} has no values at all for {listing(empty)}. Remove such samples, or empty their labels."
+        )
 
 
 def _one_column_per_gene(

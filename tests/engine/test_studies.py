@@ -46,6 +46,21 @@ def test_repeated_gene_ids_keep_the_highest_mean_in_any_order():
         assert len(study.notes) == 2
 
 
+def test_a_mean_is_no_sample():
+    expression = with_sheet()["a"][0]
+    study = make_study({"a": (pd.concat([expression, expression.mean().to_frame("Mean").T]), None)})
+    assert len(study) == 12
+    assert "'Mean'" in study.notes[0]
+
+
+def test_a_sample_without_values_is_left_out_once_its_label_is_emptied():
+    expression, sheet = with_sheet(status=["", *["disease", "healthy"] * 5, "healthy"])["a"]
+    expression.iloc[0] = np.nan
+    study = studies.study({"a": (expression, sheet)}, label="status")
+    assert study.y.tolist() == [1, 0] * 5 + [0]
+    assert "'C1-001'" in study.notes[0]
+
+
 def test_a_total_row_is_no_gene():
     expression, sheet = with_sheet()["a"]
     study = studies.study({"a": (expression.assign(Total=expression.sum(axis=1)), sheet)})
