@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -56,6 +56,8 @@ class Delimited:
     longest_line: int
     margin: int
     """The number of empty columns to the left of the table."""
+    first_rows: Sequence[list[str]] = ()
+    """Some of the rows under the header."""
 
     def parse(self, types: Mapping[int, Any], null_values: list[str]) -> Any:
         """The rows as an Arrow table. Columns are text, but for those that ``types`` lists by number."""
@@ -130,7 +132,7 @@ def open_delimited(
     body = pa.py_buffer(content)[sampled[headers[0]][1][1] :]
     full = [header, *(row for row in rows[headers[0] + 1 :] if len(row) == fields)]
     margin = next(k for k in range(fields) if any(row[k] for row in full))
-    return Delimited(path, separator, header, body, max(map(len, lines)), margin)
+    return Delimited(path, separator, header, body, max(map(len, lines)), margin, full[1:])
 
 
 def read_bytes(path: Path) -> bytearray:

@@ -1,5 +1,6 @@
 """Expression tables: an id in the first column of each row, and numbers in the others."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from genesift.kernels.arrays import Floats
 
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_ROW_NUMBER_HEADINGS = ("", "x", "unnamed:0", "index")
 
 
 def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
@@ -23,7 +25,7 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
 
     Ids are text. Missing values are NaN. Repeated and empty ids are kept: ``read_study`` deals with them.
     """
-    table = open_delimited(Path(path))
+    table = _past_row_numbers(open_delimited(Path(path)))
     columns = range(table.margin + 1, len(table.header))
     samples = np.array(table.header[columns.start :], dtype=object)
     if _could_be_gene_row(table.header[table.margin :]):
@@ -49,6 +51,20 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
         raise InputError(f"{path} holds no numbers. It needs a row for each gene and a column for each sample.")
     index, names = (pd.Index(samples[keep_samples], name="sample"), pd.Index(features[keep_features], name="gene"))
     return pd.DataFrame(values, index=index, columns=names, copy=False)
+
+
+def _past_row_numbers(table: Delimited) -> Delimited:
+    """pandas and R number the rows unless told not to. The ids are then in the second column."""
+    first, second, rows = table.margin, table.margin + 1, table.first_rows
+    if len(table.header) <= second + 1 or column_key(table.header[first]) not in _ROW_NUMBER_HEADINGS:
+        return table
+    numbered = any(all(row[first] == str(k) for k, row in enumerate(rows, start)) for start in (0, 1))
+    heading = column_key(table.header[second])
+    named = heading in ID_HEADINGS and heading not in ("", "sample")
+    text = 2 * sum(not are_numbers([row[second]]) for row in rows) > len(rows)
+    # Rows that were filtered or sorted keep their old numbers, and then only a heading can vouch for the ids.
+    renumbered = named and text and all(row[first].isdigit() for row in rows)
+    return replace(table, margin=second) if renumbered or (numbered and (named or text)) else table
 
 
 def _could_be_gene_row(header: list[str]) -> bool:

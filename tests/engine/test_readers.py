@@ -202,3 +202,17 @@ def test_a_narrow_table_from_r_without_quotes(tmp_path, samples, separator):
 def test_a_numbered_sample_under_a_title(tmp_path):
     (tmp_path / "one.csv").write_text("Monday\ngene,1001\nA,1\nB,2\n")
     assert read_expression(tmp_path / "one.csv").to_dict() == {"A": {"1001": 1}, "B": {"1001": 2}}
+
+
+@pytest.mark.parametrize(
+    ("heading", "genes", "numbers"),
+    [("Tag", ["A", "B"], [0, 1]), ("entrez", ["7157", "1956"], [1, 2]), ("gene", ["A", "B"], [9, 4])],
+)
+def test_row_numbers_before_the_ids(tmp_path, heading, genes, numbers):
+    pd.DataFrame({heading: genes, "S1": [1.5, 2.5]}, numbers).to_csv(tmp_path / "table.csv")
+    assert read_expression(tmp_path / "table.csv").loc["S1"].to_dict() == dict(zip(genes, [1.5, 2.5], strict=True))
+
+
+def test_numbers_may_be_the_ids(tmp_path):
+    (tmp_path / "table.csv").write_text(",S1,S2\n1,5,6\n2,7,8\n")
+    assert read_expression(tmp_path / "table.csv").to_dict("list") == {"1": [5, 6], "2": [7, 8]}
