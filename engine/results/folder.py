@@ -16,18 +16,21 @@ COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", "repo
 
 def check_folder(out: Path, overwrite: bool) -> None:
     """Fail now, and not after a long search, if the results could not be written."""
-    if not overwrite and (taken := [name for name in COMMON_FILES if (out / name).exists()]):
+    try:
+        taken = [name for name in COMMON_FILES if (out / name).exists()]
+        nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+        for name in out.parts:
+            # A name that is too long fails here, though its folder does not exist yet.
+            with suppress(FileNotFoundError):
+                (nearest / name).lstat()
+    except OSError as error:
+        raise InputError(f"{out} cannot be used for results ({error.strerror}). Choose another --out.") from None
+    if taken and not overwrite:
         raise InputError(
             f"{out} already holds {listing(taken)}. Choose another --out, or pass --overwrite to remove all the "
             "files of the earlier run."
         )
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be used for results ({nearest}: {error.strerror}). Choose another --out."
-        ) from None
 
 
 def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: Iterable[Path]) -> None:
@@ -52,8 +55,9 @@ def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: I
 
 
 def _stage(out: Path, files: Mapping[str, str]) -> Path:
-    existed, staging = out.exists(), None
+    existed, staging = True, None
     try:
+        existed = out.exists()
         out.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
         for name, text in files.items():

@@ -108,6 +108,14 @@ def test_an_unusable_folder_is_refused_before_the_search(tmp_path):
         genesift.find("no such data", case="x", out=tmp_path / "file" / "run")
 
 
+@pytest.mark.parametrize("name", ["x" * 300, "new/" + "x" * 300], ids=["alone", "nested"])
+def test_a_name_that_is_too_long(found, tmp_path, name):
+    with pytest.raises(InputError, match="cannot be used"):
+        genesift.predict(found.signature, "no such data", out=tmp_path / name)
+    with pytest.raises(InputError, match="another --out"):
+        found.save(tmp_path / name)
+
+
 @pytest.mark.parametrize("text", ["=1+1", "+A", "-x", "@x", "'=1", "''-", "'quoted", "-1", "plain", ""])
 def test_guarded_text_comes_back(text):
     assert unguarded(guarded(text)) == text
