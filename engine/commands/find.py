@@ -17,8 +17,8 @@ from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.find import find_report
 from genesift.engine.results.result import Result, as_json, make_summary
 from genesift.engine.signatures import files
-from genesift.engine.signatures.calls import as_written, predictions, uncalled_note
-from genesift.engine.signatures.scaling import COHORT, FROZEN, MIN_COHORT_SAMPLES, SCALINGS, check_scalable
+from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
+from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.signatures.threshold import THRESHOLD_RULES
 from genesift.engine.strategies.base import Context
@@ -151,11 +151,8 @@ def _collect(
         table = score_samples(signature, study, np.ones(len(study), bool)).assign(fold="training")
     cautions = [*_validation_cautions(study, validation), *findings.cautions, *panels[0].cautions]
     study = study.remarking(uncalled_note(table), cautions)
-    unseen = [
-        predictions(signature, cohort, signature.score(cohort, COHORT), with_calls=False).assign(fold="unused")
-        for cohort in one_class.cohorts
-        if len(cohort) >= MIN_COHORT_SAMPLES
-    ]
+    unseen, unscored = unused_predictions(signature, one_class)
+    study = study.remarking(unscored)
 
     genes = pd.DataFrame(
         {"gene": signature.genes, "direction": signature.directions, "log2_fold_change": signature.fold_changes}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.names import listing
+from genesift.engine.signatures.scaling import COHORT, MIN_COHORT_SAMPLES
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Scores, Signature
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Cohort, Study
 from genesift.kernels.arrays import Bools
@@ -25,6 +26,20 @@ def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls
         missing_genes=missing,
         incomplete=incomplete,
     )
+
+
+def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.DataFrame], list[str]]:
+    """Scores without calls for the cohorts that were not learnt from, and notes on those that cannot be scored."""
+    tables, notes = [], []
+    for cohort in one_class.cohorts:
+        scores = signature.score(cohort, COHORT)
+        if len(cohort) < MIN_COHORT_SAMPLES:
+            notes.append(f"{cohort.name} was not scored: it has under {MIN_COHORT_SAMPLES} samples.")
+        elif scores.missing.all(axis=0).sum() > MAX_MISSING_SHARE * len(signature.genes):
+            notes.append(f"{cohort.name} was not scored: it lacks over a third of the signature's genes.")
+        else:
+            tables.append(predictions(signature, cohort, scores, with_calls=False).assign(fold="unused"))
+    return tables, notes
 
 
 def as_written(table: pd.DataFrame, study: Study) -> pd.DataFrame:

@@ -242,3 +242,11 @@ def test_the_fewest_pairs_that_are_allowed(pairs, validate):
     found = studies.find({"a": (expression, sheet)}, validate=validate)
     assert np.isfinite(found.tables["runs.csv"]["t"]).all()
     assert found.report()
+
+
+def test_a_cohort_of_one_class_without_the_genes_gets_no_scores():
+    cohorts = studies.frames()
+    expression, sheet = cohorts["cohort_3"]
+    found = studies.find(cohorts | {"cohort_3": (expression.add_prefix("ENS"), sheet.assign(label="healthy"))})
+    assert "cohort_3" not in set(found.predictions["cohort"])
+    assert "cohort_3 was not scored" in found.summary["notes"][-1]
