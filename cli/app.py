@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 import genesift
+from genesift.cli import methods
 from genesift.cli.options import (
     Case,
     CohortColumn,
@@ -25,10 +26,10 @@ from genesift.cli.options import (
     PatientPattern,
     Samples,
     Seed,
+    Validate,
 )
 
 BAD_INPUT = 2
-_RDFS = "The rdfs strategy"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -91,34 +92,35 @@ def find(
     cohort: CohortColumn = None,
     patient: Patient = None,
     patient_pattern: PatientPattern = None,
-    strategy: Annotated[str, Option(help="How genes are chosen.")] = "rdfs",
+    strategy: Annotated[str, Option(metavar="rdfs|forest", help="How genes are chosen.")] = "rdfs",
     size: Annotated[int | None, Option(help="The most genes that the signature may have.")] = None,
-    validate: Annotated[
-        str, Option(metavar="auto|none", help="auto holds out each cohort, or five folds if there are under three.")
-    ] = "auto",
+    validate: Validate = "auto",
     scaling: Annotated[
         str | None,
         Option(metavar="frozen|cohort", help="How new samples are scaled.", show_default="frozen for one cohort"),
     ] = None,
     threshold: Annotated[str, Option(metavar="youden|f-score", help="How the threshold for calls is set.")] = "youden",
-    runs: Annotated[
-        int | None, Option(help="Searches, each on 90% of the samples.", show_default="10", rich_help_panel=_RDFS)
-    ] = None,
-    branches: Annotated[
-        int | None, Option(help="Descents in each run.", show_default="200", rich_help_panel=_RDFS)
-    ] = None,
-    candidates: Annotated[
-        int | None, Option(help="The most genes that descents start from.", show_default="1000", rich_help_panel=_RDFS)
-    ] = None,
-    keep: Annotated[
-        str | None,
-        Option(
-            metavar="majority|persistent",
-            help="Keep the genes of at least half of the runs, or of all.",
-            show_default="majority",
-            rich_help_panel=_RDFS,
-        ),
-    ] = None,
+    candidates: methods.Candidates = None,
+    runs: methods.Runs = None,
+    branches: methods.Branches = None,
+    keep: methods.Keep = None,
+    criterion: methods.Criterion = None,
+    trees: methods.Trees = None,
+    engine: methods.Engine = None,
+    repeats: methods.Repeats = None,
+    methylation: methods.Methylation = None,
+    probe_map: methods.ProbeMap = None,
+    mirna: methods.Mirna = None,
+    mirna_targets: methods.MirnaTargets = None,
+    network: methods.Network = None,
+    time_course: methods.TimeCourse = None,
+    keep_unlinked: methods.KeepUnlinked = None,
+    fold_change: methods.FoldChange = None,
+    beta_change: methods.BetaChange = None,
+    fdr: methods.Fdr = None,
+    hubs: methods.Hubs = None,
+    min_degree: methods.MinDegree = None,
+    lag: methods.Lag = None,
     seed: Seed = 0,
     device: DeviceName = "auto",
     out: Out = Path("genesift-find"),
@@ -150,6 +152,9 @@ def predict(
     mixed: Annotated[
         bool, Option("--mixed", help="Each cohort holds both cases and controls: give calls without labels.")
     ] = False,
+    refit: Annotated[
+        bool, Option("--refit", help="Also cross-validate a new model on the same genes, within each labelled cohort.")
+    ] = False,
     seed: Seed = 0,
     out: Out = Path("genesift-predict"),
     overwrite: Overwrite = False,
@@ -174,6 +179,43 @@ def de(
 ) -> None:
     """Test every gene for differential expression, within each cohort and across them."""
     _run("de", locals())
+
+
+@app.command()
+def network(
+    data: Data,
+    case: Case = None,
+    control: Control = None,
+    label: Label = None,
+    samples: Samples = None,
+    cohort: CohortColumn = None,
+    patient: Patient = None,
+    patient_pattern: PatientPattern = None,
+    validate: Validate = "auto",
+    candidates: methods.Candidates = None,
+    trees: methods.Trees = None,
+    engine: methods.Engine = None,
+    repeats: methods.Repeats = None,
+    methylation: methods.Methylation = None,
+    probe_map: methods.ProbeMap = None,
+    mirna: methods.Mirna = None,
+    mirna_targets: methods.MirnaTargets = None,
+    network: methods.Network = None,
+    time_course: methods.TimeCourse = None,
+    keep_unlinked: methods.KeepUnlinked = None,
+    fold_change: methods.FoldChange = None,
+    beta_change: methods.BetaChange = None,
+    fdr: methods.Fdr = None,
+    hubs: methods.Hubs = None,
+    min_degree: methods.MinDegree = None,
+    lag: methods.Lag = None,
+    seed: Seed = 0,
+    device: DeviceName = "auto",
+    out: Out = Path("genesift-network"),
+    overwrite: Overwrite = False,
+) -> None:
+    """Narrow the genes by differential tests, network hubs and Granger arrows, and compare the stages."""
+    _run("network", locals())
 
 
 @app.command()

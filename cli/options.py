@@ -42,6 +42,9 @@ PatientPattern = Annotated[
         rich_help_panel=_INPUT,
     ),
 ]
+Validate = Annotated[
+    str, Option(metavar="auto|none", help="auto holds out each cohort, or five folds if there are under three.")
+]
 Seed = Annotated[int, Option(help="Fixes the result, on any device.")]
 DeviceName = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a CUDA card that passes a check.")]
 Out = Annotated[Path, Option(help="The folder for the result files.", rich_help_panel=_OUTPUT)]

@@ -9,6 +9,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Words: TypeAlias = NDArray[np.uint64]
+Whole: TypeAlias = int | np.integer[Any]
 DeviceArray: TypeAlias = Any
 """An array of ``device.xp``, in that device's memory."""
 

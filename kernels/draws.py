@@ -7,6 +7,7 @@ import hashlib
 
 import numpy as np
 
+from genesift.kernels.arrays import Whole
 from genesift.kernels.lanes import inline
 
 # The increment and the multipliers of SplitMix64 (Steele, Lea and Flood, 2014).
@@ -22,7 +23,7 @@ def task_key(*names: int | str) -> int:
 
 
 @inline
-def draw(key: np.uint64, counter: int) -> np.uint64:
+def draw(key: np.uint64, counter: Whole) -> np.uint64:
     """64 random bits, fit to be a key in turn. Called from Python, it overflows by design."""
     bits = key + (np.uint64(counter) + np.uint64(1)) * _GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST

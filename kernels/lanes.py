@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.arrays import Floats, Ints, Whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -63,7 +63,7 @@ def take_ticket(counters: Ints, index: int) -> int:
     return int(counters[index] - 1)
 
 
-def add_shared(counters: Ints, index: int, amount: int) -> None:
+def add_shared(counters: Ints, index: Whole, amount: Whole) -> None:
     """Add to a counter that any lane of any group may be adding to."""
     counters[index] += amount
 

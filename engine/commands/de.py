@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import as_device, as_study, check_out, with_scale_caution
+from genesift.engine.commands.inputs import as_device, as_study, check_out, ignoring_side_tables, with_scale_caution
 from genesift.engine.genes.differential import (
     ALPHA,
     CohortTests,
@@ -59,6 +59,7 @@ def de(
     """
     check_out(out, overwrite)
     study = with_scale_caution(for_training(as_study(data, reading, progress))[0])
+    study = ignoring_side_tables(study, "de")
     aligned = study.with_shared_genes()
     check_no_repeats(aligned)
     shared, place = aligned.cohorts[0].genes, as_device(device)

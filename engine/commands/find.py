@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_study, check_out, with_scale_caution
-from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_training, check_out, ignoring_side_tables
+from genesift.engine.errors import check_choice, check_count
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.sources import Paths
@@ -18,20 +18,17 @@ from genesift.engine.reports.find import find_report
 from genesift.engine.results.result import Result, as_json, make_summary
 from genesift.engine.signatures import files
 from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
-from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
+from genesift.engine.signatures.scaling import COHORT, SCALINGS, choose_scaling
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.signatures.threshold import THRESHOLD_RULES
 from genesift.engine.strategies.base import Context
 from genesift.engine.strategies.registry import make_strategy
-from genesift.engine.studies.labels import for_training
-from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
 from genesift.engine.validation.figures import figures
-from genesift.engine.validation.folds import holds_out_cohorts, outer_folds
+from genesift.engine.validation.folds import VALIDATIONS, holds_out_cohorts, outer_folds
 from genesift.engine.validation.procedure import Outcome, Procedure, run_procedure, score_samples
 from genesift.kernels.devices.base import Device
 
-VALIDATIONS = ("auto", "none")
 MAX_SIZE = 1_000_000
 WEAK_AUC = 0.6
 """A held-out cohort below this is named in a caution."""
@@ -82,7 +79,7 @@ def find(
 
     Args:
         data: A study, or what ``read_study`` takes.
-        strategy: How genes are chosen.
+        strategy: ``"rdfs"`` or ``"forest"``.
         size: The most genes that the signature may have.
         seed: Fixes the result, on any device.
         validate: ``"auto"`` holds out each cohort if there are three, and otherwise five folds of the patients.
@@ -94,7 +91,8 @@ def find(
         overwrite: Replace the results of an earlier run in that folder.
         progress: Show progress bars in a terminal or a notebook.
         options: Those of ``read_study`` if ``data`` is not a study, such as ``case``; and the strategy's. For
-            ``rdfs`` they are ``runs`` (10), ``branches`` (200), ``candidates`` (1000) and ``keep``.
+            ``rdfs`` they are ``runs`` (10), ``branches`` (200), ``candidates`` (1000) and ``keep``. For ``forest``
+            they are ``trees`` (500), ``criterion``, ``engine``, ``repeats`` (10) and the stages' options.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     method, seed = make_strategy(strategy, options), operator.index(seed)
@@ -103,42 +101,28 @@ def find(
     check_choice("scaling", scaling or COHORT, SCALINGS)
     check_count("size", 1 if size is None else size, 1, MAX_SIZE)
     check_out(out, overwrite)
-    study, one_class = for_training(as_study(data, reading, progress))
-    study = with_scale_caution(study.with_shared_genes())
-    check_no_repeats(study)
-    procedure = Procedure(method, size, _choose_scaling(study, scaling), threshold)
+    study, one_class = as_training(data, reading, progress)
+    if not method.reads_side_tables:
+        study = ignoring_side_tables(study, f"the {method.name} strategy")
+    procedure = Procedure(method, size, choose_scaling(study, scaling), threshold)
     folds = outer_folds(study, seed) if validate == "auto" else {}
 
     place = as_device(device)
     with progress_bar("Searching", len(folds) + 1, progress) as advance:
-        context = Context(seed, place, advance)
-        outcome = run_procedure(procedure, study, folds, context)
+        outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
     settings = {"strategy": method.name, "strategy_version": method.version, **asdict(method), "size": size}
     settings |= {"seed": seed, "validate": validate, "scaling": procedure.scaling, "threshold": threshold}
-    result = _collect(procedure, study, one_class, outcome, context, settings)
+    with progress_bar("Fitting", 1, progress) as advance:
+        result = _collect(procedure, study, one_class, outcome, Context(seed, place, advance), settings)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
 
 
-def _choose_scaling(study: Study, asked: str | None) -> str:
-    several = len(study.cohorts) > 1
-    if several and asked == FROZEN:
-        raise InputError(
-            f"--scaling frozen keeps the scale of a single training cohort, and there are {len(study.cohorts)}. "
-            "Use --scaling cohort, or give one cohort."
-        )
-    if several or asked == COHORT:
-        for cohort in study.cohorts:
-            check_scalable(cohort, "Leave it out, or join it to a cohort that was measured in the same way.")
-        return COHORT
-    return FROZEN
-
-
 def _collect(
     procedure: Procedure, study: Study, one_class: Study, outcome: Outcome, context: Context, settings: dict[str, Any]
 ) -> FindResult:
-    panels, findings = outcome.search.panels(procedure.size), outcome.search.findings()
+    panels, findings = outcome.search.panels(procedure.size), outcome.search.findings(procedure.size, context)
     signature = procedure.lock(study, panels[0], context)
     scheme = {"scheme": "cohorts" if holds_out_cohorts(study) else "folds"}
     validations = {name: scheme | (figures(table, context.seed) or {}) for name, table in outcome.held_out.items()}

@@ -10,6 +10,8 @@ from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
 from genesift.engine.readers.sources import Paths, read_study
 from genesift.engine.results.folder import check_folder
+from genesift.engine.studies.labels import for_training
+from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
 from genesift.kernels.devices.base import Device
 from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
@@ -32,6 +34,19 @@ def as_study(data: Study | Paths, reading: dict[str, Any], progress: bool) -> St
     if given := [name for name, value in reading.items() if value is not None]:
         raise InputError(f"A Study has been read already. Pass {listing(given)} to read_study or make_study instead.")
     return data
+
+
+def as_training(data: Study | Paths, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:
+    """The samples to learn from, on their shared genes, and the cohorts of one class."""
+    study, one_class = for_training(as_study(data, reading, progress))
+    study = with_scale_caution(study.with_shared_genes())
+    check_no_repeats(study)
+    return study, one_class
+
+
+def ignoring_side_tables(study: Study, user: str) -> Study:
+    caution = f"The methylation, miRNA, network and time course tables are not used by {user}."
+    return study.remarking(cautions=[caution] if study.side else [])
 
 
 def as_device(device: str | Device) -> Device:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import as_study, check_out
+from genesift.engine.commands.inputs import as_device, as_study, check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, listing
+from genesift.engine.progress import progress_bar
 from genesift.engine.readers.sources import Paths, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
@@ -21,9 +22,11 @@ from genesift.engine.signatures.frozen import values_of
 from genesift.engine.signatures.platform_checks import RESCALE, Verdict, check_platform
 from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
+from genesift.engine.strategies.base import Context
 from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.figures import figures
+from genesift.engine.validation.refit import refit_genes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +45,7 @@ def predict(
     *,
     scaling: str | None = None,
     mixed: bool = False,
+    refit: bool = False,
     case: Labels = None,
     control: Labels = None,
     seed: int = 0,
@@ -58,6 +62,8 @@ def predict(
         scaling: ``"frozen"`` or ``"cohort"``. By default, the signature's own.
         mixed: Say that each cohort holds both cases and controls. Scaling within a cohort assumes so, and
             gives no calls unless this or the labels confirm it.
+        refit: Also fit the model anew on the same genes, in five folds of each labelled cohort. That judges the
+            genes and not the signature, so its figures stand apart, under ``refitted``.
         case: The label of the cases, if it is not the signature's.
         control: Likewise for the controls.
         seed: For the bootstrap intervals.
@@ -84,9 +90,21 @@ def predict(
         table, missing[cohort.name], cautions = _predict_cohort(signature, cohort, scaling, mixed)
         study = study.remarking(uncalled_note(table), cautions)
         tables.append(table)
-    table = pd.concat(tables)
-    found = {"genes": signature.genes, "missing_genes": missing, "validation": figures(table, seed), "seed": seed}
-    settings = {"strategy": signature.strategy, "scaling": scaling, "mixed": mixed, "seed": seed}
+    table = pd.concat(tables, ignore_index=True)
+    found: dict[str, Any] = {
+        "genes": signature.genes,
+        "missing_genes": missing,
+        "validation": figures(table, seed),
+        "seed": seed,
+    }
+    if refit:
+        with progress_bar("Refitting", len(study.cohorts), progress) as advance:
+            refitted, notes = refit_genes(signature, study, Context(seed, as_device("cpu"), advance))
+        found["refitted"], study = figures(refitted, seed), study.remarking(notes)
+        table = table.merge(
+            refitted[["cohort", "sample", "score"]], "left", ["cohort", "sample"], suffixes=("", "_refitted")
+        )
+    settings = {"strategy": signature.strategy, "scaling": scaling, "mixed": mixed, "refit": refit, "seed": seed}
     summary = make_summary("predict", study, found, settings, "CPU", inputs)
     result = PredictResult(summary, {"predictions.csv": as_written(table, study)})
     if out is not None:

@@ -28,4 +28,13 @@ def predict_report(summary: dict[str, Any], predictions: pd.DataFrame) -> list[B
         blocks.append(Heading("Against the labels"))
         blocks += [auc_sentence("AUC", validation)] if validation["auc"] is not None else []
         blocks += figure_tables(validation)
+    if (refitted := summary.get("refitted")) and refitted["auc"] is not None:
+        blocks += [
+            Heading("Refitted on these samples (not the locked signature)"),
+            Paragraph(
+                "A new model was fitted on the same genes, with each fifth of a cohort's patients held out in turn."
+            ),
+            auc_sentence("Refitted AUC", refitted),
+            *figure_tables(refitted),
+        ]
     return [*blocks, *cautions(summary), *input_notes(summary)]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Floats, Ints
 
 T = TypeVar("T")
 
@@ -37,3 +37,10 @@ def numbers(record: Mapping[str, Any], name: str, count: int | None) -> Floats:
     if count not in (None, len(values)) or not all(type(v) in (int, float) and abs(v) < 1e300 for v in values):
         raise ValueError(f"{name!r} must be {'a number' if count is None else f'a list of {count} numbers'}")
     return np.array(values, np.float64)
+
+
+def whole_numbers(record: Mapping[str, Any], name: str, allowed: range) -> Ints:
+    values = field(record, name, list)
+    if not all(type(value) is int and value in allowed for value in values):
+        raise ValueError(f"{name!r} must be a list of whole numbers from {allowed.start} to {allowed.stop - 1}")
+    return np.array(values, np.int64)

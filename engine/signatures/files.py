@@ -18,7 +18,7 @@ from genesift.engine.strategies.registry import STRATEGIES
 
 FORMAT_VERSION = 1
 FILE_NAME = "signature.json"
-MAX_BYTES = 256 << 20
+MAX_BYTES = 4 << 30
 
 
 def to_record(signature: Signature) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def read_signature(path: str | PathLike[str]) -> Signature:
     file = signature_path(path)
     try:
         if file.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
+            raise ValueError(f"it is over {MAX_BYTES >> 30} GiB")
         record = json.loads(file.read_bytes())
         version = field(record if isinstance(record, dict) else {}, "format_version", int)
         if version <= FORMAT_VERSION:

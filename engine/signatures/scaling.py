@@ -67,3 +67,17 @@ def check_scalable(cohort: Cohort, way_out: str) -> None:
             f"{cohort.source}: cohort {cohort.name!r} has {counted(len(cohort), 'usable sample')}, and scaling "
             f"within a cohort needs at least {MIN_COHORT_SAMPLES}. {way_out}"
         )
+
+
+def choose_scaling(study: Study, asked: str | None) -> str:
+    several = len(study.cohorts) > 1
+    if several and asked == FROZEN:
+        raise InputError(
+            f"--scaling frozen keeps the scale of a single training cohort, and there are {len(study.cohorts)}. "
+            "Use --scaling cohort, or give one cohort."
+        )
+    if several or asked == COHORT:
+        for cohort in study.cohorts:
+            check_scalable(cohort, "Leave it out, or join it to a cohort that was measured in the same way.")
+        return COHORT
+    return FROZEN

@@ -39,7 +39,7 @@ class Stages:
     @cached_property
     def gene_sets(self) -> dict[str, tuple[str, ...]]:
         """Each stage's genes and the paper's comparison sets, strongest first. An empty set is left out."""
-        sets = dict(self._stage_genes)
+        sets = dict(self._stage_genes) | ({} if self.hubs else {"candidates": self.candidates})
         if self.causality:
             kept, direct, indirect = self.causality.roles
             for name, more in (("G+D", direct), ("G+I", indirect)):

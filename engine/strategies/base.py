@@ -19,6 +19,10 @@ class Context(NamedTuple):
     advance: Callable[[float], None] = lambda amount: None
     """Reports progress, in training sets searched."""
 
+    def part(self, share: float) -> "Context":
+        """For work whose own unit of progress is this share of one here."""
+        return self._replace(advance=lambda amount: self.advance(share * amount))
+
 
 class Model(Protocol):
     def score(self, X: Floats) -> Floats:
@@ -62,7 +66,8 @@ class Search(ABC):
         """Panels of at most ``size`` genes. The first is the signature's; the others are validated beside it."""
 
     @abstractmethod
-    def findings(self) -> Findings: ...
+    def findings(self, size: int | None, context: Context) -> Findings:
+        """Asked of the search on all the samples only, so it may take time. Its progress adds up to at most one."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ class Strategy(ABC):
     """Raised whenever the same data, options and seed give another result."""
     units: ClassVar[str]
     """A key of ``scaling.UNITS``."""
+    reads_side_tables: ClassVar[bool] = False
 
     @abstractmethod
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:

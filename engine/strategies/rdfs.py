@@ -17,7 +17,7 @@ from genesift.engine.strategies.base import Context, Findings, Model, Panel, Sea
 from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
-from genesift.engine.validation.folds import deal_patients
+from genesift.engine.validation.folds import PatientDealer
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import Descents, Problem, descend_all
@@ -103,7 +103,7 @@ class Rdfs(Strategy):
 
 def _run_samples(samples: pd.DataFrame, key: int) -> Bools:
     """All but one part of the patients, or all of them if none can be spared."""
-    used = deal_patients(samples, RUN_PARTS, key) > 0
+    used = PatientDealer(samples).deal(RUN_PARTS, key) > 0
     enough = used.sum() >= MIN_RUN_SAMPLES and samples["y"][used].nunique() == 2
     return used if enough else np.ones(len(samples), bool)
 
@@ -164,7 +164,7 @@ class _RdfsSearch(Search):
         columns = ["run", "genes", "t", "search_auc_90", "search_auc_10", "persistent_so_far"]
         return pd.DataFrame(rows, columns=columns)
 
-    def findings(self) -> Findings:
+    def findings(self, size: int | None, context: Context) -> Findings:
         start, runs = self._start, self._run_table()
         genes = pd.DataFrame(
             {"frequency": self._counts / len(runs), "persistent": self._counts == len(runs)}, start.candidates.index

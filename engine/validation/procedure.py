@@ -37,12 +37,12 @@ class Outcome(NamedTuple):
 
 def run_procedure(procedure: Procedure, study: Study, folds: Mapping[str, Bools], context: Context) -> Outcome:
     """``folds`` gives the held-out samples of each. The strategy is handed only the others."""
-    trainings = chain((_training(study, held) for held in folds.values()), [study])
+    trainings = chain((training_of(study, held) for held in folds.values()), [study])
     searches = procedure.strategy.search(trainings, context)
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     chosen = []
     for fold, held in folds.items():
-        training = _training(study, held)
+        training = training_of(study, held)
         for panel in next(searches).panels(procedure.size):
             signature = procedure.lock(training, panel, context)
             tables[panel.name].append(score_samples(signature, study, held).assign(fold=fold))
@@ -51,7 +51,7 @@ def run_procedure(procedure: Procedure, study: Study, folds: Mapping[str, Bools]
     return Outcome(next(searches), held_out, pd.DataFrame(chosen, columns=["fold", "panel", "gene"]))
 
 
-def _training(study: Study, held: Bools) -> Study:
+def training_of(study: Study, held: Bools) -> Study:
     """A cohort that a fold leaves with one class is not learnt from, as it would not be by ``find``."""
     rest = study.take(~held)
     return rest.with_cohorts([cohort for cohort in rest.cohorts if cohort.has_both_classes] or rest.cohorts)

@@ -50,7 +50,7 @@ def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s
             bag[second] += 1
         if n % 2:
             bag[draw_pair_below(key, attempt * n + n // 2, n)[0]] += 1
-        size, cases = np.uint64(0), 0
+        size, cases = np.uint64(0), np.int64(0)
         for i in range(n):
             weight, member = np.int64(bag[i]), np.int64(members[i])
             bag[size] = member & ~1 | weight

@@ -34,6 +34,18 @@ class Problem(NamedTuple):
     keys: Sequence[int]
     """One for each repeat. Tree t of fold f draws with ``draw(draw(key, f), t)``, whatever its genes."""
 
+    @property
+    def held_out(self) -> Ints:
+        """The repeat and the fold of each forest."""
+        present = np.zeros((len(self.folds), self.folds.max() + 1), np.bool_)
+        np.put_along_axis(present, self.folds, True, axis=1)
+        return np.argwhere(present)
+
+    @property
+    def forests(self) -> int:
+        """How many it takes to cross-validate one subset."""
+        return len(self.held_out)
+
 
 class Subset(NamedTuple):
     problem: int
@@ -57,7 +69,7 @@ class Grower:
         self._problems, self._trees, self._device = problems, trees, device
         self._first_gene = np.cumsum([0, *(problem.X.shape[1] for problem in problems)])
         self._first_split = np.cumsum([0, *(len(problem.folds) for problem in problems)])
-        self._held_out = [np.argwhere(_present(problem.folds)) for problem in problems]
+        self._held_out = [problem.held_out for problem in problems]
         codes, keys, levels, bins = zip(*(encode(problem.X, problem.y) for problem in problems), strict=True)
         self._bins = np.concatenate(bins)
         narrow = self._bins.max() < 1 << 16 - BIN_SHIFT
@@ -71,10 +83,6 @@ class Grower:
             "folds": device.put(_stacked([problem.folds for problem in problems], self._samples, np.int32, -1)),
             "labels": device.put(_stacked(labels, self._samples, np.uint8)),
         }
-
-    def forests(self, subsets: Sequence[Subset]) -> int:
-        """How many ``cross_validate`` grows."""
-        return sum(len(self._held_out[subset.problem]) for subset in subsets)
 
     def cross_validate(self, subsets: Sequence[Subset], progress: Progress | None = None) -> Iterator[Floats]:
         """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
@@ -100,7 +108,7 @@ class Grower:
             rows[..., fields.BINS], rows[..., fields.OUTPUT] = bins[own], outputs[own] + repeat
             forests.append(rows.reshape(-1, fields.TASK_FIELDS))
         tasks = self._tasks(np.concatenate(forests), range(self._trees))
-        job = self._run(tasks, genes, int(outputs[-1]), 0, _in_forests(progress, len(tasks) // self.forests(subsets)))
+        job = self._run(tasks, genes, int(outputs[-1]), 0, _in_forests(progress, len(tasks) // sum(map(len, forests))))
         votes = self._device.get(job.votes)
         for k, problem in enumerate(owners):
             yield votes[outputs[k] : outputs[k + 1], : len(self._problems[problem].y)] / self._trees
@@ -109,7 +117,11 @@ class Grower:
         """The first problem's forest on all its genes and samples."""
         genes = np.arange(self._first_gene[1])
         forest = np.zeros((1, fields.TASK_FIELDS), np.int32)
-        forest[0, [fields.FOLD, fields.GENES, fields.BINS]] = self._problems[0].folds.max() + 1, len(genes), self._bins[genes].max()
+        forest[0, [fields.FOLD, fields.GENES, fields.BINS]] = (
+            self._problems[0].folds.max() + 1,
+            len(genes),
+            self._bins[genes].max(),
+        )
         step, parts = max(1, self._device.memory_budget() // (2 * _BYTES_PER_LINKED_ITEM * self._samples)), []
         for first in range(0, self._trees, step):
             trees = range(first, min(first + step, self._trees))
@@ -179,13 +191,6 @@ class Grower:
         )
         device.run(run_forests, job, workers, progress)
         return job
-
-
-def _present(folds: Ints) -> Bools:
-    """Repeats × folds: whether that fold has a sample."""
-    present = np.zeros((len(folds), folds.max() + 1), np.bool_)
-    np.put_along_axis(present, folds, True, axis=1)
-    return present
 
 
 def _in_forests(progress: Progress | None, tasks_each: int) -> Progress | None:

@@ -36,7 +36,7 @@ _WORK_PER_KEY = 40
 def _has_bags(job: ForestJob, place: Ints, task: Int32s) -> bool:
     held = job.tasks[max(place[BAGGED] - 1, 0)]
     same: bool = (held[SPLIT] == task[SPLIT]) & (held[FOLD] == task[FOLD]) & (held[FIRST_TREE] == task[FIRST_TREE])
-    return same & (place[BAGGED] > 0)
+    return same and place[BAGGED] > 0
 
 
 @inline

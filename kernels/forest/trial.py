@@ -105,7 +105,7 @@ def _keep_better_cuts(job: ForestJob, worker: int, rows: int, binned: bool) -> N
 def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
     place, columns, tile, sums = job.places[worker], job.columns[worker], job.tiles[worker], job.sums[worker]
     count, binned = place[COLUMNS], task[BINS] <= BINS_PER_ITEM * place[ROWS]
-    rows = np.int64(task[BINS]) if binned else place[ROWS]
+    rows: int = task[BINS] if binned else place[ROWS]
     _draw_genes(job, worker, task, place[TRIED], count)
     shortest = np.int64(job.nodes[worker, columns[NODE, count - 1], SIZE])
     spare, blank = (tile, 0) if binned else (tile[shortest * WIDTH :], job.filler)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
     from genesift.engine.commands.find import FindResult, find
+    from genesift.engine.commands.network import NetworkResult, network
     from genesift.engine.commands.predict import PredictResult, predict
     from genesift.engine.errors import InputError
     from genesift.engine.readers.expression import read_expression
@@ -35,6 +36,7 @@ __all__ = [
     "DeviceError",
     "FindResult",
     "InputError",
+    "NetworkResult",
     "PredictResult",
     "Signature",
     "Study",
@@ -46,6 +48,7 @@ __all__ = [
     "forest_cv",
     "granger",
     "make_study",
+    "network",
     "pc1_t",
     "predict",
     "read_expression",
@@ -57,6 +60,7 @@ _MODULES = {
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),
     "engine.commands.find": ("FindResult", "find"),
+    "engine.commands.network": ("NetworkResult", "network"),
     "engine.commands.predict": ("PredictResult", "predict"),
     "engine.errors": ("InputError",),
     "engine.readers.expression": ("read_expression",),

@@ -7,7 +7,7 @@ from sklearn import metrics
 from genesift.engine.signatures.threshold import choose_threshold
 from genesift.engine.validation import figures as module
 from genesift.engine.validation.figures import figures
-from genesift.engine.validation.folds import deal_patients
+from genesift.engine.validation.folds import PatientDealer
 
 
 def table(y, scores, **columns):
@@ -86,9 +86,9 @@ def test_folds_keep_patients_together_and_spread_each_stratum(seed):
     samples = pd.DataFrame(
         {"cohort": np.repeat(["a", "b"], 60), "y": random.integers(0, 2, 120), "patient": range(120)}
     )
-    counts = pd.crosstab([samples["cohort"], samples["y"]], deal_patients(samples, 5, seed))
+    counts = pd.crosstab([samples["cohort"], samples["y"]], PatientDealer(samples).deal(5, seed))
     assert (counts.max(axis=1) - counts.min(axis=1)).max() <= 1
     samples["patient"] = random.integers(0, 30, 120)
-    samples["fold"] = deal_patients(samples, 5, seed)
+    samples["fold"] = PatientDealer(samples).deal(5, seed)
     assert samples.groupby(["cohort", "patient"])["fold"].nunique().max() == 1
     assert samples.groupby("fold")["y"].nunique().tolist() == [2] * 5

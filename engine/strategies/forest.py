@@ -1,0 +1,129 @@
+"""The stages, and stepwise selection by random forests. docs/forest.md states the method."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, tee
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import check_choice
+from genesift.engine.forests.criteria import CRITERIA
+from genesift.engine.forests.model import ForestModel, load_forest
+from genesift.engine.forests.stepwise import GeneSet, Stepwise
+from genesift.engine.forests.training import ForestOptions, Training
+from genesift.engine.names import counted
+from genesift.engine.signatures.scaling import Pooled, pool
+from genesift.engine.stages.pipeline import StageOptions, Stages, run_stages
+from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
+from genesift.engine.studies.study import Study
+from genesift.kernels.arrays import Floats
+from genesift.kernels.forest.grower import Subset
+
+SEARCHES_AT_ONCE = 16
+ADDITION_SHARE = 0.15
+"""The number of steps is not known ahead, so an addition counts as this share of the progress that is left."""
+
+
+@dataclass(frozen=True)
+class Forest(ForestOptions, StageOptions, Strategy):
+    criterion: str = "auc"
+    """What stepwise selection raises."""
+
+    name = "forest"
+    version = 1
+    units = "min-max"
+    reads_side_tables = True
+
+    def __post_init__(self) -> None:
+        ForestOptions.__post_init__(self)
+        StageOptions.__post_init__(self)
+        check_choice("criterion", self.criterion, CRITERIA)
+
+    def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        searches = (_ForestSearch(self, *staged) for staged in self.staged(trainings, context))
+        while batch := list(islice(searches, SEARCHES_AT_ONCE)):
+            self._select(batch, context)
+            yield from batch
+
+    def staged(self, trainings: Iterable[Study], context: Context) -> Iterator[tuple[Study, Stages]]:
+        """Each training set, with what its stages kept."""
+        ahead, behind = tee(trainings)
+        return zip(map(self.checked, behind), run_stages(ahead, self, context), strict=True)
+
+    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+        """A forest calls its own training samples right, so the threshold is set on out-of-fold votes."""
+        ready = Training(pooled, training.samples)
+        engine = self.engine_for([ready.problem(context.seed)], context)
+        (votes,) = engine.cross_validate([ready.all_genes])
+        return ForestModel(engine.fit(), pooled.X.shape[1]), votes[0]
+
+    @staticmethod
+    def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        return load_forest(record, genes)
+
+    def _select(self, batch: list["_ForestSearch"], context: Context) -> None:
+        """Run the searches in step, so that all the sets that they want next are grown together."""
+        problems = [search.training.problem(context.seed) for search in batch]
+        forests = [problem.forests for problem in problems]
+        engine, left = self.engine_for(problems, context), float(len(batch))
+        while waiting := {k: search for k, search in enumerate(batch) if search.stepwise.wanted}:
+            subsets = [Subset(k, np.array(genes)) for k, search in waiting.items() for genes in search.stepwise.wanted]
+            share = left * ADDITION_SHARE * len(subsets) / sum(len(search.genes) for search in waiting.values())
+            each = share / sum(forests[subset.problem] for subset in subsets)
+            votes, left = engine.cross_validate(subsets, context.part(each).advance), left - share
+            for search in waiting.values():
+                own = np.concatenate(list(islice(votes, len(search.stepwise.wanted))))
+                search.stepwise.tell(search.training.figures(own)[CRITERIA[self.criterion]].tolist())
+        context.advance(left)
+
+
+class _ForestSearch(Search):
+    def __init__(self, options: Forest, training: Study, stages: Stages) -> None:
+        self._options, self._stages = options, stages
+        self.genes = pd.Index(sorted(stages.candidates))
+        self.training = Training(pool(training.with_genes(self.genes), options.units), training.samples)
+        self.stepwise = Stepwise(len(self.genes))
+
+    def _names(self, genes: GeneSet) -> tuple[str, ...]:
+        return tuple(self.genes[list(genes)])
+
+    def panels(self, size: int | None) -> list[Panel]:
+        limit = "" if size is None else f" of at most {counted(size, 'gene')}"
+        description = f"the best set{limit} in stepwise selection by a forest's {self._criterion}"
+        return [Panel("stepwise", self._names(self.stepwise.best(size)), description)]
+
+    @property
+    def _criterion(self) -> str:
+        return {"auc": "AUC", "mcc": "MCC"}.get(self._options.criterion, self._options.criterion.replace("-", " "))
+
+    def findings(self, size: int | None, context: Context) -> Findings:
+        found, scores, best = self._stages.findings(), self.stepwise.scores, self.stepwise.best(size)
+        steps = pd.DataFrame(
+            [
+                (k + 1, step.action, self.genes[step.gene], len(step.genes), scores[step.genes])
+                for k, step in enumerate(self.stepwise.steps)
+            ],
+            columns=["step", "action", "gene", "genes", "search_score"],
+        )
+        alone = pd.DataFrame({"search_score_alone": [scores[k,] for k in range(len(self.genes))]}, self.genes)
+        chosen = self.training._replace(pooled=self.training.pooled._replace(X=self.training.pooled.X[:, list(best)]))
+        repeats = self._options.repeated_figures(chosen, context)
+        means = repeats.mean()
+        return Findings(
+            summary=found.summary
+            | {"sets_scored": len(scores), "search_score": scores[best], "repeated": means.to_dict()},
+            genes=found.genes.join(alone),
+            tables=found.tables | {"steps.csv": steps, "repeats.csv": repeats},
+            account=[
+                *found.account,
+                f"Stepwise selection scored {counted(len(scores), 'set')} of {counted(len(self.genes), 'candidate')} "
+                f"by five-fold {self._criterion}, and took {counted(len(steps), 'step')}. "
+                f"The chosen genes scored {scores[best]:.3f}.",
+                f"Over {counted(len(repeats), 'repeat')} on new folds, they had accuracy {means['accuracy']:.3f}, "
+                f"sensitivity {means['sensitivity']:.3f}, specificity {means['specificity']:.3f}, "
+                f"MCC {means['mcc']:.3f} and AUC {means['auc']:.3f}. They were chosen on those same samples.",
+            ],
+            cautions=found.cautions,
+        )

@@ -1,0 +1,37 @@
+"""Judges a signature's genes apart from its model, by fitting them anew within each new cohort."""
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import match_ids
+from genesift.engine.signatures.scaling import FROZEN
+from genesift.engine.signatures.signature import Signature, lock
+from genesift.engine.strategies.base import Context
+from genesift.engine.strategies.registry import make_strategy
+from genesift.engine.studies.labels import class_patients
+from genesift.engine.studies.study import NO_CLASS, Study
+from genesift.engine.validation.folds import MIN_PATIENTS, outer_folds
+from genesift.engine.validation.procedure import score_samples
+
+
+def refit_genes(signature: Signature, study: Study, context: Context) -> tuple[pd.DataFrame, list[str]]:
+    """Out-of-fold predictions from the strategy's model at its default settings, and notes on cohorts left out."""
+    strategy, tables, notes = make_strategy(signature.strategy, {}), [], []
+    lacks = f"{MIN_PATIENTS} labelled patients in each class"
+    for cohort in study.cohorts:
+        columns = match_ids(signature.genes, cohort.genes.tolist())
+        genes = sorted(cohort.genes[columns[columns >= 0]])
+        alone = study.with_cohorts([cohort.take(cohort.y != NO_CLASS)]).with_genes(genes)
+        if min(class_patients(alone).values()) < MIN_PATIENTS:
+            notes.append(f"{cohort.name} was not refitted: it does not have {lacks}.")
+            continue
+        for fold, held in outer_folds(alone, context.seed).items():
+            refitted = lock(strategy, alone.take(np.logical_not(held)), genes, context, FROZEN, "youden")
+            tables.append(score_samples(refitted, alone, held).assign(fold=fold))
+        context.advance(1)
+    if not tables:
+        raise InputError(
+            f"{study.cohorts[0].source}: --refit needs a cohort with {lacks}. Add labels, or leave it out."
+        )
+    return pd.concat(tables), notes
