@@ -1,63 +1,50 @@
-"""The options of the strategies and of their stages. One that is not given keeps the engine's default."""
+"""The options of the strategies and of their stages."""
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from genesift.cli.options import Group, option
 
-_rdfs = partial(Option, rich_help_panel="The rdfs strategy")
-_forests = partial(Option, rich_help_panel="Forests")
-_stages = partial(Option, rich_help_panel="The stages before the forests, each optional")
+CANDIDATES: Group = {
+    "candidates": option(
+        int, "The most genes that a search starts from.", shown="1000 for rdfs, 50 for forest without a network"
+    )
+}
 
-Candidates = Annotated[
-    int | None,
-    Option(
-        help="The most genes that a search starts from.", show_default="1000 for rdfs, 50 for forest without a network"
+_rdfs = partial(option, rich_help_panel="The rdfs strategy")
+RDFS: Group = {
+    "runs": _rdfs(int, "Searches, each on 90% of the samples.", shown="10"),
+    "branches": _rdfs(int, "Descents in each run.", shown="200"),
+    "keep": _rdfs(
+        str, "majority keeps the genes of at least half of the runs, persistent those of all.", shown="majority"
     ),
-]
+}
 
-Runs = Annotated[int | None, _rdfs(help="Searches, each on 90% of the samples.", show_default="10")]
-Branches = Annotated[int | None, _rdfs(help="Descents in each run.", show_default="200")]
-Keep = Annotated[
-    str | None,
-    _rdfs(
-        metavar="majority|persistent",
-        help="Keep the genes of at least half of the runs, or of all.",
-        show_default="majority",
+_forests = partial(option, rich_help_panel="Forests")
+STEPWISE: Group = {
+    "criterion": _forests(str, "What stepwise selection raises: accuracy, balanced-accuracy, mcc or auc.", shown="auc")
+}
+FORESTS: Group = {
+    "trees": _forests(int, "Trees in each forest.", shown="500"),
+    "engine": _forests(str, "What grows the forests: genesift, sklearn or cuml.", shown="genesift"),
+    "repeats": _forests(int, "Repeats of the final genes' five-fold search score. The paper has 2000.", shown="10"),
+}
+
+_stages = partial(option, rich_help_panel="The stages before the forests, each optional")
+STAGES: Group = {
+    "methylation": _stages(Path, "A cohort folder of beta values, of the same patients."),
+    "probe_map": _stages(Path, "Each methylation probe's genes.", shown="probe_to_gene.* in that folder"),
+    "mirna": _stages(Path, "A cohort folder of log2 miRNA values, of the same patients."),
+    "mirna_targets": _stages(Path, "Each miRNA's target genes."),
+    "network": _stages(list[Path], "An edge list: CSV, TSV, SIF, STRING or GeneMANIA. Repeat it for several."),
+    "time_course": _stages(Path, "A cohort folder whose sheet has a column of times."),
+    "keep_unlinked": _stages(
+        bool, "Methylation and miRNA patients who are not in the study are other people.", "--keep-unlinked"
     ),
-]
-
-Criterion = Annotated[
-    str | None,
-    _forests(help="What stepwise selection raises: accuracy, balanced-accuracy, mcc or auc.", show_default="auc"),
-]
-Trees = Annotated[int | None, _forests(help="Trees in each forest.", show_default="500")]
-Engine = Annotated[
-    str | None, _forests(help="What grows the forests: genesift, sklearn or cuml.", show_default="genesift")
-]
-Repeats = Annotated[
-    int | None,
-    _forests(help="Repeats of the final genes' five-fold search score. The paper has 2000.", show_default="10"),
-]
-
-Methylation = Annotated[Path | None, _stages(help="A cohort folder of beta values, of the same patients.")]
-ProbeMap = Annotated[
-    Path | None, _stages(help="Each methylation probe's genes.", show_default="probe_to_gene.* in that folder")
-]
-Mirna = Annotated[Path | None, _stages(help="A cohort folder of log2 miRNA values, of the same patients.")]
-MirnaTargets = Annotated[Path | None, _stages(help="Each miRNA's target genes.")]
-Network = Annotated[
-    list[Path] | None, _stages(help="An edge list: CSV, TSV, SIF, STRING or GeneMANIA. Repeat it for several.")
-]
-TimeCourse = Annotated[Path | None, _stages(help="A cohort folder whose sheet has a column of times.")]
-KeepUnlinked = Annotated[
-    bool | None,
-    _stages("--keep-unlinked", help="Methylation and miRNA patients who are not in the study are other people."),
-]
-FoldChange = Annotated[float | None, _stages(help="The |log2 fold change| that a diff-gene exceeds.", show_default="1")]
-BetaChange = Annotated[float | None, _stages(help="The change in beta that a probe exceeds.", show_default="0.35")]
-Fdr = Annotated[float | None, _stages(help="The false discovery rate of those tests.", show_default="0.01")]
-Hubs = Annotated[int | None, _stages(help="How many genes of highest degree go on.", show_default="148")]
-MinDegree = Annotated[int | None, _stages(help="Instead, take every gene of at least this degree.")]
-Lag = Annotated[int | None, _stages(help="The lag of the time-series tests, in steps.", show_default="1")]
+    "fold_change": _stages(float, "The |log2 fold change| that a diff-gene exceeds.", shown="1"),
+    "beta_change": _stages(float, "The change in beta that a probe exceeds.", shown="0.35"),
+    "fdr": _stages(float, "The false discovery rate of those tests.", shown="0.01"),
+    "hubs": _stages(int, "How many genes of highest degree go on.", shown="148"),
+    "min_degree": _stages(int, "Instead, take every gene of at least this degree."),
+    "lag": _stages(int, "The lag of the time-series tests, in steps.", shown="1"),
+}

@@ -1,53 +1,77 @@
-"""The options that commands share."""
+"""The options that commands share, in groups. One whose default is None keeps the engine's default."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
-_INPUT, _OUTPUT = "Reading the data", "Results"
+Group: TypeAlias = dict[str, tuple[Any, Any]]
+"""Each option's annotation and default, by its keyword in the API."""
+Command: TypeAlias = Callable[..., None]
 
 Data = Annotated[
     list[Path],
     Argument(help="Cohort folders with expression.* and samples.*, or expression files.", show_default=False),
 ]
-Case = Annotated[
-    list[str] | None, Option(help="The label of the cases. Repeat it for several.", rich_help_panel=_INPUT)
-]
-Control = Annotated[
-    list[str] | None,
-    Option(help="The label of the controls. Samples with other labels are left out.", rich_help_panel=_INPUT),
-]
-Label = Annotated[
-    str | None, Option(help="The sample sheet's column of labels.", show_default="label", rich_help_panel=_INPUT)
-]
-Samples = Annotated[
-    list[Path] | None, Option(help="The sample sheet of an expression file, once for each.", rich_help_panel=_INPUT)
-]
-CohortColumn = Annotated[
-    str | None, Option(help="A column by which to split the samples into cohorts.", rich_help_panel=_INPUT)
-]
-Patient = Annotated[
-    str | None,
-    Option(
-        help="The column of patient ids, or 'none' if all samples are unrelated.",
-        show_default="patient, individual, subject or donor",
-        rich_help_panel=_INPUT,
+
+
+def option(
+    kind: Any, text: str, *names: str, default: Any = None, shown: str | None = None, **more: Any
+) -> tuple[Any, Any]:
+    """``shown`` describes the engine's default."""
+    return Annotated[kind | None, Option(*names, help=text, show_default=shown or default is not None, **more)], default
+
+
+def with_options(*groups: Group) -> Callable[[Command], Command]:
+    """Give a command these options after its own. It gets them as keywords."""
+
+    def extend(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for group in groups
+            for name, (annotation, default) in group.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ |= {parameter.name: parameter.annotation for parameter in shared}
+        return command
+
+    return extend
+
+
+_reading = partial(option, rich_help_panel="Reading the data")
+READING: Group = {
+    "case": _reading(list[str], "The label of the cases. Repeat it for several."),
+    "control": _reading(list[str], "The label of the controls. Samples with other labels are left out."),
+    "label": _reading(str, "The sample sheet's column of labels.", shown="label"),
+    "samples": _reading(list[Path], "The sample sheet of an expression file, once for each."),
+    "cohort": _reading(str, "A column by which to split the samples into cohorts."),
+    "patient": _reading(
+        str,
+        "The column of patient ids, or 'none' if all samples are unrelated.",
+        shown="patient, participant, individual, subject or donor",
     ),
-]
-PatientPattern = Annotated[
-    str | None,
-    Option(
-        help="A regular expression that picks the patient out of that column, or out of the sample id.",
-        rich_help_panel=_INPUT,
+    "patient_pattern": _reading(
+        str, "A regular expression that picks the patient out of that column, or out of the sample id."
     ),
-]
-Validate = Annotated[
-    str, Option(metavar="auto|none", help="auto holds out each cohort, or five folds if there are under three.")
-]
-Seed = Annotated[int, Option(help="Fixes the result, on any device.")]
-DeviceName = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a CUDA card that passes a check.")]
-Out = Annotated[Path, Option(help="The folder for the result files.", rich_help_panel=_OUTPUT)]
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace an earlier run's results in that folder.", rich_help_panel=_OUTPUT)
-]
+}
+VALIDATE: Group = {
+    "validate": option(
+        str, "auto holds out each cohort, or five folds if there are under three.", default="auto", metavar="auto|none"
+    )
+}
+SEED: Group = {"seed": option(int, "Fixes the result, on any device.", default=0)}
+DEVICE: Group = {
+    "device": option(str, "auto takes a CUDA card that passes a check.", default="auto", metavar="auto|cpu|cuda")
+}
+
+
+def results(command: str) -> Group:
+    panel = partial(option, rich_help_panel="Results")
+    return {
+        "out": panel(Path, "The folder for the result files.", default=Path(f"genesift-{command}")),
+        "overwrite": panel(bool, "Replace an earlier run's results in that folder.", "--overwrite"),
+    }

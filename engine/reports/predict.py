@@ -31,9 +31,7 @@ def predict_report(summary: dict[str, Any], predictions: pd.DataFrame) -> list[B
     if (refitted := summary.get("refitted")) and refitted["auc"] is not None:
         blocks += [
             Heading("Refitted on these samples (not the locked signature)"),
-            Paragraph(
-                "A new model was fitted on the same genes, with each fifth of a cohort's patients held out in turn."
-            ),
+            Paragraph("The same genes got a new model, with each fifth of a cohort held out in turn."),
             auc_sentence("Refitted AUC", refitted),
             *figure_tables(refitted),
         ]

@@ -31,7 +31,5 @@ def refit_genes(signature: Signature, study: Study, context: Context) -> tuple[p
             tables.append(score_samples(refitted, alone, held).assign(fold=fold))
         context.advance(1)
     if not tables:
-        raise InputError(
-            f"{study.cohorts[0].source}: --refit needs a cohort with {lacks}. Add labels, or leave it out."
-        )
+        raise InputError(f"{study.cohorts[0].source}: --refit needs a cohort with {lacks}. Add labels, or drop it.")
     return pd.concat(tables), notes

@@ -21,7 +21,7 @@ MAX_SAMPLES = 65_000
 MAX_TREES = 100_000
 ITEMS_IN_FLIGHT = 70_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
-_BYTES_PER_LINKED_ITEM = 20
+_BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_KEPT_ITEM = 16, 1000, 40
 
 
 class Problem(NamedTuple):
@@ -86,10 +86,9 @@ class Grower:
 
     def cross_validate(self, subsets: Sequence[Subset], progress: Progress | None = None) -> Iterator[Floats]:
         """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
-        most = max(
-            8 * self._samples * len(p.folds) + 200 * len(h) for p, h in zip(self._problems, self._held_out, strict=True)
-        )
-        step = max(1, self._device.memory_budget() // (2 * most))
+        repeats, forests = int(np.diff(self._first_split).max()), max(map(len, self._held_out))
+        each = _BYTES_PER_VOTE * self._samples * repeats + _BYTES_PER_FOREST * forests
+        step = max(1, self._device.memory_budget() // each)
         for first in range(0, len(subsets), step):
             yield from self._cross_validate(subsets[first : first + step], progress)
 
@@ -122,7 +121,7 @@ class Grower:
             len(genes),
             self._bins[genes].max(),
         )
-        step, parts = max(1, self._device.memory_budget() // (2 * _BYTES_PER_LINKED_ITEM * self._samples)), []
+        step, parts = max(1, self._device.memory_budget() // (_BYTES_PER_KEPT_ITEM * self._samples)), []
         for first in range(0, self._trees, step):
             trees = range(first, min(first + step, self._trees))
             tasks = self._tasks(forest, trees)

@@ -107,7 +107,7 @@ def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
     count, binned = place[COLUMNS], task[BINS] <= BINS_PER_ITEM * place[ROWS]
     rows: int = task[BINS] if binned else place[ROWS]
     _draw_genes(job, worker, task, place[TRIED], count)
-    shortest = np.int64(job.nodes[worker, columns[NODE, count - 1], SIZE])
+    shortest: int = job.nodes[worker, columns[NODE, count - 1], SIZE]
     spare, blank = (tile, 0) if binned else (tile[shortest * WIDTH :], job.filler)
     for i in strided((2 * rows if binned else rows - shortest) * WIDTH):
         spare[i] = blank

@@ -1,0 +1,46 @@
+"""Calls the engine, which is imported only once a command runs. That keeps ``--help`` quick."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+import genesift
+
+BAD_INPUT = 2
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, so that a progress bar can make room for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def talking_to_the_user() -> Iterator[None]:
+    """Shows the engine's log, and turns a fault in the input into one message."""
+    from genesift.cli.display import show_error
+
+    log, handler = logging.getLogger("genesift"), _StandardError()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    except (genesift.InputError, genesift.DeviceError, PermissionError) as error:
+        show_error(str(error))
+        raise typer.Exit(BAD_INPUT) from None
+    finally:
+        log.removeHandler(handler)
+
+
+def run(command: str, **arguments: Any) -> None:
+    """Call the API function of the same name. Options that were not given keep the engine's defaults."""
+    from genesift.cli.display import show_result
+
+    with talking_to_the_user():
+        result = getattr(genesift, command)(**{name: value for name, value in arguments.items() if value is not None})
+    show_result(result.report(), result.summary["device"], arguments["out"])

@@ -1,0 +1,49 @@
+"""The commands that make and use a signature."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from genesift.cli.methods import CANDIDATES, FORESTS, RDFS, STAGES, STEPWISE
+from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, Group, option, results, with_options
+from genesift.cli.running import run
+
+_FIND: Group = {
+    "strategy": option(str, "How genes are chosen: rdfs or forest.", default="rdfs"),
+    "size": option(int, "The most genes that the signature may have."),
+    "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar="frozen|cohort"),
+    "threshold": option(str, "How the threshold for calls is set.", default="youden", metavar="youden|f-score"),
+}
+_PREDICT: Group = {
+    "scaling": option(
+        str,
+        "Keep the training scale, or rescale within each new cohort.",
+        shown="the signature's",
+        metavar="frozen|cohort",
+    ),
+    "mixed": option(bool, "Each cohort holds both cases and controls: give calls without labels.", "--mixed"),
+    "refit": option(bool, "Also cross-validate a new model on the same genes, within each labelled cohort.", "--refit"),
+}
+
+
+@with_options(READING, _FIND, VALIDATE, CANDIDATES, RDFS, STEPWISE, FORESTS, STAGES, SEED, DEVICE, results("find"))
+def find(data: Data, **options: Any) -> None:
+    """Find a signature, and validate the whole procedure on held-out samples."""
+    run("find", data=data, **options)
+
+
+@with_options(READING, _PREDICT, SEED, results("predict"))
+def predict(
+    signature: Annotated[Path, Argument(help="The signature.json that find wrote.", show_default=False)],
+    data: Data,
+    **options: Any,
+) -> None:
+    """Score new samples with a locked signature, and validate it where they have labels."""
+    run("predict", signature=signature, data=data, **options)
+
+
+@with_options(SEED, DEVICE, results("demo"))
+def demo(**options: Any) -> None:
+    """Run find on a simulated study, and say how many planted genes came back."""
+    run("demo", **options)
