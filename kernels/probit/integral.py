@@ -1,0 +1,150 @@
+"""Posterior means by cubature: fits a frame to the posterior, and sums over a lattice in that frame.
+
+With overlapping classes the posterior is nearly normal, and the coarsest rule is enough. With separated
+classes it is the prior cut down to a cone. Laplace's approximation then sits in the cone's tip and is
+several times too narrow, and the cone's faces need a finer rule.
+"""
+
+import math
+from typing import NamedTuple
+
+from genesift.kernels.arrays import Floats
+from genesift.kernels.lanes import inline, lane_sum, routine, strided
+from genesift.kernels.pc1.moments import Symmetric, Triple, inner, plus, plus_outer, scaled
+from genesift.kernels.probit.frames import Frame, refitted, slopes
+from genesift.kernels.probit.lattice import FEWEST_NODES, LEVELS, VOLUME
+from genesift.kernels.probit.likelihood import (
+    column,
+    find_mode,
+    plus_identity,
+    sum_symmetric,
+    sum_triple,
+    write_energies,
+)
+from genesift.kernels.probit.normal import exp_minus, phi
+
+MAX_REFITS = 8
+SETTLED = 1.0
+"""A frame fits once ξ's mean and covariance are within this squared distance of 0 and I."""
+CELL_VARIANCE = 0.02
+"""Added to ξ's variances, so that a frame cannot collapse onto a plane of nodes."""
+NODES_PER_SHARPNESS, MAX_SHARPNESS, TAIL_SD = 90.0, 256.0, 1.5
+"""See ``level_for``. Fitted to keep the error under 0.003."""
+BLUR = 0.3
+"""A step of Φ that is narrower than this many spacings is widened to that, or it would alias with the lattice."""
+
+
+class Posterior(NamedTuple):
+    """One regression, and what it takes to integrate over its coefficients."""
+
+    design: Floats
+    samples: int
+    nodes: Floats
+    spacings: Floats
+    weights: Floats
+    """Scratch: each node's share of the posterior, at the level that was last weighed."""
+
+
+@inline
+def _coordinates(nodes: Floats, level: int) -> tuple[Floats, Floats, Floats]:
+    first = (FEWEST_NODES << level) - FEWEST_NODES
+    return nodes[0, first:], nodes[1, first:], nodes[2, first:]
+
+
+@routine
+def weigh(posterior: Posterior, frame: Frame, least: float, level: int) -> None:
+    """Write the weights of this level's nodes. ``least`` is about the energy at the mode."""
+    count = FEWEST_NODES << level
+    weights, volumes = posterior.weights[:count], posterior.nodes[VOLUME, count - FEWEST_NODES :]
+    write_energies(posterior.design, posterior.samples, frame, posterior.nodes, count - FEWEST_NODES, weights)
+    total = 0.0
+    for j in strided(count):
+        weights[j] = volumes[j] * exp_minus(weights[j] - least)
+        total += weights[j]
+    share = 1.0 / lane_sum(total)
+    for j in strided(count):
+        weights[j] *= share
+
+
+@inline
+def _moments(posterior: Posterior) -> tuple[Triple, Symmetric]:
+    """ξ's mean and covariance, by the coarsest rule."""
+    u, v, w = _coordinates(posterior.nodes, 0)
+    mean, squares = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    for j in strided(FEWEST_NODES):
+        xi, weight = (u[j], v[j], w[j]), posterior.weights[j]
+        mean, squares = plus(mean, weight, xi), plus_outer(squares, scaled(weight, xi), xi)
+    mean = sum_triple(mean)
+    return mean, plus_identity(plus_outer(sum_symmetric(squares), scaled(-1.0, mean), mean), CELL_VARIANCE)
+
+
+@inline
+def _misfit(mean: Triple, C: Symmetric) -> float:
+    """|mean|² + ½|C − I|²"""
+    diagonal, beside = (C[0] - 1.0, C[3] - 1.0, C[5] - 1.0), (C[1], C[2], C[4])
+    return inner(mean, mean) + 0.5 * inner(diagonal, diagonal) + inner(beside, beside)
+
+
+@routine
+def fit_frame(posterior: Posterior) -> tuple[Frame, Frame, float]:
+    """Start from Laplace's frame, and move it to the moments that the coarsest rule finds until they agree.
+
+    Returns the fitted frame, the one before it, to which the weights belong, and the energy at the mode.
+    """
+    fitted, least = find_mode(posterior.design, posterior.samples)
+    weighed = fitted
+    for _ in range(MAX_REFITS):
+        weighed = fitted
+        weigh(posterior, weighed, least, 0)
+        mean, covariance = _moments(posterior)
+        fitted = refitted(weighed, mean, covariance)
+        if _misfit(mean, covariance) < SETTLED:
+            break
+    return fitted, weighed, least
+
+
+@inline
+def _variance(frame: Frame, x: Triple) -> float:
+    gradient = slopes(frame, x)
+    return inner(gradient, gradient)
+
+
+@routine
+def face_sharpness(posterior: Posterior, frame: Frame) -> float:
+    """The root mean square of the variances of the training samples' margins."""
+    total, count = 0.0, 0.0
+    for i in strided(posterior.samples):
+        x = column(posterior.design, i)
+        variance = _variance(frame, x)
+        total += variance * variance
+        count += abs(x[0])
+    return math.sqrt(lane_sum(total) / lane_sum(count))
+
+
+@inline
+def level_for(frame: Frame, faces: float, x: Triple) -> int:
+    """The coarsest rule that is fine enough for the mean of Φ(x·β).
+
+    Φ(x·β) turns within 1/sd(x·β) of the frame's units, and so does each training sample's term. The nodes
+    grow with those variances, and fall as the turn moves z standard deviations into the posterior's tail.
+    """
+    variance = _variance(frame, x)
+    z = inner(x, frame.centre) / math.sqrt(1.0 + variance)
+    sharpness = 1.0 / (1.0 / (variance + faces) + 1.0 / MAX_SHARPNESS)
+    wanted = NODES_PER_SHARPNESS * sharpness * exp_minus(z * z * (0.5 / TAIL_SD**2))
+    level = 0
+    while level < LEVELS - 1 and FEWEST_NODES << level < wanted:
+        level += 1
+    return level
+
+
+@routine
+def mean_phi(posterior: Posterior, frame: Frame, level: int, x: Triple) -> float:
+    """The posterior mean of Φ(x·β), from the weights of this frame and level."""
+    u, v, w = _coordinates(posterior.nodes, level)
+    shrink = 1.0 / max(1.0, BLUR * posterior.spacings[level] * math.sqrt(_variance(frame, x)))
+    centre, gradient = shrink * inner(x, frame.centre), scaled(shrink, slopes(frame, x))
+    total = 0.0
+    for j in strided(FEWEST_NODES << level):
+        total += posterior.weights[j] * phi(centre + inner(gradient, (u[j], v[j], w[j])))
+    return min(lane_sum(total), 1.0)
