@@ -128,6 +128,7 @@ def lay_out(batch: list[Fold], extent: Extent, device: Device) -> tuple[SweepJob
         sizes=device.put(sizes),
         slots=device.put(np.arange(max(extent.genes, extent.width), dtype=np.int64)),
         nodes=device.put(rules.nodes),
+        starts=device.put(rules.starts),
         spacings=device.put(rules.spacings),
         widths=device.put(np.array([fold.whole.width for fold in batch], np.int64)),
         gene_space_to=device.put(np.array([fold.whole.gene_space_to for fold in batch], np.int64)),

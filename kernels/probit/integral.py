@@ -8,11 +8,11 @@ several times too narrow, and the cone's faces need a finer rule.
 import math
 from typing import NamedTuple
 
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.lanes import inline, lane_sum, routine, strided
 from genesift.kernels.pc1.moments import Symmetric, Triple, inner, plus, plus_outer, scaled
 from genesift.kernels.probit.frames import Frame, refitted, slopes
-from genesift.kernels.probit.lattice import FEWEST_NODES, LEVELS, VOLUME
+from genesift.kernels.probit.lattice import FEWEST_NODES, VOLUME
 from genesift.kernels.probit.likelihood import (
     column,
     find_mode,
@@ -40,23 +40,30 @@ class Posterior(NamedTuple):
     design: Floats
     samples: int
     nodes: Floats
+    starts: Ints
     spacings: Floats
     weights: Floats
     """Scratch: each node's share of the posterior, at the level that was last weighed."""
 
 
 @inline
-def _coordinates(nodes: Floats, level: int) -> tuple[Floats, Floats, Floats]:
-    first = (FEWEST_NODES << level) - FEWEST_NODES
+def node_count(posterior: Posterior, level: int) -> int:
+    count: int = posterior.starts[level + 1] - posterior.starts[level]
+    return count
+
+
+@inline
+def _coordinates(posterior: Posterior, level: int) -> tuple[Floats, Floats, Floats]:
+    nodes, first = posterior.nodes, posterior.starts[level]
     return nodes[0, first:], nodes[1, first:], nodes[2, first:]
 
 
 @routine
 def weigh(posterior: Posterior, frame: Frame, least: float, level: int) -> None:
     """Write the weights of this level's nodes. ``least`` is about the energy at the mode."""
-    count = FEWEST_NODES << level
-    weights, volumes = posterior.weights[:count], posterior.nodes[VOLUME, count - FEWEST_NODES :]
-    write_energies(posterior.design, posterior.samples, frame, posterior.nodes, count - FEWEST_NODES, weights)
+    first, count = posterior.starts[level], node_count(posterior, level)
+    weights, volumes = posterior.weights[:count], posterior.nodes[VOLUME, first:]
+    write_energies(posterior.design, posterior.samples, frame, posterior.nodes, first, weights)
     total = 0.0
     for j in strided(count):
         weights[j] = volumes[j] * exp_minus(weights[j] - least)
@@ -69,7 +76,7 @@ def weigh(posterior: Posterior, frame: Frame, least: float, level: int) -> None:
 @inline
 def _moments(posterior: Posterior) -> tuple[Triple, Symmetric]:
     """ξ's mean and covariance, by the coarsest rule."""
-    u, v, w = _coordinates(posterior.nodes, 0)
+    u, v, w = _coordinates(posterior, 0)
     mean, squares = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for j in strided(FEWEST_NODES):
         xi, weight = (u[j], v[j], w[j]), posterior.weights[j]
@@ -122,7 +129,7 @@ def face_sharpness(posterior: Posterior, frame: Frame) -> float:
 
 
 @inline
-def level_for(frame: Frame, faces: float, x: Triple) -> int:
+def level_for(posterior: Posterior, frame: Frame, faces: float, x: Triple) -> int:
     """The coarsest rule that is fine enough for the mean of Φ(x·β).
 
     Φ(x·β) turns within 1/sd(x·β) of the frame's units, and so does each training sample's term. The nodes
@@ -133,7 +140,7 @@ def level_for(frame: Frame, faces: float, x: Triple) -> int:
     sharpness = 1.0 / (1.0 / (variance + faces) + 1.0 / MAX_SHARPNESS)
     wanted = NODES_PER_SHARPNESS * sharpness * exp_minus(z * z * (0.5 / TAIL_SD**2))
     level = 0
-    while level < LEVELS - 1 and FEWEST_NODES << level < wanted:
+    while level < posterior.spacings.size - 1 and node_count(posterior, level) < wanted:
         level += 1
     return level
 
@@ -141,10 +148,10 @@ def level_for(frame: Frame, faces: float, x: Triple) -> int:
 @routine
 def mean_phi(posterior: Posterior, frame: Frame, level: int, x: Triple) -> float:
     """The posterior mean of Φ(x·β), from the weights of this frame and level."""
-    u, v, w = _coordinates(posterior.nodes, level)
+    u, v, w = _coordinates(posterior, level)
     shrink = 1.0 / max(1.0, BLUR * posterior.spacings[level] * math.sqrt(_variance(frame, x)))
     centre, gradient = shrink * inner(x, frame.centre), scaled(shrink, slopes(frame, x))
     total = 0.0
-    for j in strided(FEWEST_NODES << level):
+    for j in strided(node_count(posterior, level)):
         total += posterior.weights[j] * phi(centre + inner(gradient, (u[j], v[j], w[j])))
     return min(lane_sum(total), 1.0)

@@ -12,7 +12,7 @@ from genesift.kernels.arrays import Floats
 from genesift.kernels.lanes import inline, lane_sum, routine, strided, sync
 from genesift.kernels.pc1.moments import Symmetric, Triple, inner, plus, plus_outer, scaled
 from genesift.kernels.probit.frames import Frame, from_precision, place, slopes
-from genesift.kernels.probit.normal import twice_loss
+from genesift.kernels.probit.normal import CERTAIN, twice_loss
 
 PRIOR_SD = 5.0
 PRIOR_PRECISION = 1.0 / PRIOR_SD**2
@@ -50,10 +50,11 @@ def write_energies(design: Floats, samples: int, frame: Frame, nodes: Floats, fi
             block[j] = 0.5 * PRIOR_PRECISION * inner(beta, beta)
         for i in range(0, samples, 2):
             x, y = column(design, i), column(design, i + 1)
-            a, da, b, db = inner(x, frame.centre), slopes(frame, x), inner(y, frame.centre), slopes(frame, y)
+            a, b = CERTAIN - inner(x, frame.centre), CERTAIN - inner(y, frame.centre)
+            da, db = slopes(frame, x), slopes(frame, y)
             for j in strided(block.size):
-                xi = u[j], v[j], w[j]
-                block[j] += 0.5 * (twice_loss(a + inner(da, xi)) + twice_loss(b + inner(db, xi)))
+                first_loss = twice_loss(a - da[0] * u[j] - da[1] * v[j] - da[2] * w[j])
+                block[j] += 0.5 * (first_loss + twice_loss(b - db[0] * u[j] - db[1] * v[j] - db[2] * w[j]))
     sync()
 
 
@@ -78,8 +79,8 @@ def _expand(design: Floats, samples: int, beta: Triple) -> tuple[float, Triple, 
     total, gradient, hessian = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for i in strided(samples):
         x = column(design, i)
-        margin = inner(x, beta)
-        left, middle, right = twice_loss(margin - _DIFFERENCE), twice_loss(margin), twice_loss(margin + _DIFFERENCE)
+        doubt = CERTAIN - inner(x, beta)
+        left, middle, right = twice_loss(doubt + _DIFFERENCE), twice_loss(doubt), twice_loss(doubt - _DIFFERENCE)
         total += 0.5 * middle
         gradient = plus(gradient, (right - left) * (0.25 / _DIFFERENCE), x)
         hessian = plus_outer(hessian, scaled(abs(left - 2.0 * middle + right) * (0.5 / _DIFFERENCE**2), x), x)

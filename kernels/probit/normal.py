@@ -3,15 +3,15 @@
 from genesift.kernels.lanes import inline
 
 LOSS_ERROR = 7e-5
-"""``loss(η)`` is this close to −log Φ(η), in units of 1 + η²/2 below zero and of (log₂ 1/Φ)^¼ above."""
+"""The loss is this close to −log Φ(η), or this share of 1 + η²/2 where η is negative."""
 CERTAIN = 5.454169166
 """The margin above which the loss is zero. 1 − Φ is 2.5e-8 there."""
 
 
 @inline
-def twice_loss(margin: float) -> float:
-    """−2 log Φ(margin), as the square of a minimax rational function that tends to −margin on the left."""
-    w = CERTAIN - margin if margin < CERTAIN else 0.0
+def twice_loss(doubt: float) -> float:
+    """−2 log Φ(CERTAIN − doubt), as the square of a minimax rational function that grows like ``doubt``."""
+    w = doubt if doubt > 0.0 else 0.0
     square = w * w
     above = square * square * ((w - 3.752709601) * w + 8.193751871)
     below = ((((w + 1.703074631) * w + 11.4002522) * w + 102.7673324) * w - 216.0297732) * w + 3070.930051
@@ -35,5 +35,5 @@ def exp_minus(x: float) -> float:
 @inline
 def phi(eta: float) -> float:
     """Φ(η), from the nearer tail, so that small probabilities of either class keep their order."""
-    tail = exp_minus(0.5 * twice_loss(-abs(eta)))
+    tail = exp_minus(0.5 * twice_loss(CERTAIN + abs(eta)))
     return tail if eta < 0.0 else 1.0 - tail

@@ -10,7 +10,15 @@ from genesift.kernels.pc1.moments import Triple
 from genesift.kernels.pc1.scatter import Scatter, absorb
 from genesift.kernels.pc1.worker import write_place
 from genesift.kernels.probit.components import FAINT, NEGLIGIBLE, top_two, write_scores
-from genesift.kernels.probit.integral import Posterior, face_sharpness, fit_frame, level_for, mean_phi, weigh
+from genesift.kernels.probit.integral import (
+    Posterior,
+    face_sharpness,
+    fit_frame,
+    level_for,
+    mean_phi,
+    node_count,
+    weigh,
+)
 from genesift.kernels.probit.lattice import FEWEST_NODES
 from genesift.kernels.probit.likelihood import TERM_WORK
 
@@ -39,6 +47,7 @@ class SweepJob(NamedTuple):
     slots: Ints
     """0, 1, 2, …"""
     nodes: Floats
+    starts: Ints
     spacings: Floats
     # Per fold
     widths: Ints
@@ -146,11 +155,13 @@ def _point(job: SweepJob, worker: int, sample: int, size: int) -> Triple:
 def _predict(job: SweepJob, worker: int, fold: int, column: int) -> None:
     """A patient's samples share the finest rule that any of them needs."""
     size, first, end = job.sizes[column], job.first_held_out[fold], job.first_held_out[fold + 1]
-    posterior = Posterior(job.designs[worker], job.widths[fold], job.nodes, job.spacings, job.weights[worker])
+    posterior = Posterior(
+        job.designs[worker], job.widths[fold], job.nodes, job.starts, job.spacings, job.weights[worker]
+    )
     fitted, frame, least = fit_frame(posterior)
     faces, level = face_sharpness(posterior, fitted), 0
     for sample in range(first, end):
-        level = max(level, level_for(fitted, faces, _point(job, worker, sample, size)))
+        level = max(level, level_for(posterior, fitted, faces, _point(job, worker, sample, size)))
     if level > 0:
         frame = fitted
         weigh(posterior, frame, least, level)
@@ -160,7 +171,7 @@ def _predict(job: SweepJob, worker: int, fold: int, column: int) -> None:
             job.probabilities[sample, column] = probability
     if lane() == 0:
         terms = posterior.samples + 2 * (end - first)
-        job.places[worker, SPENT] += TERM_WORK * terms * (_FITTING_NODES + (FEWEST_NODES << level))
+        job.places[worker, SPENT] += TERM_WORK * terms * (_FITTING_NODES + node_count(posterior, level))
 
 
 @inline
