@@ -55,7 +55,7 @@ def _propose(key: np.uint64, proposals: Floats) -> None:
     """Each coordinate is Q(u) ∝ (1 − u)^−¼ − u^−¼, which has the tails of Student's t₄ and the density 1/Q′(u)."""
     sync()
     for j in strided(STEPS):
-        counter, slope = 4 * int(np.int64(j)), 1.0
+        counter, slope = 4 * int(np.int64(j)), 1.0  # j may be unsigned.
         for axis in range(3):
             u = _open_uniform(key, counter + axis)
             high, low = 1.0 / math.sqrt(math.sqrt(1.0 - u)), 1.0 / math.sqrt(math.sqrt(u))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import FINISHED, STARTED
-from genesift.kernels.lanes import dot, inline, lane, padded, pinned, strided, take_ticket
+from genesift.kernels.lanes import dot, inline, lane, padded, pinned, strided, sync, take_ticket
 from genesift.kernels.pc1.lanczos import Krylov
 from genesift.kernels.pc1.moments import Triple
-from genesift.kernels.pc1.scatter import Scatter, absorb
+from genesift.kernels.pc1.scatter import Scatter, absorb, resized
 from genesift.kernels.pc1.worker import write_place
 from genesift.kernels.probit.components import FAINT, NEGLIGIBLE, top_two, write_scores
 from genesift.kernels.probit.integral import (
@@ -81,12 +81,6 @@ class SweepJob(NamedTuple):
 
 
 @inline
-def _in_sample_space(job: SweepJob, worker: int, fold: int, held: int, size: int) -> Scatter:
-    own, spent = job.own_matrices[worker], job.places[worker, SPENT:]
-    return Scatter(True, own, job.profiles[fold], job.slots, job.slots, job.widths[fold], held, size, spent)
-
-
-@inline
 def _scatter(job: SweepJob, worker: int, fold: int, size: int, from_profiles: bool) -> Scatter:
     """In gene space, a size's matrix is the top left corner of the fold's."""
     by_sample = from_profiles or size > job.gene_space_to[fold]
@@ -118,7 +112,7 @@ def _catch_up(job: SweepJob, worker: int, fold: int, size: int) -> bool:
     target = min(_to_hold(job, fold, size), held + ABSORB_AT_ONCE)
     if target <= held:
         return False
-    absorb(_in_sample_space(job, worker, fold, held, target))
+    absorb(resized(_scatter(job, worker, fold, size, False), held, target))
     write_place(place, FOLD, fold)
     write_place(place, HELD, target)
     return True
@@ -179,6 +173,7 @@ def run_sweep(worker: int, job: SweepJob) -> bool:
     regressions = job.widths.size * job.sizes.size
     write_place(job.places[worker], SPENT, 0)
     while job.places[worker, SPENT] < job.launch_work:
+        sync()
         worker = pinned(worker)
         place = job.places[worker]
         if place[NEXT] == place[END]:
