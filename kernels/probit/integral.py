@@ -24,12 +24,13 @@ from genesift.kernels.probit.likelihood import (
 from genesift.kernels.probit.normal import exp_minus, phi
 
 MAX_REFITS = 8
-SETTLED = 1.0
+SETTLED = 0.5
 """A frame fits once ξ's mean and covariance are within this squared distance of 0 and I."""
 CELL_VARIANCE = 0.02
 """Added to ξ's variances, so that a frame cannot collapse onto a plane of nodes."""
-NODES_PER_SHARPNESS, MAX_SHARPNESS, TAIL_SD = 90.0, 256.0, 1.5
-"""See ``level_for``. Fitted to keep the error under 0.003."""
+NODES_PER_SHARPNESS, MAX_SHARPNESS = 130.0, 256.0
+HELD_OUT_FADING, FACE_FADING = 1.5, 2.0
+"""See ``level_for``. These four were fitted to simulations, to keep the error under 0.004."""
 BLUR = 0.3
 """A step of Φ that is narrower than this many spacings is widened to that, or it would alias with the lattice."""
 
@@ -116,29 +117,34 @@ def _variance(frame: Frame, x: Triple) -> float:
     return inner(gradient, gradient)
 
 
+@inline
+def _fading(frame: Frame, x: Triple, variance: float, width: float) -> float:
+    """exp(−(z/width)²/2), where Φ(x·β) turns z standard deviations from the posterior's centre."""
+    centre = inner(x, frame.centre)
+    return exp_minus(centre * centre / (2.0 * width * width * (1.0 + variance)))
+
+
 @routine
 def face_sharpness(posterior: Posterior, frame: Frame) -> float:
-    """The root mean square of the variances of the training samples' margins."""
-    total, count = 0.0, 0.0
+    """The 4-norm of the training samples' sharpnesses. One outlier can cut as sharp a face as a whole class."""
+    total = 0.0
     for i in strided(posterior.samples):
         x = column(posterior.design, i)
         variance = _variance(frame, x)
-        total += variance * variance
-        count += abs(x[0])
-    return math.sqrt(lane_sum(total) / lane_sum(count))
+        total += (variance * _fading(frame, x, variance, FACE_FADING)) ** 4
+    return math.sqrt(math.sqrt(lane_sum(total)))
 
 
 @inline
 def level_for(posterior: Posterior, frame: Frame, faces: float, x: Triple) -> int:
     """The coarsest rule that is fine enough for the mean of Φ(x·β).
 
-    Φ(x·β) turns within 1/sd(x·β) of the frame's units, and so does each training sample's term. The nodes
-    grow with those variances, and fall as the turn moves z standard deviations into the posterior's tail.
+    Φ(x·β) turns within 1/sd(x·β) of the frame's units, and so does each training sample's term. So that
+    variance is its sharpness, which counts for less the farther out in the posterior's tail it turns.
     """
     variance = _variance(frame, x)
-    z = inner(x, frame.centre) / math.sqrt(1.0 + variance)
     sharpness = 1.0 / (1.0 / (variance + faces) + 1.0 / MAX_SHARPNESS)
-    wanted = NODES_PER_SHARPNESS * sharpness * exp_minus(z * z * (0.5 / TAIL_SD**2))
+    wanted = NODES_PER_SHARPNESS * sharpness * _fading(frame, x, variance, HELD_OUT_FADING)
     level = 0
     while level < posterior.spacings.size - 1 and node_count(posterior, level) < wanted:
         level += 1

@@ -18,7 +18,7 @@ from tests.reference import mcmcpack
 from tests.reference import probit as reference
 
 TOLERANCE = 0.006
-"""The kernel's 0.003 and the reference's, which together stay well inside the promised 0.01."""
+"""The kernel's 0.004 and the reference's 0.002, which together stay well inside the promised 0.01."""
 
 
 def simulated(seed, samples, genes, effect=1.0, cases=None):
@@ -69,6 +69,13 @@ class TestAgainstTheSlowLoop:
         X, y = simulated(5, 30, 200, effect=0.3)
         X[7] *= factor
         assert_literal(X, y, [2, 5, 20, 100], device, [7])
+
+    @pytest.mark.parametrize("seed", range(8))
+    def test_outliers_among_the_training_samples(self, seed, device):
+        """An outlier cuts a sharp face into a posterior that is otherwise nearly normal."""
+        X, y = np.random.default_rng(seed).standard_t(1.5, size=(54, 5)), np.arange(54) % 2
+        found = probit_loocv(X, y, [5], patients=np.minimum(np.arange(54), 24), device=device)
+        np.testing.assert_allclose(found[0, 24:], reference.held_out(X, y, 5, np.arange(24, 54)), atol=TOLERANCE)
 
     @pytest.mark.parametrize("kind", KINDS)
     def test_awkward_data(self, kind, device):
