@@ -11,6 +11,7 @@ from genesift.kernels.devices.base import Device, Layout
 from genesift.kernels.lanes import ALIGNMENT, padded
 from genesift.kernels.pc1.lanczos import krylov_layout
 from genesift.kernels.probit import lattice
+from genesift.kernels.probit.likelihood import BLOCK
 from genesift.kernels.probit.sweep import PLACE_LENGTH, SweepJob
 
 MAX_GENE_MATRIX, MAX_SAMPLE_MATRIX = 4096, 2048
@@ -89,6 +90,7 @@ def _scratch(batch: list[Fold], extent: Extent) -> Layout:
         "designs": ((3, extent.width), np.float64),
         "loadings": ((2, padded(extent.genes)), np.float64),
         "weights": ((lattice.MOST_NODES,), np.float64),
+        "single_sums": ((BLOCK,), np.float32),
         **krylov_layout(extent.width),
     }
 
@@ -128,6 +130,7 @@ def lay_out(batch: list[Fold], extent: Extent, device: Device) -> tuple[SweepJob
         sizes=device.put(sizes),
         slots=device.put(np.arange(max(extent.genes, extent.width), dtype=np.int64)),
         nodes=device.put(rules.nodes),
+        single_nodes=device.put(rules.nodes.astype(np.float32)),
         starts=device.put(rules.starts),
         spacings=device.put(rules.spacings),
         widths=device.put(np.array([fold.whole.width for fold in batch], np.int64)),

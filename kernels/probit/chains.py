@@ -70,7 +70,7 @@ def _walk(frame: Frame, proposals: Floats, draws: Floats) -> None:
     """Move to each proposal with probability min(1, w′/w), where w is the posterior over the proposal density."""
     state, log_weight = 0, -math.inf
     for step in range(STEPS):
-        proposed = -proposals[ENERGY, step] - proposals[LOG_DENSITY, step]
+        proposed = -0.5 * proposals[ENERGY, step] - proposals[LOG_DENSITY, step]
         if proposals[LOG_UNIFORM, step] < proposed - log_weight:
             state, log_weight = step, proposed
         if step >= BURN_IN and (step - BURN_IN) % THINNING == 0 and lane() == 0:
@@ -89,7 +89,7 @@ def run_chains(worker: int, job: ChainJob) -> bool:
             return False
         proposals = job.proposals[pinned(worker)]
         _propose(job.keys[chain], proposals)
-        write_energies(job.design, samples, frame, proposals, 0, proposals[ENERGY])
+        write_energies(job.design, samples, frame, proposals, proposals[ENERGY])
         _walk(frame, proposals, job.draws[chain])
         take_ticket(job.tickets, FINISHED)
     return True

@@ -8,7 +8,6 @@ import math
 
 from genesift.kernels.arrays import Floats
 from genesift.kernels.lanes import add_scaled, dot, fill, inline, lane, lane_sum, routine, set_scaled, strided, sync
-from genesift.kernels.pc1.lanczos import Krylov, top_eigenpair
 from genesift.kernels.pc1.scatter import Scatter, spend
 
 TOLERANCE = 1e-9
@@ -17,19 +16,6 @@ FAINT = 1e-6
 """Where λ₂/λ₁ is below this, a scatter matrix holds too few of its digits, and the profiles are used instead."""
 NEGLIGIBLE = 1e-9
 """Where σ₂/σ₁ is below this, there is no second component."""
-
-
-@inline
-def top_two(A: Scatter, present: Floats, krylov: Krylov, floor: float) -> tuple[float, float]:
-    """λ₁ and λ₂, with their vectors in the basis's first rows. A λ₂ below ``floor``·λ₁ is only rough.
-
-    Each has a random start of its own, so that a double eigenvalue is found twice.
-    """
-    first, last = 0.0, 0.0
-    for locked in range(2):
-        first = last
-        last = top_eigenpair(A, present, krylov, locked, TOLERANCE, floor * first)
-    return first, last
 
 
 @inline
@@ -67,7 +53,7 @@ def _scores_from_loadings(A: Scatter, v: Floats, samples: int, design: Floats) -
 def write_scores(
     A: Scatter, basis: Floats, values: tuple[float, float], signs: Floats, design: Floats, loadings: Floats
 ) -> None:
-    """From ``top_two``'s results, write the design, and the loadings that turn centred genes into scores.
+    """From the top two eigenpairs, write the design, and the loadings that turn centred genes into scores.
 
     ``signs`` is 1 for a case, −1 for a control and 0 for any other sample. A missing component scores 0.
     """

@@ -9,17 +9,19 @@ import math
 from typing import NamedTuple
 
 from genesift.kernels.arrays import Floats, Ints
-from genesift.kernels.lanes import inline, lane_sum, routine, strided
+from genesift.kernels.lanes import inline, lane_sum, routine, set_scaled, strided
 from genesift.kernels.pc1.moments import Symmetric, Triple, inner, plus, plus_outer, scaled
 from genesift.kernels.probit.frames import Frame, refitted, slopes
 from genesift.kernels.probit.lattice import FEWEST_NODES, VOLUME
 from genesift.kernels.probit.likelihood import (
+    Singles,
     column,
     find_mode,
     plus_identity,
     sum_symmetric,
     sum_triple,
     write_energies,
+    write_energies_quickly,
 )
 from genesift.kernels.probit.normal import exp_minus, phi
 
@@ -28,10 +30,10 @@ SETTLED = 0.5
 """A frame fits once ξ's mean and covariance are within this squared distance of 0 and I."""
 CELL_VARIANCE = 0.02
 """Added to ξ's variances, so that a frame cannot collapse onto a plane of nodes."""
-NODES_PER_SHARPNESS, MAX_SHARPNESS = 130.0, 256.0
-HELD_OUT_FADING, FACE_FADING = 1.5, 2.0
-"""See ``level_for``. These four were fitted to simulations, to keep the error under 0.004."""
-BLUR = 0.3
+NODES_PER_SHARPNESS, MAX_SHARPNESS = 115.0, 256.0
+HELD_OUT_FADING, FACE_FADING, MISFIT_SHARPNESS = 1.5, 1.0, 3.0
+"""See ``level_for``. These five were fitted to simulations, to keep the error under 0.004."""
+BLUR = 0.25
 """A step of Φ that is narrower than this many spacings is widened to that, or it would alias with the lattice."""
 
 
@@ -59,19 +61,25 @@ def _coordinates(posterior: Posterior, level: int) -> tuple[Floats, Floats, Floa
     return nodes[0, first:], nodes[1, first:], nodes[2, first:]
 
 
-@routine
-def weigh(posterior: Posterior, frame: Frame, least: float, level: int) -> None:
-    """Write the weights of this level's nodes. ``least`` is about the energy at the mode."""
-    first, count = posterior.starts[level], node_count(posterior, level)
-    weights, volumes = posterior.weights[:count], posterior.nodes[VOLUME, first:]
-    write_energies(posterior.design, posterior.samples, frame, posterior.nodes, first, weights)
+@inline
+def _energies_to_weights(posterior: Posterior, least: float, level: int) -> None:
+    """``least`` is about the energy at the mode."""
+    weights, volumes = posterior.weights, posterior.nodes[VOLUME, posterior.starts[level] :]
     total = 0.0
-    for j in strided(count):
-        weights[j] = volumes[j] * exp_minus(weights[j] - least)
+    for j in strided(node_count(posterior, level)):
+        weights[j] = volumes[j] * exp_minus(0.5 * (weights[j] - least))
         total += weights[j]
-    share = 1.0 / lane_sum(total)
-    for j in strided(count):
-        weights[j] *= share
+    set_scaled(weights, 1.0 / lane_sum(total), weights, node_count(posterior, level))
+
+
+@inline
+def refine(posterior: Posterior, frame: Frame, least: float, level: int, nodes: Singles, scratch: Singles) -> None:
+    """Write the weights of a finer rule. ``nodes`` are the posterior's, in float32."""
+    energies = posterior.weights[: node_count(posterior, level)]
+    write_energies_quickly(
+        posterior.design, posterior.samples, frame, nodes, posterior.starts[level], energies, scratch
+    )
+    _energies_to_weights(posterior, least, level)
 
 
 @inline
@@ -94,21 +102,23 @@ def _misfit(mean: Triple, C: Symmetric) -> float:
 
 
 @routine
-def fit_frame(posterior: Posterior) -> tuple[Frame, Frame, float]:
+def fit_frame(posterior: Posterior) -> tuple[Frame, Frame, float, float]:
     """Start from Laplace's frame, and move it to the moments that the coarsest rule finds until they agree.
 
-    Returns the fitted frame, the one before it, to which the weights belong, and the energy at the mode.
+    Returns the fitted frame; the one before it, to which the weights belong; the energy at the mode; and how
+    far the two frames still differ.
     """
     fitted, least = find_mode(posterior.design, posterior.samples)
-    weighed = fitted
+    weighed, misfit = fitted, 0.0
     for _ in range(MAX_REFITS):
         weighed = fitted
-        weigh(posterior, weighed, least, 0)
+        write_energies(posterior.design, posterior.samples, weighed, posterior.nodes, posterior.weights[:FEWEST_NODES])
+        _energies_to_weights(posterior, least, 0)
         mean, covariance = _moments(posterior)
-        fitted = refitted(weighed, mean, covariance)
-        if _misfit(mean, covariance) < SETTLED:
+        fitted, misfit = refitted(weighed, mean, covariance), _misfit(mean, covariance)
+        if misfit < SETTLED:
             break
-    return fitted, weighed, least
+    return fitted, weighed, least, misfit
 
 
 @inline
@@ -125,25 +135,25 @@ def _fading(frame: Frame, x: Triple, variance: float, width: float) -> float:
 
 
 @routine
-def face_sharpness(posterior: Posterior, frame: Frame) -> float:
-    """The 4-norm of the training samples' sharpnesses. One outlier can cut as sharp a face as a whole class."""
+def roughness(posterior: Posterior, frame: Frame, misfit: float) -> float:
+    """The posterior's own sharpness: the 4-norm of its samples', since one outlier can cut a face alone."""
     total = 0.0
     for i in strided(posterior.samples):
         x = column(posterior.design, i)
         variance = _variance(frame, x)
         total += (variance * _fading(frame, x, variance, FACE_FADING)) ** 4
-    return math.sqrt(math.sqrt(lane_sum(total)))
+    return math.sqrt(math.sqrt(lane_sum(total))) + MISFIT_SHARPNESS * misfit
 
 
 @inline
-def level_for(posterior: Posterior, frame: Frame, faces: float, x: Triple) -> int:
+def level_for(posterior: Posterior, frame: Frame, rough: float, x: Triple) -> int:
     """The coarsest rule that is fine enough for the mean of Φ(x·β).
 
     Φ(x·β) turns within 1/sd(x·β) of the frame's units, and so does each training sample's term. So that
     variance is its sharpness, which counts for less the farther out in the posterior's tail it turns.
     """
     variance = _variance(frame, x)
-    sharpness = 1.0 / (1.0 / (variance + faces) + 1.0 / MAX_SHARPNESS)
+    sharpness = 1.0 / (1.0 / (variance + rough) + 1.0 / MAX_SHARPNESS)
     wanted = NODES_PER_SHARPNESS * sharpness * _fading(frame, x, variance, HELD_OUT_FADING)
     level = 0
     while level < posterior.spacings.size - 1 and node_count(posterior, level) < wanted:

@@ -3,10 +3,16 @@
 Column i of ``design`` is (1, z₁, z₂) for a case, minus that for a control, and zero for a sample that is
 left out. Its product with β is the sample's margin, and up to a constant
 
-    energy(β) = −log posterior(β) = |β|²/(2·5²) − Σ log Φ(margin)
+    energy(β) = −2 log posterior(β) = |β|²/5² − 2 Σ log Φ(margin)
+
+The number of samples is padded to an even one.
 """
 
 import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Floats
 from genesift.kernels.lanes import inline, lane_sum, routine, strided, sync
@@ -14,12 +20,16 @@ from genesift.kernels.pc1.moments import Symmetric, Triple, inner, plus, plus_ou
 from genesift.kernels.probit.frames import Frame, from_precision, place, slopes
 from genesift.kernels.probit.normal import CERTAIN, twice_loss
 
+Singles: TypeAlias = NDArray[np.float32]
+
 PRIOR_SD = 5.0
 PRIOR_PRECISION = 1.0 / PRIOR_SD**2
 TERM_WORK = 16
 """Multiply-adds for one sample at one β."""
 BLOCK = 512
 """Nodes that are taken together: their coordinates and energies fit the first-level cache."""
+SINGLE_RUN = 32
+"""The samples whose losses are summed in float32 before they join a float64 total."""
 
 MAX_NEWTON_STEPS = 60
 NEAR_THE_MODE = 0.1
@@ -35,26 +45,60 @@ def column(design: Floats, i: int) -> Triple:
     return design[0, i], design[1, i], design[2, i]
 
 
-@routine
-def write_energies(design: Floats, samples: int, frame: Frame, nodes: Floats, first: int, energies: Floats) -> None:
-    """The energy at the frame's coordinates ``nodes[:, first + j]``, for each element j of ``energies``.
+@inline
+def _write_prior(frame: Frame, nodes: Floats | Singles, first: int, energies: Floats) -> None:
+    u, v, w = nodes[0, first:], nodes[1, first:], nodes[2, first:]
+    for j in strided(energies.size):
+        beta = place(frame, (u[j], v[j], w[j]))
+        energies[j] = PRIOR_PRECISION * inner(beta, beta)
 
-    ``design`` must have a zero column after an odd number of samples.
+
+@inline
+def _add_losses(
+    design: Floats, start: int, end: int, frame: Frame, nodes: Floats | Singles, first: int, sums: Floats | Singles
+) -> None:
+    """Add twice the losses of an even number of samples at the nodes from ``first`` on, in the precision of those."""
+    u, v, w = nodes[0, first:], nodes[1, first:], nodes[2, first:]
+    real: Any = sums.dtype.type
+    for i in range(start, end, 2):
+        x, y = column(design, i), column(design, i + 1)
+        dx, dy = slopes(frame, x), slopes(frame, y)
+        a, a0, a1, a2 = real(CERTAIN - inner(x, frame.centre)), real(dx[0]), real(dx[1]), real(dx[2])
+        b, b0, b1, b2 = real(CERTAIN - inner(y, frame.centre)), real(dy[0]), real(dy[1]), real(dy[2])
+        for j in strided(sums.size):
+            one = twice_loss(a - a0 * u[j] - a1 * v[j] - a2 * w[j])
+            sums[j] += one + twice_loss(b - b0 * u[j] - b1 * v[j] - b2 * w[j])
+
+
+@routine
+def write_energies(design: Floats, samples: int, frame: Frame, nodes: Floats, energies: Floats) -> None:
+    """The energy at the frame's coordinates ``nodes[:, j]``, for each element j of ``energies``."""
+    sync()
+    for start in range(0, energies.size, BLOCK):
+        block = energies[start : start + BLOCK]
+        _write_prior(frame, nodes, start, block)
+        _add_losses(design, 0, samples, frame, nodes, start, block)
+    sync()
+
+
+@routine
+def write_energies_quickly(
+    design: Floats, samples: int, frame: Frame, nodes: Singles, first: int, energies: Floats, scratch: Singles
+) -> None:
+    """The same for the nodes from ``first`` on, twice as fast in float32. No decision may hang on the result.
+
+    ``scratch`` is a block of zeros, and is left so.
     """
     sync()
     for start in range(0, energies.size, BLOCK):
         block = energies[start : start + BLOCK]
-        u, v, w = nodes[0, first + start :], nodes[1, first + start :], nodes[2, first + start :]
-        for j in strided(block.size):
-            beta = place(frame, (u[j], v[j], w[j]))
-            block[j] = 0.5 * PRIOR_PRECISION * inner(beta, beta)
-        for i in range(0, samples, 2):
-            x, y = column(design, i), column(design, i + 1)
-            a, b = CERTAIN - inner(x, frame.centre), CERTAIN - inner(y, frame.centre)
-            da, db = slopes(frame, x), slopes(frame, y)
+        sums = scratch[: block.size]
+        _write_prior(frame, nodes, first + start, block)
+        for sample in range(0, samples, SINGLE_RUN):
+            _add_losses(design, sample, min(sample + SINGLE_RUN, samples), frame, nodes, first + start, sums)
             for j in strided(block.size):
-                first_loss = twice_loss(a - da[0] * u[j] - da[1] * v[j] - da[2] * w[j])
-                block[j] += 0.5 * (first_loss + twice_loss(b - db[0] * u[j] - db[1] * v[j] - db[2] * w[j]))
+                block[j] += sums[j]
+                sums[j] = 0.0
     sync()
 
 
@@ -75,17 +119,17 @@ def plus_identity(M: Symmetric, weight: float) -> Symmetric:
 
 @routine
 def _expand(design: Floats, samples: int, beta: Triple) -> tuple[float, Triple, Symmetric]:
-    """The energy at β, with its gradient and its Hessian."""
+    """The energy at β, with the gradient and the Hessian of half of it."""
     total, gradient, hessian = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for i in strided(samples):
         x = column(design, i)
         doubt = CERTAIN - inner(x, beta)
         left, middle, right = twice_loss(doubt + _DIFFERENCE), twice_loss(doubt), twice_loss(doubt - _DIFFERENCE)
-        total += 0.5 * middle
+        total += middle
         gradient = plus(gradient, (right - left) * (0.25 / _DIFFERENCE), x)
         hessian = plus_outer(hessian, scaled(abs(left - 2.0 * middle + right) * (0.5 / _DIFFERENCE**2), x), x)
     return (
-        lane_sum(total) + 0.5 * PRIOR_PRECISION * inner(beta, beta),
+        lane_sum(total) + PRIOR_PRECISION * inner(beta, beta),
         plus(sum_triple(gradient), PRIOR_PRECISION, beta),
         plus_identity(sum_symmetric(hessian), PRIOR_PRECISION),
     )

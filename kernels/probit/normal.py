@@ -1,5 +1,9 @@
 """log Φ, Φ and exp from arithmetic alone: loops over them vectorise, where calls to libm would not."""
 
+from typing import Any
+
+import numpy as np
+
 from genesift.kernels.lanes import inline
 
 LOSS_ERROR = 7e-5
@@ -7,15 +11,20 @@ LOSS_ERROR = 7e-5
 CERTAIN = 5.454169166
 """The margin above which the loss is zero. 1 − Φ is 2.5e-8 there."""
 
+# In float32, so that the loss is computed in the precision of its argument.
+_ZERO: Any = np.float32(0.0)
+_P: Any = tuple(np.array([-3.752709601, 8.193751871], np.float32))
+_Q: Any = tuple(np.array([1.703074631, 11.4002522, 102.7673324, -216.0297732, 3070.930051], np.float32))
+
 
 @inline
 def twice_loss(doubt: float) -> float:
     """−2 log Φ(CERTAIN − doubt), as the square of a minimax rational function that grows like ``doubt``."""
-    w = doubt if doubt > 0.0 else 0.0
+    w = doubt if doubt > 0.0 else _ZERO
     square = w * w
-    above = square * square * ((w - 3.752709601) * w + 8.193751871)
-    below = ((((w + 1.703074631) * w + 11.4002522) * w + 102.7673324) * w - 216.0297732) * w + 3070.930051
-    root = above / below
+    above = square * square * ((w + _P[0]) * w + _P[1])
+    below = ((((w + _Q[0]) * w + _Q[1]) * w + _Q[2]) * w + _Q[3]) * w + _Q[4]
+    root: float = above / below
     return root * root
 
 

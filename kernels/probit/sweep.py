@@ -5,22 +5,22 @@ from typing import NamedTuple
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.lanes import dot, inline, lane, padded, pinned, strided, sync, take_ticket
-from genesift.kernels.pc1.lanczos import Krylov
+from genesift.kernels.pc1.lanczos import Krylov, top_eigenpair
 from genesift.kernels.pc1.moments import Triple
 from genesift.kernels.pc1.scatter import Scatter, absorb, resized
 from genesift.kernels.pc1.worker import write_place
-from genesift.kernels.probit.components import FAINT, NEGLIGIBLE, top_two, write_scores
+from genesift.kernels.probit.components import FAINT, NEGLIGIBLE, TOLERANCE, write_scores
 from genesift.kernels.probit.integral import (
     Posterior,
-    face_sharpness,
     fit_frame,
     level_for,
     mean_phi,
     node_count,
-    weigh,
+    refine,
+    roughness,
 )
 from genesift.kernels.probit.lattice import FEWEST_NODES
-from genesift.kernels.probit.likelihood import TERM_WORK
+from genesift.kernels.probit.likelihood import TERM_WORK, Singles
 
 ABSORB_EVERY = 4
 """In sample space, genes enter the matrix in groups of this many, counted from the strongest. So the matrix
@@ -47,6 +47,7 @@ class SweepJob(NamedTuple):
     slots: Ints
     """0, 1, 2, …"""
     nodes: Floats
+    single_nodes: Singles
     starts: Ints
     spacings: Floats
     # Per fold
@@ -76,6 +77,7 @@ class SweepJob(NamedTuple):
     designs: Floats
     loadings: Floats
     weights: Floats
+    single_sums: Singles
     bases: Floats
     tridiagonals: Floats
 
@@ -119,46 +121,61 @@ def _catch_up(job: SweepJob, worker: int, fold: int, size: int) -> bool:
 
 
 @inline
+def _eigenvalue(
+    job: SweepJob, worker: int, fold: int, size: int, from_profiles: bool, rank: int, above: float
+) -> float:
+    """λ₁, or with ``rank`` 1 the λ₂ under it. The vector is left in that row of the basis."""
+    A = _scatter(job, worker, fold, size, from_profiles)
+    present = job.present[fold] if A.by_sample else job.gene_masks[worker]
+    least_wanted = (NEGLIGIBLE**2 if from_profiles else FAINT) * above
+    return top_eigenpair(A, present, Krylov(job.bases[worker], job.tridiagonals[worker]), rank, TOLERANCE, least_wanted)
+
+
+@inline
 def _find_components(job: SweepJob, worker: int, fold: int, size: int) -> None:
-    krylov, mask = Krylov(job.bases[worker], job.tridiagonals[worker]), job.gene_masks[worker]
+    """Each component has a random start of its own, so that a double eigenvalue is found twice."""
     if size <= job.gene_space_to[fold]:
         for i in strided(padded(size)):
-            mask[i] = 1.0 if i < size else 0.0
-    from_profiles = False
-    while True:
-        A = _scatter(job, pinned(worker), fold, size, from_profiles)
-        present = job.present[fold] if A.by_sample else mask
-        values = top_two(A, present, krylov, NEGLIGIBLE**2 if from_profiles else FAINT)
-        if from_profiles or size == 1 or values[1] > FAINT * values[0]:
+            job.gene_masks[worker, i] = 1.0 if i < size else 0.0
+    first, second, from_profiles = 0.0, 0.0, False
+    # Two solves with the matrix, and two more without it if the second component is too faint for it.
+    for solve in range(4):
+        from_profiles, rank = solve >= 2, solve % 2
+        first = second if rank else 0.0
+        second = _eigenvalue(job, pinned(worker), pinned(fold), pinned(size), from_profiles, rank, first)
+        if rank and (size == 1 or second > FAINT * first):
             break
-        from_profiles = True
-    worker = pinned(worker)
-    A = _scatter(job, worker, fold, size, from_profiles)
-    signs = job.signs[fold, : job.widths[fold]]
-    write_scores(A, job.bases[worker], values, signs, job.designs[worker], job.loadings[worker])
+    worker, fold = pinned(worker), pinned(fold)
+    A, signs = _scatter(job, worker, fold, size, from_profiles), job.signs[fold, : job.widths[fold]]
+    write_scores(A, job.bases[worker], (first, second), signs, job.designs[worker], job.loadings[worker])
 
 
 @inline
 def _point(job: SweepJob, worker: int, sample: int, size: int) -> Triple:
     """(1, z₁, z₂) of a held-out sample."""
-    genes, loadings = job.held_out[sample], job.loadings[worker]
+    genes, loadings = job.held_out[sample], job.loadings[pinned(worker)]
     return 1.0, dot(genes, loadings[0], size), dot(genes, loadings[1], size)
+
+
+@inline
+def _posterior(job: SweepJob, worker: int, fold: int) -> Posterior:
+    """Made anew for each use, which keeps its addresses out of a GPU's registers in between."""
+    worker, samples = pinned(worker), job.widths[fold]
+    return Posterior(job.designs[worker], samples, job.nodes, job.starts, job.spacings, job.weights[worker])
 
 
 @inline
 def _predict(job: SweepJob, worker: int, fold: int, column: int) -> None:
     """A patient's samples share the finest rule that any of them needs."""
     size, first, end = job.sizes[column], job.first_held_out[fold], job.first_held_out[fold + 1]
-    posterior = Posterior(
-        job.designs[worker], job.widths[fold], job.nodes, job.starts, job.spacings, job.weights[worker]
-    )
-    fitted, frame, least = fit_frame(posterior)
-    faces, level = face_sharpness(posterior, fitted), 0
+    fitted, frame, least, misfit = fit_frame(_posterior(job, worker, fold))
+    posterior = _posterior(job, worker, fold)
+    rough, level = roughness(posterior, fitted, misfit), 0
     for sample in range(first, end):
-        level = max(level, level_for(posterior, fitted, faces, _point(job, worker, sample, size)))
+        level = max(level, level_for(posterior, fitted, rough, _point(job, worker, sample, size)))
     if level > 0:
         frame = fitted
-        weigh(posterior, frame, least, level)
+        refine(posterior, frame, least, level, job.single_nodes, job.single_sums[worker])
     for sample in range(first, end):
         probability = mean_phi(posterior, frame, level, _point(job, worker, sample, size))
         if lane() == 0:
@@ -187,7 +204,7 @@ def run_sweep(worker: int, job: SweepJob) -> bool:
         if _catch_up(job, worker, fold, job.sizes[column]):
             continue
         _find_components(job, worker, fold, job.sizes[column])
-        _predict(job, pinned(worker), fold, column)
+        _predict(job, pinned(worker), pinned(fold), pinned(column))
         write_place(job.places[worker], NEXT, regression + 1)
         take_ticket(job.tickets, FINISHED)
     return True

@@ -18,7 +18,9 @@ from tests.reference import mcmcpack
 from tests.reference import probit as reference
 
 TOLERANCE = 0.006
-"""The kernel's 0.004 and the reference's 0.002, which together stay well inside the promised 0.01."""
+"""For the kernel's error and the reference's together. The promise is 0.01."""
+ROUNDING = 1e-6
+"""The finer rules are summed in float32."""
 
 
 def simulated(seed, samples, genes, effect=1.0, cases=None):
@@ -87,7 +89,7 @@ class TestAgainstTheSlowLoop:
     def test_copies_of_one_gene_have_one_component(self, device):
         X, y = simulated(6, 12, 1)
         copies = probit_loocv(X * np.linspace(-3, 4, 30) + 100, y, [2, 9, 30], device=device)
-        np.testing.assert_allclose(copies, np.tile(assert_literal(X, y, [1], device), (3, 1)), atol=1e-9)
+        np.testing.assert_allclose(copies, np.tile(assert_literal(X, y, [1], device), (3, 1)), atol=ROUNDING)
 
     def test_constant_genes_leave_the_intercept(self, device):
         found = assert_literal(np.full((12, 20), 0.1), np.arange(12) // 9, [1, 20], device, [0, 11])
@@ -140,46 +142,47 @@ class TestInvariance:
         return X, y, probit_loocv(X, y, self.SIZES, device=device)
 
     @pytest.mark.parametrize(("threads", "budget", "launch_work"), [(1, 1 << 30, 1 << 40), (3, 1, 1), (7, 99_000, 1)])
-    def test_threads_batches_and_devices(self, sweep, threads, budget, launch_work):
+    def test_threads_batches_and_devices(self, sweep, threads, budget, launch_work, device):
         X, y, expected = sweep
         other, finished = CpuDevice(threads), []
         other.memory_budget, other.launch_work = lambda: budget, launch_work
         found = probit_loocv(X, y, self.SIZES, seed=threads, device=other, progress=finished.append)
-        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=ROUNDING)
+        assert device != "cpu" or np.array_equal(found, expected)
         assert sum(finished) == found.size
 
     def test_sizes_in_any_order_repeated_or_too_large(self, sweep, device):
         X, y, expected = sweep
         found = probit_loocv(X, y, np.array([60, 1, 1e9, 22, 60, 151]), device=device)
-        np.testing.assert_allclose(found, expected[[7, 0, 8, 5, 7, 8]], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(found, expected[[7, 0, 8, 5, 7, 8]], rtol=0, atol=ROUNDING)
 
     def test_without_matrices(self, sweep, device, monkeypatch):
         X, y, expected = sweep
         monkeypatch.setattr(batch, "MAX_GENE_MATRIX", 0)
         monkeypatch.setattr(batch, "MAX_SAMPLE_MATRIX", 0)
-        np.testing.assert_allclose(probit_loocv(X, y, self.SIZES, device=device), expected, rtol=0, atol=1e-7)
+        np.testing.assert_allclose(probit_loocv(X, y, self.SIZES, device=device), expected, rtol=0, atol=ROUNDING)
 
     def test_order_of_samples_and_genes(self, sweep, device):
         X, y, expected = sweep
         rows = np.random.default_rng(0).permutation(len(y))
         found = probit_loocv(X[rows, ::-1], y[rows], self.SIZES, device=device)
-        np.testing.assert_allclose(found, expected[:, rows], rtol=0, atol=1e-7)
+        np.testing.assert_allclose(found, expected[:, rows], rtol=0, atol=ROUNDING)
 
     @pytest.mark.parametrize(("unit", "origin"), [(-1, 0), (1e200, 0), (1e-200, 0), (1, 1e6)])
     def test_unit_and_origin(self, sweep, unit, origin, device):
         X, y, expected = sweep
         found = probit_loocv(X * unit + origin, y, self.SIZES, device=device)
-        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-7)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=ROUNDING)
 
     def test_which_class_is_the_cases(self, sweep, device):
         X, y, expected = sweep
         found = probit_loocv(X, 1 - y, self.SIZES, device=device)
-        np.testing.assert_allclose(found, 1 - expected, rtol=0, atol=1e-7)
+        np.testing.assert_allclose(found, 1 - expected, rtol=0, atol=ROUNDING)
 
     def test_a_held_out_label_changes_nothing(self, sweep, device):
         X, y, expected = sweep
         found = probit_loocv(X, np.where(np.arange(len(y)) == 4, 1 - y, y), self.SIZES, device=device)
-        np.testing.assert_allclose(found[:, 4], expected[:, 4], rtol=0, atol=1e-9)
+        np.testing.assert_allclose(found[:, 4], expected[:, 4], rtol=0, atol=ROUNDING)
 
 
 def test_training_sets_share_launches(device, monkeypatch):
@@ -190,7 +193,7 @@ def test_training_sets_share_launches(device, monkeypatch):
     run = place.run
     monkeypatch.setattr(place, "run", lambda body, job, *rest: (folds.append(job.widths.size), run(body, job, *rest)))
     for found, alone in zip(sweep_all(iter(problems), place), expected, strict=True):
-        np.testing.assert_allclose(found, alone, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(found, alone, rtol=0, atol=ROUNDING)
     assert folds == [15, 5], "the last set has too few genes for the others' sizes"
 
 

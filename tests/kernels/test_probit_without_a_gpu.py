@@ -12,7 +12,7 @@ from genesift.kernels.probit.probit_loocv import probit_loocv
 from genesift.kernels.probit.projection import strongest_genes
 from tests.kernels import test_without_a_gpu as shared
 from tests.kernels.emulation import LaneDevice, RecordingDevice, StrictDevice
-from tests.kernels.test_probit_loocv import simulated
+from tests.kernels.test_probit_loocv import ROUNDING, simulated
 
 compiler, card = shared.compiler, shared.card
 
@@ -24,7 +24,7 @@ def halves(y):
 
 def assert_same_sweep(X, y, sizes, patients, device):
     found, expected = (probit_loocv(X, y, sizes, patients=patients, device=place) for place in (device, "cpu"))
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=ROUNDING)
 
 
 @pytest.mark.parametrize("backwards", [False, True])
