@@ -32,7 +32,7 @@ CELL_VARIANCE = 0.02
 """Added to ξ's variances, so that a frame cannot collapse onto a plane of nodes."""
 NODES_PER_SHARPNESS, MAX_SHARPNESS = 115.0, 256.0
 HELD_OUT_FADING, FACE_FADING, MISFIT_SHARPNESS = 1.5, 1.0, 3.0
-"""See ``level_for``. These five were fitted to simulations, to keep the error under 0.004."""
+"""See ``level_for``. These five were fitted to simulations, to keep the error under 0.005."""
 BLUR = 0.25
 """A step of Φ that is narrower than this many spacings is widened to that, or it would alias with the lattice."""
 
