@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/genesift demo --out demo-run --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -16,6 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 bench: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m bench
 
 # Uses the machine's own Python and its CUDA packages, and installs nothing.

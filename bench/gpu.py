@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-_SELF_CHECK = "from genesift.kernels.devices.selection import select_device; print(select_device('cuda').description)"
+_SELF_CHECK = "import genesift; card = genesift.devices()[1]; print(card); assert card.usable"
 
 
 def _sanitizer(tool):

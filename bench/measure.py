@@ -2,10 +2,13 @@
 
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -59,18 +62,46 @@ def _join(barrier):
     _barrier = barrier
 
 
-def _timed(function, arguments):
+def _timed(function, arguments, warm_up):
+    if warm_up:
+        function(*warm_up)
     with threadpool_limits(1):
         _barrier.wait()
         return seconds(lambda: function(*arguments), repeats=1)
 
 
-def peer_seconds(function, jobs):
+def peer_seconds(function, jobs, warm_up=None):
     """The wall time per job, when each job has a core and a process of its own and all run at once."""
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(len(jobs), context, _join, (context.Barrier(len(jobs)),)) as pool:
-        times = list(pool.map(_timed, [function] * len(jobs), jobs))
+        times = list(pool.map(_timed, [function] * len(jobs), jobs, [warm_up] * len(jobs)))
     return sum(times) / len(jobs) ** 2
+
+
+def r_version(package):
+    """None if R or the package is missing."""
+    ask = ["Rscript", "-e", f"cat(format(packageVersion('{package}')))"]
+    return (shutil.which("Rscript") and subprocess.run(ask, capture_output=True, text=True).stdout) or None
+
+
+_R_TIMER = """
+cat("ready\\n")
+invisible(readLines("stdin", 1))
+cat(system.time(timed())[["elapsed"]])
+"""
+
+
+def r_seconds(script, arguments, cores):
+    """Like ``peer_seconds``, for the function ``timed`` that an R script defines."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder) / "peer.R").write_text(script + _R_TIMER)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        peers = [subprocess.Popen(["Rscript", file, *arguments], **pipes) for _ in range(cores)]
+        for peer in peers:
+            peer.stdout.readline()
+        for peer in peers:
+            print(file=peer.stdin, flush=True)
+        return sum(float(peer.communicate()[0]) for peer in peers) / cores**2
 
 
 class Process(NamedTuple):

@@ -53,15 +53,11 @@ def descents(setting):
         yield from _descents("near tie, simulated", *datasets.near_tie(setting.seed), setting, 300)
 
 
-def _random_masks(random, count, genes, size):
-    return random.permuted(np.tile(np.arange(genes) < size, (count, 1)), axis=1)
-
-
 def subsets(setting):
     random, (X, y) = np.random.default_rng(setting.seed), datasets.copd_like(setting.seed)
     pc1_t(X, y, np.ones((1, X.shape[1]), bool), device=setting.device)
     for size in (10, 100):
-        masks = _random_masks(random, 100_000, X.shape[1], size)
+        masks = datasets.random_subsets(random, 100_000, X.shape[1], size)
         batch = np.tile(masks, (20, 1)) if setting.on_gpu else masks
         ours = seconds(lambda batch=batch: pc1_t(X, y, batch, device=setting.device)) / len(batch)
         share = 20_000 // size

@@ -1,13 +1,11 @@
 """The probit sweep beside R's MCMCpack::MCMCprobit, which runs a chain for each size and left-out sample."""
 
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from bench.measure import Figure, python, seconds
+from bench.measure import Figure, python, r_seconds, r_version, seconds
 from genesift.kernels.probit.probit_loocv import probit_loocv
 from genesift.kernels.probit.sample import sample_posterior
 from tests.reference import probit as reference
@@ -22,9 +20,7 @@ suppressMessages(library(MCMCpack))
 folds <- lapply(commandArgs(trailingOnly = TRUE), read.table, col.names = c("y", "z1", "z2"))
 chain <- function(fold) MCMCprobit(y ~ z1 + z2, fold, burnin = 1000, mcmc = 5000, b0 = 0, B0 = 1 / 25, beta.start = 0)
 invisible(chain(folds[[1]]))
-cat("ready\\n")
-invisible(readLines("stdin", 1))
-cat(system.time(for (i in 1:3) lapply(folds, chain))[["elapsed"]] / (3 * length(folds)))
+timed <- function() for (i in 1:3) lapply(folds, chain)
 """
 
 
@@ -41,14 +37,6 @@ def ipf_like(seed, samples):
     return X, y
 
 
-def _why_no_r():
-    if not shutil.which("Rscript"):
-        return "Rscript is not on the PATH"
-    if subprocess.run(["Rscript", "-e", "library(MCMCpack)"], capture_output=True).returncode:
-        return "R has no MCMCpack"
-    return None
-
-
 def _fold(X, y, left_out, size):
     train, labels = np.delete(X, left_out, axis=0), np.delete(y, left_out)
     chosen = train[:, reference.strongest(train, labels)[:size]]
@@ -59,18 +47,11 @@ def _chain_seconds(X, y, setting):
     """The wall time per chain, on a sample of the sweep's regressions, with one process on each core."""
     random = np.random.default_rng(setting.seed)
     with tempfile.TemporaryDirectory() as folder:
-        script, *tables = (Path(folder) / name for name in ("chains.R", *map(str, range(CHAINS_TIMED))))
-        script.write_text(_CHAINS)
+        tables = [Path(folder) / str(k) for k in range(CHAINS_TIMED)]
         for table in tables:
             scores, labels = _fold(X, y, random.integers(len(y)), random.choice(PAPER_SIZES))
             np.savetxt(table, np.column_stack([labels, scores]))
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        peers = [subprocess.Popen(["Rscript", script, *tables], **pipes) for _ in range(setting.cores)]
-        for peer in peers:
-            peer.stdout.readline()
-        for peer in peers:
-            print(file=peer.stdin, flush=True)
-        return sum(float(peer.communicate()[0]) for peer in peers) / setting.cores**2
+        return r_seconds(_CHAINS, tables, setting.cores) / (3 * CHAINS_TIMED)
 
 
 def print_sweep_seconds(samples, sizes, seed, device, repeats):
@@ -80,8 +61,8 @@ def print_sweep_seconds(samples, sizes, seed, device, repeats):
 
 
 def probit(setting):
-    if no_r := _why_no_r():
-        print(f"{no_r}, so the ratios against MCMCpack are left out.")
+    if no_r := not r_version("MCMCpack"):
+        print("R with MCMCpack is not installed, so the ratios against it are left out.")
     # Compiled here, so that the processes whose memory is measured load the kernel from the disk.
     probit_loocv(np.eye(4), np.arange(4) % 2, [2], device=setting.device)
     chain_seconds = {n: None if no_r else _chain_seconds(*ipf_like(setting.seed, n), setting) for n in (76, 600)}

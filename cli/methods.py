@@ -20,6 +20,15 @@ RDFS: Group = {
     ),
 }
 
+PROBIT: Group = {
+    "sizes": option(
+        str,
+        "The numbers of genes to choose among: a range, one with a step (50-2000:10), or a list (5,10,20).",
+        shown="50-250",
+        rich_help_panel="The probit strategy",
+    )
+}
+
 _forests = partial(option, rich_help_panel="Forests")
 STEPWISE: Group = {
     "criterion": _forests(str, "What stepwise selection raises: accuracy, balanced-accuracy, mcc or auc.", shown="auc")

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from genesift.cli.methods import CANDIDATES, FORESTS, RDFS, STAGES, STEPWISE
+from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE
 from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, Group, option, results, with_options
 from genesift.cli.running import run
 
 _FIND: Group = {
-    "strategy": option(str, "How genes are chosen: rdfs or forest.", default="rdfs"),
+    "strategy": option(str, "How genes are chosen: rdfs, probit or forest.", default="rdfs"),
     "size": option(int, "The most genes that the signature may have."),
     "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar="frozen|cohort"),
     "threshold": option(str, "How the threshold for calls is set.", default="youden", metavar="youden|f-score"),
@@ -27,7 +27,9 @@ _PREDICT: Group = {
 }
 
 
-@with_options(READING, _FIND, VALIDATE, CANDIDATES, RDFS, STEPWISE, FORESTS, STAGES, SEED, DEVICE, results("find"))
+@with_options(
+    READING, _FIND, VALIDATE, CANDIDATES, RDFS, PROBIT, STEPWISE, FORESTS, STAGES, SEED, DEVICE, results("find")
+)
 def find(data: Data, **options: Any) -> None:
     """Find a signature, and validate the whole procedure on held-out samples."""
     run("find", data=data, **options)

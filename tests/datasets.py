@@ -76,3 +76,7 @@ def hard_for_forests(data):
 def dealt(y, folds=5):
     """Folds that share out each class in turn."""
     return np.argsort(np.argsort(y, kind="stable")) % folds
+
+
+def random_subsets(random, count, genes, size):
+    return random.permuted(np.tile(np.arange(genes) < size, (count, 1)), axis=1)

@@ -18,7 +18,7 @@ from genesift.engine.reports.find import find_report
 from genesift.engine.results.result import Result, as_json, make_summary
 from genesift.engine.signatures import files
 from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
-from genesift.engine.signatures.scaling import COHORT, SCALINGS, choose_scaling
+from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, choose_scaling
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.signatures.threshold import THRESHOLD_RULES
 from genesift.engine.strategies.base import Context
@@ -79,7 +79,7 @@ def find(
 
     Args:
         data: A study, or what ``read_study`` takes.
-        strategy: ``"rdfs"`` or ``"forest"``.
+        strategy: ``"rdfs"``, ``"probit"`` or ``"forest"``.
         size: The most genes that the signature may have.
         seed: Fixes the result, on any device.
         validate: ``"auto"`` holds out each cohort if there are three, and otherwise five folds of the patients.
@@ -93,6 +93,7 @@ def find(
         options: Those of ``read_study`` if ``data`` is not a study, such as ``case``; and the strategy's. For
             ``rdfs`` they are ``runs`` (10), ``branches`` (200), ``candidates`` (1000) and ``keep``. For ``forest``
             they are ``trees`` (500), ``criterion``, ``engine``, ``repeats`` (10) and the stages' options.
+            ``probit`` has ``sizes`` (``"50-250"``).
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     method, seed = make_strategy(strategy, options), operator.index(seed)
@@ -107,7 +108,7 @@ def find(
     procedure = Procedure(method, size, choose_scaling(study, scaling), threshold)
     folds = outer_folds(study, seed) if validate == "auto" else {}
 
-    place = as_device(device)
+    place = as_device(device, method.kernels)
     with progress_bar("Searching", len(folds) + 1, progress) as advance:
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
     settings = {"strategy": method.name, "strategy_version": method.version, **asdict(method), "size": size}
@@ -142,7 +143,7 @@ def _collect(
         {"gene": signature.genes, "direction": signature.directions, "log2_fold_change": signature.fold_changes}
     )
     genes = genes.assign(**signature.model.gene_columns()).join(findings.genes, on="gene")
-    found = {
+    found: dict[str, Any] = {
         "genes": signature.genes,
         "validation": validation,
         "panels": {
@@ -163,6 +164,11 @@ def _collect(
         "fold_genes.csv": outcome.fold_genes,
         **findings.tables,
     }
+    if equation := signature.equation():
+        terms = {"term": ["(intercept)", *signature.genes], "coefficient": [equation.intercept, *equation.coefficients]}
+        tables["equation.csv"] = pd.DataFrame(terms)
+        units = "as given" if signature.scaling == FROZEN else f"{signature.units}, within each cohort"
+        found["equation"] = {"intercept": equation.intercept, "units": units}
     return FindResult(make_summary("find", study, found, settings, context.device.description), tables, signature)
 
 

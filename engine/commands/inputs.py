@@ -1,5 +1,6 @@
 """What the commands do alike before their real work."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,10 +50,10 @@ def ignoring_side_tables(study: Study, user: str) -> Study:
     return study.remarking(cautions=[caution] if study.side else [])
 
 
-def as_device(device: str | Device) -> Device:
+def as_device(device: str | Device, kernels: Iterable[str] = ()) -> Device:
     if isinstance(device, str):
         check_choice("device", device, DEVICE_NAMES)
-    return select_device(device)
+    return select_device(device, *kernels)
 
 
 def with_scale_caution(study: Study) -> Study:

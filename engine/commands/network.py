@@ -80,7 +80,7 @@ def network(
     procedure = Procedure(method, None, choose_scaling(study, None), "youden")
     folds = outer_folds(study, seed) if validate == "auto" else {}
 
-    place = as_device(device)
+    place = as_device(device, method.kernels)
     with progress_bar("Running the stages", len(folds) + 1, progress) as advance:
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
     assert isinstance(outcome.search, _StagePanels)

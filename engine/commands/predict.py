@@ -25,7 +25,7 @@ from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.strategies.base import Context
 from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
 from genesift.engine.studies.study import Cohort, Study
-from genesift.engine.validation.figures import figures
+from genesift.engine.validation.figures import add_rank_sums, figures
 from genesift.engine.validation.refit import refit_genes
 
 
@@ -97,6 +97,8 @@ def predict(
         "validation": figures(table, seed),
         "seed": seed,
     }
+    if found["validation"]:
+        add_rank_sums(found["validation"], table)
     if refit:
         with progress_bar("Refitting", len(study.cohorts), progress) as advance:
             refitted, notes = refit_genes(signature, study, Context(seed, as_device("cpu"), advance))

@@ -1,8 +1,8 @@
 """Figures for many rows of out-of-fold votes at once."""
 
 import numpy as np
-from scipy.stats import rankdata
 
+from genesift.engine.validation.auc import mean_cohort_aucs
 from genesift.engine.validation.figures import call_metrics
 from genesift.kernels.arrays import Bools, Floats, Ints
 
@@ -14,10 +14,4 @@ def vote_figures(votes: Floats, y: Bools, cohorts: Ints) -> dict[str, Floats]:
     """A value of each figure for each row of votes. A majority calls a case, and AUC is the mean over cohorts."""
     called = votes > 0.5
     counts = np.array([(calls & truth).sum(axis=1) for truth in (y, ~y) for calls in (called, ~called)], float)
-    aucs = []
-    for cohort in np.unique(cohorts[y]):
-        own = y[cohorts == cohort]
-        if pairs := own.sum() * (~own).sum():
-            ranks = rankdata(votes[:, cohorts == cohort], axis=1)[:, own]
-            aucs.append((ranks.sum(axis=1) - own.sum() * (own.sum() + 1) / 2) / pairs)
-    return {"auc": np.mean(aucs, axis=0) if aucs else np.full(len(votes), 0.5), **call_metrics(counts)}
+    return {"auc": mean_cohort_aucs(votes, y, cohorts), **call_metrics(counts)}

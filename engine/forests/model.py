@@ -1,16 +1,19 @@
 """A forest as a signature's model: the score is the share of its trees that vote for a case."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from genesift.engine.signatures.fields import numbers, whole_numbers
+from genesift.engine.strategies.base import Model
 from genesift.kernels.arrays import Floats
 from genesift.kernels.forest.trees import CASE_LEAF, Trees
 
 
-class ForestModel(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ForestModel(Model):
     trees: Trees
     genes: int
 

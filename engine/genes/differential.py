@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from genesift.engine.genes.usable import MAX_MISSING_SHARE
 from genesift.engine.studies.study import CASE, Cohort
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
@@ -14,8 +15,6 @@ from genesift.kernels.gene_tests import gene_tests
 
 ALPHA = 0.05
 AGREEING_COHORTS = 3
-MAX_MISSING_SHARE = 0.2
-"""A gene that is missing in more of the training samples than this is never chosen."""
 
 
 class CohortTests(NamedTuple):

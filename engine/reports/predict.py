@@ -22,11 +22,12 @@ def predict_report(summary: dict[str, Any], predictions: pd.DataFrame) -> list[B
         ),
     ]
     if len(predictions) <= MAX_SAMPLES_SHOWN:
-        rows = [[row["sample"], f"{row['score']:.3f}", row["call"] or "–"] for row in predictions.to_dict("records")]
-        blocks.append(Table(["Sample", "Score", "Call"], rows))
+        blocks += _sample_table(predictions)
     if (validation := summary["validation"]) and (validation["auc"] is not None or validation["called"]):
         blocks.append(Heading("Against the labels"))
         blocks += [auc_sentence("AUC", validation)] if validation["auc"] is not None else []
+        if len(validation["cohorts"]) == 1 and (p := validation["cohorts"][0]["rank_sum_p"]) is not None:
+            blocks.append(Paragraph(f"Rank-sum test of the scores, taking samples to be independent: p = {p:.2g}."))
         blocks += figure_tables(validation)
     if (refitted := summary.get("refitted")) and refitted["auc"] is not None:
         blocks += [
@@ -36,3 +37,22 @@ def predict_report(summary: dict[str, Any], predictions: pd.DataFrame) -> list[B
             *figure_tables(refitted),
         ]
     return [*blocks, *cautions(summary), *input_notes(summary)]
+
+
+def _sample_table(predictions: pd.DataFrame) -> list[Block]:
+    records = predictions.to_dict("records")
+    rows = [[row["sample"], f"{row['score']:.3f}", row["call"] or "–"] for row in records]
+    if "probability" not in predictions:
+        return [Table(["Sample", "Score", "Call"], rows)]
+    for cells, row in zip(rows, records, strict=True):
+        cells += [
+            f"{row['score_low']:.2f} to {row['score_high']:.2f}",
+            f"{row['probability']:.2f}" if row["call"] else "–",
+        ]
+    return [
+        Table(["Sample", "Score", "Call", "Score's 95% interval", "Probability"], rows),
+        Paragraph(
+            "The score and its credible interval take the genes as given, and are overconfident. The probability is "
+            "calibrated on held-out scores, at the training samples' share of cases."
+        ),
+    ]

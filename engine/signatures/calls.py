@@ -18,14 +18,17 @@ def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls
     called = np.where(scores.score > signature.threshold, CASE, CONTROL)
     incomplete = missing > MAX_MISSING_SHARE * len(signature.genes)
     called[incomplete | np.logical_not(with_calls)] = NO_CLASS
-    return cohort.samples.assign(
+    table = cohort.samples.assign(
         score=scores.score,
         called=called,
         cohort=cohort.name,
         threshold=signature.threshold,
         missing_genes=missing,
         incomplete=incomplete,
+        **scores.columns,
     )
+    # A probability presumes the right scale as much as a call does.
+    return table.assign(probability=table["probability"].where(called != NO_CLASS)) if "probability" in table else table
 
 
 def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.DataFrame], list[str]]:

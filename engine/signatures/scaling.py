@@ -11,6 +11,7 @@ from genesift.engine.studies.study import CASE, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats
 
 FROZEN, COHORT = "frozen", "cohort"
+MIN_MAX, CENTRED, Z_SCORES = "min-max", "centred", "z-scores"
 SCALINGS = (FROZEN, COHORT)
 MIN_COHORT_SAMPLES = 10
 """For a cohort to be scaled on itself."""
@@ -42,7 +43,17 @@ def _min_max(values: Floats) -> Scale:
     return Scale(low, high - low)
 
 
-UNITS: dict[str, Callable[[Floats], Scale]] = {"min-max": _min_max}
+def _centred(values: Floats) -> Scale:
+    return Scale(observed_mean(values), np.less(*value_range(values)).astype(np.float64))
+
+
+def _z_scores(values: Floats) -> Scale:
+    """The standard deviation has n in its denominator."""
+    mean, varies = _centred(values)
+    return Scale(mean, np.sqrt(observed_mean((values - mean) ** 2)) * varies)
+
+
+UNITS: dict[str, Callable[[Floats], Scale]] = {MIN_MAX: _min_max, CENTRED: _centred, Z_SCORES: _z_scores}
 """The ways to find a scale from samples × genes. A strategy names the one for its model."""
 
 

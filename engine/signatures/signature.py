@@ -10,7 +10,7 @@ import numpy as np
 from genesift.engine.signatures.frozen import FrozenScale, freeze, values_of
 from genesift.engine.signatures.scaling import FROZEN, UNITS, observed_mean, pool
 from genesift.engine.signatures.threshold import choose_threshold
-from genesift.engine.strategies.base import Context, Model, Strategy
+from genesift.engine.strategies.base import Context, Equation, Model, Strategy
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats
 
@@ -22,6 +22,8 @@ class Scores(NamedTuple):
     score: Floats
     missing: Bools
     """Samples × genes: where a value was replaced by the training mean."""
+    columns: dict[str, Floats]
+    """What else the model says of each sample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,17 @@ class Signature:
         scale = self.frozen.scale if self.frozen and scaling == FROZEN else UNITS[self.units](values)
         scaled = scale.apply(values)
         missing = np.isnan(scaled)
-        return Scores(self.model.score(np.where(missing, self.means, scaled)), missing)
+        X = np.where(missing, self.means, scaled)
+        return Scores(self.model.score(X), missing, self.model.sample_columns(X))
+
+    def equation(self) -> Equation | None:
+        """The model's linear part: on the values themselves if the scale is frozen, and otherwise on scaled ones."""
+        line = self.model.equation()
+        if line is None or self.frozen is None or self.scaling != FROZEN:
+            return line
+        offset, spread = self.frozen.scale
+        coefficients = line.coefficients / np.where(spread > 0, spread, np.inf)
+        return Equation(line.intercept - float(np.nan_to_num(offset) @ coefficients), coefficients)
 
     def was_trained_on(self, cohort: Cohort) -> bool:
         """Knows a whole training cohort, and with a frozen scale, any batch that holds most of it."""
@@ -74,15 +86,21 @@ class Signature:
 
 
 def lock(
-    strategy: Strategy, training: Study, genes: Sequence[str], context: Context, scaling: str, threshold_rule: str
+    strategy: Strategy,
+    training: Study,
+    genes: Sequence[str],
+    context: Context,
+    scaling: str,
+    threshold_rule: str,
+    held_out: Floats | None = None,
 ) -> Signature:
     """Fit a strategy's model on these genes, and set its threshold."""
-    genes = sorted(genes)
+    genes, units = sorted(genes), strategy.units_for(training)
     panel = training.with_genes(genes)
     # The model must see repeated ids as it will see them in new samples.
     fitted = panel.with_cohorts(cohort.at_peaks() for cohort in panel.cohorts) if scaling == FROZEN else panel
-    pooled = pool(fitted, strategy.units)
-    model, scores = strategy.fit(pooled, fitted, context)
+    pooled = pool(fitted, units)
+    model, scores = strategy.fit(pooled, fitted, context, held_out)
     changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
     return Signature(
         strategy=strategy.name,
@@ -90,9 +108,9 @@ def lock(
         fold_changes=np.average(np.nan_to_num(changes), axis=0, weights=[len(c) for c in panel.cohorts]),
         case=training.case,
         control=training.control,
-        units=strategy.units,
+        units=units,
         scaling=scaling,
-        frozen=freeze(training.cohorts[0].at_peaks(), genes, strategy.units) if len(training.cohorts) == 1 else None,
+        frozen=freeze(training.cohorts[0].at_peaks(), genes, units) if len(training.cohorts) == 1 else None,
         means=pooled.means,
         model=model,
         threshold=choose_threshold(scores, pooled.y, threshold_rule),

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
@@ -18,21 +18,41 @@ class Context(NamedTuple):
     device: Device
     advance: Callable[[float], None] = lambda amount: None
     """Reports progress, in training sets searched."""
+    sizes: tuple[int | None, ...] = (None,)
+    """The sizes at which panels will be asked for. They may spare a search work, and must change no panel."""
 
     def part(self, share: float) -> "Context":
         """For work whose own unit of progress is this share of one here."""
         return self._replace(advance=lambda amount: self.advance(share * amount))
 
 
-class Model(Protocol):
-    def score(self, X: Floats) -> Floats:
-        """A score for each row of scaled values, higher for one more like a case."""
+class Equation(NamedTuple):
+    intercept: float
+    coefficients: Floats
 
+
+class Model(ABC):
+    """What a signature has fitted. ``X`` is samples × its genes, in scaled units and without gaps."""
+
+    @abstractmethod
+    def score(self, X: Floats) -> Floats:
+        """A score for each row, higher for one more like a case."""
+
+    @abstractmethod
     def to_record(self) -> dict[str, Any]:
         """Plain JSON, with nothing about any one sample."""
 
     def gene_columns(self) -> dict[str, Floats]:
         """What genes.csv should say of each gene's part in the model."""
+        return {}
+
+    def sample_columns(self, X: Floats) -> dict[str, Floats]:
+        """What predictions.csv should say of each row beside its score."""
+        return {}
+
+    def equation(self) -> Equation | None:
+        """The model's linear part, if it has one."""
+        return None
 
 
 class Panel(NamedTuple):
@@ -42,6 +62,8 @@ class Panel(NamedTuple):
     genes: tuple[str, ...]
     description: str
     cautions: tuple[str, ...] = ()
+    held_out: Floats | None = None
+    """The training samples' scores, where the search scored each without it. They are handed to ``fit``."""
 
 
 class Findings(NamedTuple):
@@ -79,7 +101,12 @@ class Strategy(ABC):
     """Raised whenever the same data, options and seed give another result."""
     units: ClassVar[str]
     """A key of ``scaling.UNITS``."""
+    kernels: ClassVar[tuple[str, ...]] = ()
+    """The families of compiled kernels that it runs, on which a card is checked first."""
     reads_side_tables: ClassVar[bool] = False
+
+    def units_for(self, training: Study) -> str:
+        return self.units
 
     @abstractmethod
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
@@ -90,7 +117,7 @@ class Strategy(ABC):
         """
 
     @abstractmethod
-    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         """The model on the given genes, and the training scores on which its threshold is to be set."""
 
     @staticmethod

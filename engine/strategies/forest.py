@@ -14,11 +14,12 @@ from genesift.engine.forests.model import ForestModel, load_forest
 from genesift.engine.forests.stepwise import GeneSet, Stepwise
 from genesift.engine.forests.training import ForestOptions, Training
 from genesift.engine.names import counted
-from genesift.engine.signatures.scaling import Pooled, pool
+from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.stages.pipeline import StageOptions, Stages, run_stages
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Floats
+from genesift.kernels.devices.checks import FORESTS
 from genesift.kernels.forest.grower import Subset
 
 SEARCHES_AT_ONCE = 16
@@ -33,7 +34,8 @@ class Forest(ForestOptions, StageOptions, Strategy):
 
     name = "forest"
     version = 1
-    units = "min-max"
+    units = MIN_MAX
+    kernels = (FORESTS,)
     reads_side_tables = True
 
     def __post_init__(self) -> None:
@@ -52,7 +54,7 @@ class Forest(ForestOptions, StageOptions, Strategy):
         ahead, behind = tee(trainings)
         return zip(map(self.checked, behind), run_stages(ahead, self, context), strict=True)
 
-    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         """A forest calls its own training samples right, so the threshold is set on out-of-fold votes."""
         ready = Training(pooled, training.samples)
         engine = self.engine_for([ready.problem(context.seed)], context)

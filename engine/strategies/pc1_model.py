@@ -1,15 +1,18 @@
 """The first principal component as a score: (x − μ)·L."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from genesift.engine.signatures.fields import numbers
+from genesift.engine.strategies.base import Equation, Model
 from genesift.kernels.arrays import Bools, Floats
 
 
-class Pc1Model(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Pc1Model(Model):
     centre: Floats
     loadings: Floats
     """Of unit length, and pointing toward the cases."""
@@ -21,6 +24,9 @@ class Pc1Model(NamedTuple):
 
     def to_record(self) -> dict[str, Any]:
         return {"centre": self.centre.tolist(), "loadings": self.loadings.tolist()}
+
+    def equation(self) -> Equation:
+        return Equation(-float(self.centre @ self.loadings), self.loadings)
 
     def gene_columns(self) -> dict[str, Floats]:
         return {"loading": self.loadings}

@@ -11,14 +11,16 @@ import pandas as pd
 
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.genes.differential import CohortTests, cohort_tests, cohorts_needed, consensus
+from genesift.engine.genes.usable import no_usable_gene
 from genesift.engine.names import counted
-from genesift.engine.signatures.scaling import Pooled, pool
+from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
 from genesift.engine.validation.folds import PatientDealer
 from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.devices.checks import PC1
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import Descents, Problem, descend_all
 from genesift.kernels.pc1.descent import MIN_GAIN
@@ -45,7 +47,8 @@ class Rdfs(Strategy):
 
     name = "rdfs"
     version = 1
-    units = "min-max"
+    units = MIN_MAX
+    kernels = (PC1,)
 
     def __post_init__(self) -> None:
         check_count("runs", self.runs, 1, MAX_RUNS)
@@ -69,7 +72,7 @@ class Rdfs(Strategy):
         for start in behind:
             yield _RdfsSearch(self, start, [_best(next(descents)) for _ in range(self.runs)])
 
-    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = fit_pc1(pooled.X, pooled.y)
         return model, model.score(pooled.X)
 
@@ -83,10 +86,7 @@ class Rdfs(Strategy):
                 tests[cohort] = cohort_tests(cohort, context.device)
         table = consensus(training.cohorts[0].genes, [tests[cohort] for cohort in training.cohorts])
         if table.empty:
-            raise InputError(
-                f"{training.cohorts[0].source}: no gene can be searched. Every shared gene is constant, "
-                "or missing in over a fifth of the samples."
-            )
+            raise no_usable_gene(training)
         consistent = table[table["consistent"]]
         chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
         chosen = chosen.assign(rank=np.arange(len(chosen)) + 1)[: self.candidates].sort_values("gene")

@@ -8,9 +8,10 @@ from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.strategies.forest import Forest
+from genesift.engine.strategies.probit import Probit
 from genesift.engine.strategies.rdfs import Rdfs
 
-STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (Rdfs, Forest)}
+STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (Rdfs, Probit, Forest)}
 
 
 def make_strategy(name: str, options: Mapping[str, Any]) -> Strategy:

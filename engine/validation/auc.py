@@ -33,3 +33,17 @@ def mean_cohort_auc(scores: Floats, y: Bools, cohorts: Ints) -> float:
     """The mean over the cohorts that have both classes, or NaN."""
     each = np.array([auc(scores[cohorts == k], y[cohorts == k]) for k in np.unique(cohorts)])
     return float(each[~np.isnan(each)].mean()) if (~np.isnan(each)).any() else np.nan
+
+
+def mean_cohort_aucs(scores: Floats, y: Bools, cohorts: Ints) -> Floats:
+    """Likewise for each of many rows of scores, with 0.5 where no cohort has both classes."""
+    from scipy.stats import rankdata
+
+    aucs = []
+    for cohort in np.unique(cohorts[y]):
+        own = y[cohorts == cohort]
+        if pairs := own.sum() * (~own).sum():
+            ranks = rankdata(scores[:, cohorts == cohort], axis=1)[:, own]
+            aucs.append((ranks.sum(axis=1) - own.sum() * (own.sum() + 1) / 2) / pairs)
+    means: Floats = np.mean(aucs, axis=0) if aucs else np.full(len(scores), 0.5)
+    return means

@@ -135,3 +135,14 @@ def _call_figures(counts: Floats, replicates: Floats, random: np.random.Generato
     guessed = call_metrics(np.array([cases, 0, controls, 0] if cases > controls else [0, cases, 0, controls]))
     found["larger_class_guess"] = {name: None if np.isnan(value) else float(value) for name, value in guessed.items()}
     return found
+
+
+def add_rank_sums(validation: dict[str, Any], predictions: pd.DataFrame) -> None:
+    """Give each cohort the two-sided p of Wilcoxon's rank-sum test. Its scores must come from one model."""
+    for entry in validation["cohorts"]:
+        entry["rank_sum_p"] = None
+        if entry["auc"] is not None:
+            from scipy.stats import mannwhitneyu
+
+            own = predictions[predictions["cohort"] == entry["cohort"]]
+            entry["rank_sum_p"] = mannwhitneyu(*(own["score"][own["y"] == y] for y in (CASE, CONTROL))).pvalue

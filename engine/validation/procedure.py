@@ -23,7 +23,7 @@ class Procedure(NamedTuple):
     threshold_rule: str
 
     def lock(self, training: Study, panel: Panel, context: Context) -> Signature:
-        return lock(self.strategy, training, panel.genes, context, self.scaling, self.threshold_rule)
+        return lock(self.strategy, training, panel.genes, context, self.scaling, self.threshold_rule, panel.held_out)
 
 
 class Outcome(NamedTuple):
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 def run_procedure(procedure: Procedure, study: Study, folds: Mapping[str, Bools], context: Context) -> Outcome:
     """``folds`` gives the held-out samples of each. The strategy is handed only the others."""
     trainings = chain((training_of(study, held) for held in folds.values()), [study])
-    searches = procedure.strategy.search(trainings, context)
+    searches = procedure.strategy.search(trainings, context._replace(sizes=(procedure.size,)))
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     chosen = []
     for fold, held in folds.items():

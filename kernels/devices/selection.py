@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 
-import numpy as np
-
 from genesift.kernels.devices.base import Device, DeviceError
+from genesift.kernels.devices.checks import ARRAYS, CHECKS, check_against_cpu
 
 DEVICE_NAMES = ("auto", "cpu", "cuda")
-CHECK_TOLERANCE = 1e-8
 _NOT_INSTALLED = (
     'CUDA support is not installed. In the genesift folder, run pip install ".[cuda13]", '
     'or ".[cuda12]" where nvidia-smi shows CUDA 12'
@@ -27,14 +25,14 @@ class DeviceStatus:
     note: str
 
 
-def select_device(device: str | Device) -> Device:
-    """``auto`` is a CUDA card that passes a check against the CPU, and otherwise the CPU."""
+def select_device(device: str | Device, *families: str) -> Device:
+    """``auto`` is a CUDA card that agrees with the CPU on array code and on these families of kernels, or the CPU."""
     if isinstance(device, Device):
         return device
     if device not in DEVICE_NAMES:
         raise ValueError(f"device must be one of {', '.join(DEVICE_NAMES)}, not {device!r}")
     if device != "cpu":
-        card = _checked_card()
+        card = _checked_card(*families)
         if isinstance(card, Device):
             return card
         if device == "cuda":
@@ -45,7 +43,7 @@ def select_device(device: str | Device) -> Device:
 
 def devices() -> list[DeviceStatus]:
     """What hardware there is, and which of it ``auto`` takes."""
-    card = _checked_card()
+    card = _checked_card(*CHECKS)
     taken = "taken by --device auto"
     found = [DeviceStatus("cpu", _cpu().description, True, "" if isinstance(card, Device) else taken)]
     if not isinstance(card, Device):
@@ -58,22 +56,6 @@ def devices() -> list[DeviceStatus]:
     return found
 
 
-def check_against_cpu(device: Device) -> None:
-    """Raise ``DeviceError`` unless the device agrees with the CPU on small problems in both spaces."""
-    from genesift.kernels.pc1.descend import descend
-    from genesift.kernels.pc1.pc1_t import pc1_t
-
-    random = np.random.default_rng(0)
-    for samples, genes in ((50, 70), (12, 260)):
-        y = np.arange(samples) % 2
-        X = random.normal(size=(samples, genes)) + random.normal(y, 1.0)[:, None]
-        ours, theirs = (descend(X, y, branches=2, device=place) for place in (_cpu(), device))
-        scores = np.concatenate([theirs.t, pc1_t(X, y, ours.masks, device=device)])
-        same_path = np.array_equal(ours.removed, theirs.removed)
-        if not (same_path and np.allclose(scores, np.tile(ours.t, 2), rtol=CHECK_TOLERANCE, atol=0)):
-            raise DeviceError(f"{device.description} gave other results than the CPU on a small test")
-
-
 def _cpu() -> Device:
     from genesift.kernels.devices.cpu import CpuDevice
 
@@ -81,7 +63,7 @@ def _cpu() -> Device:
 
 
 @cache
-def _checked_card() -> Device | str:
+def _checked_card(*families: str) -> Device | str:
     """The card, or why there is none."""
     if find_spec("cupy") is None or find_spec("numba_cuda") is None:
         return _NOT_INSTALLED
@@ -89,7 +71,8 @@ def _checked_card() -> Device | str:
         from genesift.kernels.devices.cuda import CudaDevice
 
         card = CudaDevice()
-        check_against_cpu(card)
+        for family in (ARRAYS, *families):
+            check_against_cpu(card, _cpu(), family)
     except Exception as error:  # The driver, CuPy and the compiler share no narrower base class.
         return " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".")
     return card

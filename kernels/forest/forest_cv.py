@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Floats, Ints, as_expression, as_labels, as_masks
 from genesift.kernels.devices.base import Device, Progress
+from genesift.kernels.devices.checks import FORESTS
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
 from genesift.kernels.forest.grower import Grower, Problem, Subset
@@ -45,7 +46,9 @@ def forest_cv(
     # One gene more than is needed keeps the device's arrays from being empty.
     used = np.union1d(np.flatnonzero(chosen.any(axis=0)), [0])
     keys = [task_key(operator.index(seed), repeat) for repeat in range(len(splits))]
-    grower = Grower([Problem(values[:, used], labels, splits, keys)], operator.index(trees), select_device(device))
+    grower = Grower(
+        [Problem(values[:, used], labels, splits, keys)], operator.index(trees), select_device(device, FORESTS)
+    )
     votes = np.empty((len(chosen), *splits.shape))
     subsets = [Subset(0, np.flatnonzero(mask)) for mask in chosen[:, used]]
     for k, shares in enumerate(grower.cross_validate(subsets, progress)):

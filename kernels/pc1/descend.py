@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from genesift.kernels.arrays import Bools, Floats, as_expression, as_labels, as_masks
 from genesift.kernels.devices.base import Device, Layout, Progress
+from genesift.kernels.devices.checks import PC1
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
 from genesift.kernels.lanes import ALIGNMENT, padded
@@ -93,7 +94,7 @@ def descend(
         Problem(values[rows], as_labels(labels[rows], len(labels[rows])), task_key(operator.index(seed), run))
         for run, rows in enumerate(members)
     )
-    found = list(descend_all(problems, branches, select_device(device), progress))
+    found = list(descend_all(problems, branches, select_device(device, PC1), progress))
     if runs is None:
         return found[0]
     return Descents(

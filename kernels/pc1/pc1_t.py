@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Bools, Floats, Words, as_expression, as_labels, as_masks
 from genesift.kernels.devices.base import Device, Layout
+from genesift.kernels.devices.checks import PC1
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.lanes import ALIGNMENT, padded
 from genesift.kernels.pc1.lanczos import krylov_layout
@@ -30,7 +31,7 @@ def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device 
     samples, genes = values.shape
     labels = as_labels(y, samples)
     words = _pack(as_masks(masks, "masks", genes, "genes"))
-    place = select_device(device)
+    place = select_device(device, PC1)
     sizes = np.bitwise_count(words).sum(axis=1, dtype=np.int64)
     largest = int(sizes.max(initial=1))
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Floats, as_expression, as_labels
 from genesift.kernels.devices.base import Device, Progress
+from genesift.kernels.devices.checks import PROBIT
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.probit.batch import Extent, Fold, TrainingSet, lay_out
 from genesift.kernels.probit.problem import Problem, as_folds, as_sizes, safe_unit
@@ -42,7 +43,7 @@ def probit_loocv(
             one for each patient and each distinct size.
     """
     operator.index(seed)
-    return next(sweep_all([Problem(X, y, sizes, patients)], select_device(device), progress))
+    return next(sweep_all([Problem(X, y, sizes, patients)], select_device(device, PROBIT), progress))
 
 
 def sweep_all(problems: Iterable[Problem], device: Device, progress: Progress | None = None) -> Iterator[Floats]:

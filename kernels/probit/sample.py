@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Floats, as_labels
 from genesift.kernels.devices.base import Device, Layout
+from genesift.kernels.devices.checks import PROBIT
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import draw, draw_below, task_key
 from genesift.kernels.lanes import padded
@@ -53,7 +54,7 @@ def sample_posterior(
         chain_error: Chains are added until their standard error on any posterior probability is at most this.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
     """
-    design, place = _design(scores, y), select_device(device)
+    design, place = _design(scores, y), select_device(device, PROBIT)
     if not 0.0 < chain_error < 1.0:
         raise ValueError(f"chain_error must lie between 0 and 1, not {chain_error}")
     key = np.uint64(task_key(operator.index(seed), "probit"))

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from genesift.kernels.forest.forest_cv import forest_cv
     from genesift.kernels.pc1.descend import Descents, descend
     from genesift.kernels.pc1.pc1_t import pc1_t
+    from genesift.kernels.probit.probit_loocv import probit_loocv
     from genesift.kernels.series.granger import granger
 
 __version__ = "0.1.0"
@@ -51,6 +52,7 @@ __all__ = [
     "network",
     "pc1_t",
     "predict",
+    "probit_loocv",
     "read_expression",
     "read_signature",
     "read_study",
@@ -74,6 +76,7 @@ _MODULES = {
     "kernels.forest.forest_cv": ("forest_cv",),
     "kernels.pc1.descend": ("Descents", "descend"),
     "kernels.pc1.pc1_t": ("pc1_t",),
+    "kernels.probit.probit_loocv": ("probit_loocv",),
     "kernels.series.granger": ("granger",),
 }
 

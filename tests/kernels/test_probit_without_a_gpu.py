@@ -1,11 +1,8 @@
 """What can be checked of the probit kernels' CUDA path without a card."""
 
-import re
-
 import numpy as np
 import pytest
 
-from genesift.kernels.devices.base import Device
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.probit import chains, lattice, sample, sweep
 from genesift.kernels.probit.probit_loocv import probit_loocv
@@ -57,16 +54,12 @@ class TestManyLanes:
         assert device.launches > 1, "workers must stop and go on"
 
 
-class StrictProducts(StrictDevice):
-    product = Device.product
-
-
 class TestArraysStayOnTheirDevice:
     @pytest.mark.parametrize("paired", [False, True])
     def test_sweep(self, paired):
         X, y = simulated(0, 13, 40)
         X[:, 0] = np.arange(13) == 4  # Its variance cancels in one fold.
-        assert_same_sweep(X, y, [1, 6, 40], np.arange(13) // 3 if paired else None, StrictProducts())
+        assert_same_sweep(X, y, [1, 6, 40], np.arange(13) // 3 if paired else None, StrictDevice())
 
     def test_final_model(self):
         X, y = simulated(0, 13, 40)
@@ -90,7 +83,7 @@ def test_kernels_compile_without_spills(compiler, jobs, body, capability):
     ptx = compiler.compile_to_ptx(body, jobs[body], capability)
     assert "shfl.sync" in ptx
     assert "bar.warp.sync" in ptx
-    assert set(re.findall(r"(\d+) bytes (?:spill|stack)", shared.assemble(ptx, capability))) == {"0"}
+    assert shared.spilled_bytes(shared.assemble(ptx, capability)) == {"0"}
 
 
 def test_launches_fill_the_card_until_the_work_is_done(card):
