@@ -77,12 +77,12 @@ class Estimators:
             yield votes
 
     def fit(self) -> Trees:
-        X, y, _, keys = self._problems[0]
-        return _grow(X, y, self._trees, keys[0], self._fitter)
+        problem = self._problems[0]
+        return _grow(problem.X, problem.y, self._trees, problem.keys[0], self._fitter)
 
 
 def _cross_validate(problem: Problem, trees: int, fitter: Fitter) -> Floats:
-    X, y, folds, keys = problem
+    X, y, folds, keys, _ = problem
     votes = np.empty(folds.shape)
     for repeat, fold in problem.held_out:
         held = folds[repeat] == fold

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from genesift.engine.signatures.scaling import Pooled
 from genesift.engine.studies.study import Study
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
 
 
@@ -20,6 +22,12 @@ class Context(NamedTuple):
     """Reports progress, in training sets searched."""
     sizes: tuple[int | None, ...] = (None,)
     """The sizes at which panels will be asked for. They may spare a search work, and must change no panel."""
+    seeds: tuple[int, ...] = ()
+    """For a strategy that ``mixes_seeds``: each training set's own, in place of ``seed``."""
+
+    def each(self) -> Iterator["Context"]:
+        """A context for each training set in turn, with its seed."""
+        return (self._replace(seed=seed, seeds=()) for seed in self.seeds or repeat(self.seed))
 
     def part(self, share: float) -> "Context":
         """For work whose own unit of progress is this share of one here."""
@@ -103,6 +111,8 @@ class Strategy(ABC):
     """A key of ``scaling.UNITS``."""
     kernels: ClassVar[tuple[str, ...]] = ()
     """The families of compiled kernels that it runs, on which a card is checked first."""
+    mixes_seeds: ClassVar[bool] = False
+    """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
     reads_side_tables: ClassVar[bool] = False
 
     def units_for(self, training: Study) -> str:
@@ -119,6 +129,18 @@ class Strategy(ABC):
     @abstractmethod
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         """The model on the given genes, and the training scores on which its threshold is to be set."""
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        """Panels × new samples: the scores of the model when it is fitted on each row of columns in turn.
+
+        Random panels come in thousands, so a strategy does well to override this with a batched version.
+        """
+        scores = np.empty((len(panels), len(new)))
+        for k, columns in enumerate(np.sort(panels)):
+            own = Pooled(pooled.X[:, columns], pooled.y, pooled.means[columns])
+            model, _ = self.fit(own, training.with_genes(training.cohorts[0].genes[columns]), context, None)
+            scores[k] = model.score(new[:, columns])
+        return scores
 
     @staticmethod
     @abstractmethod

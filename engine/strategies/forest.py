@@ -18,9 +18,10 @@ from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.stages.pipeline import StageOptions, Stages, run_stages
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.studies.study import Study
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.checks import FORESTS
-from genesift.kernels.forest.grower import Subset
+from genesift.kernels.draws import task_key
+from genesift.kernels.forest.grower import Grower, Problem, Subset
 
 SEARCHES_AT_ONCE = 16
 ADDITION_SHARE = 0.15
@@ -36,6 +37,7 @@ class Forest(ForestOptions, StageOptions, Strategy):
     version = 1
     units = MIN_MAX
     kernels = (FORESTS,)
+    mixes_seeds = True
     reads_side_tables = True
 
     def __post_init__(self) -> None:
@@ -44,7 +46,10 @@ class Forest(ForestOptions, StageOptions, Strategy):
         check_choice("criterion", self.criterion, CRITERIA)
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
-        searches = (_ForestSearch(self, *staged) for staged in self.staged(trainings, context))
+        searches = (
+            _ForestSearch(self, *staged, own.seed)
+            for staged, own in zip(self.staged(trainings, context), context.each(), strict=False)
+        )
         while batch := list(islice(searches, SEARCHES_AT_ONCE)):
             self._select(batch, context)
             yield from batch
@@ -61,13 +66,23 @@ class Forest(ForestOptions, StageOptions, Strategy):
         (votes,) = engine.cross_validate([ready.all_genes])
         return ForestModel(engine.fit(), pooled.X.shape[1]), votes[0]
 
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        """Always on our own kernel: the other engines would take hours."""
+        X, known = np.vstack([new, pooled.X]), np.arange(len(new) + len(pooled.y)) >= len(new)
+        y = np.concatenate([np.zeros(len(new), np.bool_), pooled.y])
+        problem = Problem(X, y, known[None].astype(np.int64), [task_key(context.seed, "panels")], tested_folds=1)
+        votes = Grower([problem], self.trees, context.device).cross_validate(
+            [Subset(0, row) for row in np.sort(panels)]
+        )
+        return np.array([shares[0, : len(new)] for shares in votes])
+
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
         return load_forest(record, genes)
 
     def _select(self, batch: list["_ForestSearch"], context: Context) -> None:
         """Run the searches in step, so that all the sets that they want next are grown together."""
-        problems = [search.training.problem(context.seed) for search in batch]
+        problems = [search.training.problem(search.seed) for search in batch]
         forests = [problem.forests for problem in problems]
         engine, left = self.engine_for(problems, context), float(len(batch))
         while waiting := {k: search for k, search in enumerate(batch) if search.stepwise.wanted}:
@@ -82,8 +97,8 @@ class Forest(ForestOptions, StageOptions, Strategy):
 
 
 class _ForestSearch(Search):
-    def __init__(self, options: Forest, training: Study, stages: Stages) -> None:
-        self._options, self._stages = options, stages
+    def __init__(self, options: Forest, training: Study, stages: Stages, seed: int) -> None:
+        self._options, self._stages, self.seed = options, stages, seed
         self.genes = pd.Index(sorted(stages.candidates))
         self.training = Training(pool(training.with_genes(self.genes), options.units), training.samples)
         self.stepwise = Stepwise(len(self.genes))

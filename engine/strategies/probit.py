@@ -21,7 +21,7 @@ from genesift.engine.validation.auc import mean_cohort_aucs
 from genesift.engine.validation.folds import patient_numbers
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.checks import PROBIT
-from genesift.kernels.probit.probit_loocv import sweep_all
+from genesift.kernels.probit.probit_loocv import probit_scores, sweep_all
 from genesift.kernels.probit.problem import Problem, as_folds, as_sizes
 from genesift.kernels.probit.projection import project, strongest_genes
 from genesift.kernels.probit.sample import sample_posterior
@@ -57,6 +57,7 @@ class Probit(Strategy):
     version = 1
     units = Z_SCORES
     kernels = (PROBIT,)
+    mixes_seeds = True
 
     def __post_init__(self) -> None:
         numbers = parse_sizes(self.sizes)
@@ -97,6 +98,9 @@ class Probit(Strategy):
         centre, loadings = project(X, y)
         posterior = sample_posterior((X - centre) @ loadings, y, seed=context.seed, device=context.device)
         return ProbitModel(centre, loadings, posterior.draws, posterior.error, calibrate(held_out, y)), held_out
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        return probit_scores(pooled.X, pooled.y, new, panels, context.device)
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:

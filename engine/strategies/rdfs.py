@@ -24,6 +24,7 @@ from genesift.kernels.devices.checks import PC1
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import Descents, Problem, descend_all
 from genesift.kernels.pc1.descent import MIN_GAIN
+from genesift.kernels.pc1.panels import pc1_scores
 
 KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
 RUN_PARTS = 10
@@ -49,6 +50,7 @@ class Rdfs(Strategy):
     version = 1
     units = MIN_MAX
     kernels = (PC1,)
+    mixes_seeds = True
 
     def __post_init__(self) -> None:
         check_count("runs", self.runs, 1, MAX_RUNS)
@@ -61,9 +63,11 @@ class Rdfs(Strategy):
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         # Folds share most of their cohorts, which are then tested once.
         tests: WeakKeyDictionary[Cohort, CohortTests] = WeakKeyDictionary()
-        ahead, behind = tee(self._start(training, tests, context) for training in trainings)
+        ahead, behind = tee(
+            self._start(training, tests, own) for training, own in zip(trainings, context.each(), strict=False)
+        )
         problems = (
-            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(context.seed, run))
+            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(start.seed, run))
             for start in ahead
             for run, rows in enumerate(start.run_samples)
         )
@@ -75,6 +79,9 @@ class Rdfs(Strategy):
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = fit_pc1(pooled.X, pooled.y)
         return model, model.score(pooled.X)
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        return pc1_scores(pooled.X, pooled.y, new, panels, context.device)
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
@@ -95,6 +102,7 @@ class Rdfs(Strategy):
             candidates=chosen.set_index("gene")[["rank", "z", "up", "down"]],
             consistent=len(consistent),
             by_chance=float(table["chance"].sum()),
+            seed=context.seed,
             pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
             cohorts=pd.factorize(samples["cohort"])[0],
             run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
@@ -115,6 +123,7 @@ class _Start(NamedTuple):
     """Indexed by gene, in the order of the names and of ``pooled``'s columns."""
     consistent: int
     by_chance: float
+    seed: int
     pooled: Pooled
     cohorts: Ints
     run_samples: list[Bools]

@@ -33,13 +33,15 @@ class Problem(NamedTuple):
     """Repeats × samples, from 0."""
     keys: Sequence[int]
     """One for each repeat. Tree t of fold f draws with ``draw(draw(key, f), t)``, whatever its genes."""
+    tested_folds: int | None = None
+    """If given, only this many folds are held out in turn. The later ones are always trained on."""
 
     @property
     def held_out(self) -> Ints:
         """The repeat and the fold of each forest."""
         present = np.zeros((len(self.folds), self.folds.max() + 1), np.bool_)
         np.put_along_axis(present, self.folds, True, axis=1)
-        return np.argwhere(present)
+        return np.argwhere(present[:, : self.tested_folds])
 
     @property
     def forests(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from genesift.kernels.arrays import Floats, as_expression, as_labels
+from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_labels
 from genesift.kernels.devices.base import Device, Progress
 from genesift.kernels.devices.checks import PROBIT
 from genesift.kernels.devices.selection import select_device
@@ -52,16 +52,31 @@ def sweep_all(problems: Iterable[Problem], device: Device, progress: Progress | 
     Folds with the same sizes share a launch, as far as the device's memory allows. Problems are read only
     as they are needed, and all that is kept of one is the genes that some fold chose.
     """
+    return _sweep((fold for problem in problems for fold in _folds(problem, device)), device, progress)
+
+
+def probit_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -> Floats:
+    """Panels × new samples: the posterior mean of Φ from a model on each row of columns."""
+    profiles, labels = device.put(np.vstack([X, new]).T), np.concatenate([y, np.zeros(len(new), np.bool_)])
+    size, left_out = np.array(panels.shape[1:]), np.arange(len(X), len(labels))
+    rows, asked = np.arange(X.shape[1]), np.zeros(1, np.int64)
+    folds = (
+        Fold(TrainingSet(profiles, rows, labels, size, asked, np.empty((1, len(labels)))), left_out, genes, True)
+        for genes in panels
+    )
+    return np.array([found[0, left_out] for found in _sweep(folds, device, None)])
+
+
+def _sweep(folds: Iterable[Fold], device: Device, progress: Progress | None) -> Iterator[Floats]:
     batch: list[Fold] = []
     extent, budget = Extent(), device.memory_budget()
-    for problem in problems:
-        for fold in _folds(problem, device):
-            alike = not batch or fold.whole is batch[-1].whole or np.array_equal(fold.whole.sizes, batch[0].whole.sizes)
-            if batch and not (alike and extent.including(fold).bytes <= budget):
-                yield from _sweep_batch(batch, extent, device, progress)
-                batch, extent = [], Extent()
-            batch.append(fold)
-            extent = extent.including(fold)
+    for fold in folds:
+        alike = not batch or fold.whole is batch[-1].whole or np.array_equal(fold.whole.sizes, batch[0].whole.sizes)
+        if batch and not (alike and extent.including(fold).bytes <= budget):
+            yield from _sweep_batch(batch, extent, device, progress)
+            batch, extent = [], Extent()
+        batch.append(fold)
+        extent = extent.including(fold)
     if batch:
         yield from _sweep_batch(batch, extent, device, progress)
 

@@ -1,0 +1,45 @@
+"""PC1 of many panels of one size, fitted on training samples and applied to new ones."""
+
+import numpy as np
+
+from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
+from genesift.kernels.devices.base import Device
+
+SQUARINGS = 12
+"""Powers of 4,096 part λ₂ from λ₁ to 10⁻⁹ unless they are within 0.5%, where PC1 is a matter of chance anyway."""
+_BLOCK_BYTES = {"cpu": 4 << 20}
+"""On a CPU, a block that stays in the cache is the fastest."""
+
+
+def pc1_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -> Floats:
+    """Panels × new samples: (x − μ)·L for each row of columns, with L pointing toward the cases."""
+    xp, centre = device.xp, X.mean(axis=0)
+    profiles, new_profiles = device.put((X - centre).T), device.put((new - centre).T)
+    differences = device.put(X[y].mean(axis=0) - X[~y].mean(axis=0))
+    size, parts = panels.shape[1], []
+    each = 8 * size * (len(X) + len(new) + 3 * min(size, len(X)))
+    step = max(1, _BLOCK_BYTES.get(device.kind, device.memory_budget()) // each)
+    for first in range(0, len(panels), step):
+        columns = device.put(panels[first : first + step].ravel())
+        own = xp.reshape(xp.take(profiles, columns, axis=0), (-1, size, len(X)))
+        toward_cases = xp.reshape(xp.take(differences, columns), (-1, size, 1))
+        loadings = _toward_first_component(own, toward_cases, device)
+        held = xp.reshape(xp.take(new_profiles, columns, axis=0), (-1, size, len(new)))
+        parts.append(device.get((xp.matrix_transpose(loadings) @ held)[:, 0, :]))
+    return np.concatenate(parts)
+
+
+def _toward_first_component(profiles: DeviceArray, start: DeviceArray, device: Device) -> DeviceArray:
+    """A high power of the scatter matrix turns ``start`` onto PC1, and keeps the side that it was on."""
+    xp, transposed = device.xp, device.xp.matrix_transpose(profiles)
+    by_sample = profiles.shape[1] > profiles.shape[2]
+    power = transposed @ profiles if by_sample else profiles @ transposed
+    for _ in range(SQUARINGS):
+        power = _unit(power, device)
+        power = power @ power
+    return _unit(profiles @ (power @ (transposed @ start)) if by_sample else power @ start, device)
+
+
+def _unit(matrices: DeviceArray, device: Device) -> DeviceArray:
+    norms = device.xp.sqrt(device.xp.sum(matrices * matrices, axis=(1, 2), keepdims=True))
+    return matrices / device.xp.where(norms > 0, norms, 1.0)
