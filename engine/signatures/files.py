@@ -8,13 +8,15 @@ from typing import Any
 
 import genesift
 from genesift.engine.errors import InputError
+from genesift.engine.names import quoted
 from genesift.engine.signatures.fields import choice, field, numbers, texts
 from genesift.engine.signatures.frozen import FrozenScale
 from genesift.engine.signatures.landmarks import Landmarks
 from genesift.engine.signatures.pattern import Pattern
 from genesift.engine.signatures.scaling import COHORT, SCALINGS, UNITS, Scale
 from genesift.engine.signatures.signature import Signature
-from genesift.engine.strategies.registry import STRATEGIES
+from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.registry import STRATEGIES, strategy_class, strategy_names
 
 FORMAT_VERSION = 1
 FILE_NAME = "signature.json"
@@ -76,6 +78,8 @@ def read_signature(path: str | PathLike[str]) -> Signature:
             return _from_record(record)
     except OSError as error:
         raise InputError(f"{file} cannot be read ({error.strerror}). Give the {FILE_NAME} that find wrote.") from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error.__cause__
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not a usable signature: {error}. Give the {FILE_NAME} that find wrote.") from None
     raise InputError(
@@ -86,12 +90,12 @@ def read_signature(path: str | PathLike[str]) -> Signature:
 
 def _from_record(record: dict[str, Any]) -> Signature:
     genes, training = texts(record, "genes"), field(record, "training", dict)
-    strategy = choice(record, "strategy", STRATEGIES)
+    strategy = _strategy_of(field(record, "strategy", str))
     frozen = None if record.get("frozen") is None else _frozen_from(field(record, "frozen", dict), len(genes))
     if len(set(genes)) < len(genes) or field(training, "samples", int) < 1:
         raise ValueError("it repeats a gene, or has no training samples")
     return Signature(
-        strategy=strategy,
+        strategy=strategy.name,
         genes=genes,
         fold_changes=numbers(record, "log2_fold_changes", len(genes)),
         case=texts(record, "case"),
@@ -100,13 +104,22 @@ def _from_record(record: dict[str, Any]) -> Signature:
         scaling=choice(record, "scaling", SCALINGS if frozen else [COHORT]),
         frozen=frozen,
         means=numbers(record, "means", len(genes)),
-        model=STRATEGIES[strategy].load_model(field(record, "model", dict), len(genes)),
+        model=strategy.load_model(field(record, "model", dict), len(genes)),
         threshold=numbers(record, "threshold", None).item(),
         threshold_rule=field(record, "threshold_rule", str),
         training_samples=training["samples"],
         training_cases=field(training, "cases", int),
         training_digests=texts(training, "cohort_digests"),
     )
+
+
+def _strategy_of(name: str) -> type[Strategy]:
+    if name not in STRATEGIES and name not in strategy_names():
+        raise InputError(
+            f"its 'strategy' is {quoted(name)}, which is not installed. Install the package that provides it, "
+            "register its class with genesift.register_strategy, or upgrade genesift."
+        )
+    return strategy_class(name)
 
 
 def _frozen_from(record: dict[str, Any], genes: int) -> FrozenScale:

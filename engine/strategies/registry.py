@@ -1,22 +1,107 @@
-"""The strategies, by name."""
+"""The strategies, by name: ours, those registered from Python, and those of installed plug-ins."""
 
+import inspect
+import re
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
+from dataclasses import MISSING, fields
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, TypeVar
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
+from genesift.engine.signatures.scaling import UNITS
 from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.baselines.random import Random
+from genesift.engine.strategies.baselines.ttest import Ttest
 from genesift.engine.strategies.forest import Forest
 from genesift.engine.strategies.probit import Probit
 from genesift.engine.strategies.rdfs import Rdfs
 
-STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (Rdfs, Probit, Forest)}
+ENTRY_POINT_GROUP = "genesift.strategies"
+STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Random)}
+"""The built-in ones."""
+
+_NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
+_added: dict[str, type[Strategy]] = {}
+
+S = TypeVar("S", bound=type[Strategy])
+
+
+def register_strategy(strategy: S) -> S:
+    """Make a subclass of ``Strategy`` or ``Ranking`` available by its ``name``. It can be used as a decorator.
+
+    It replaces an earlier class of that name, unless that is built in.
+    """
+    if fault := _fault(strategy):
+        raise InputError(f"{getattr(strategy, '__name__', strategy)!r} cannot be registered as a strategy: {fault}.")
+    _added[strategy.name] = strategy
+    return strategy
+
+
+def strategy_names() -> list[str]:
+    """The built-in strategies, and then the registered and installed ones. No plug-in is imported."""
+    return [*STRATEGIES, *sorted({*_added, *(point.name for point in _plug_ins())} - set(STRATEGIES))]
+
+
+def strategy_class(name: str) -> type[Strategy]:
+    """A plug-in is imported when it is first asked for."""
+    if name not in STRATEGIES and name not in _added:
+        check_choice("strategy", name, strategy_names())
+        _added[name] = _load([point for point in _plug_ins() if point.name == name])
+    return STRATEGIES.get(name) or _added[name]
 
 
 def make_strategy(name: str, options: Mapping[str, Any]) -> Strategy:
-    check_choice("strategy", name, STRATEGIES)
-    known = [option.name for option in fields(STRATEGIES[name])]
+    strategy = strategy_class(name)
+    known = [option.name for option in fields(strategy)]
     if unknown := [option for option in options if option not in known]:
         raise InputError(f"The strategy {name} has no option {listing(unknown)}. It has {listing(known, 20)}.")
-    return STRATEGIES[name](**options)
+    return strategy(**options)
+
+
+def _plug_ins() -> list[EntryPoint]:
+    return list(entry_points(group=ENTRY_POINT_GROUP))
+
+
+def _load(points: list[EntryPoint]) -> type[Strategy]:
+    point, packages = points[0], listing(point.dist.name if point.dist else point.module for point in points)
+    if len({point.value for point in points}) > 1:
+        raise InputError(f"The packages {packages} each offer a strategy {point.name}. Uninstall all but one.")
+    broken = f"The strategy {point.name} ({point.value}, from the package {packages}) cannot be used"
+    try:
+        strategy: type[Strategy] = point.load()
+    except Exception as error:  # Importing a plug-in may raise anything.
+        raise InputError(f"{broken}: {type(error).__name__}: {error}. Mend or reinstall that package.") from error
+    fault = _fault(strategy) or (strategy.name != point.name and f"its class is named {strategy.name!r}")
+    if fault:
+        _added.pop(point.name, None)
+        raise InputError(f"{broken}: {fault}.")
+    return strategy
+
+
+def _fault(strategy: object) -> str | None:
+    """What keeps this from being a user's strategy, and how to mend it."""
+    if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
+        return "it must be a subclass of genesift.Ranking or genesift.Strategy, and not an instance"
+    name = getattr(strategy, "name", None)
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        return 'it needs a name of letters, digits, _ and - that starts with a letter, as in name = "mine"'
+    if name in STRATEGIES:
+        return f"{name} is the name of a built-in strategy, so choose another"
+    if inspect.isabstract(strategy):
+        return f"it must define {listing(sorted(strategy.__abstractmethods__))}"
+    if not isinstance(getattr(strategy, "version", None), int):
+        return "it needs a whole number as its version, as in version = 1"
+    if getattr(strategy, "units", None) not in list(UNITS):
+        return f"its units must be one of {listing(UNITS)}"
+    return _option_fault(strategy)
+
+
+def _option_fault(strategy: type[Strategy]) -> str | None:
+    options = {option.name: option for option in fields(strategy)}
+    annotated = [name for name, kind in inspect.get_annotations(strategy).items() if "ClassVar" not in str(kind)]
+    if lost := [name for name in annotated if name not in options and not hasattr(Strategy, name)]:
+        return f"decorate it with @dataclass(frozen=True), below register_strategy, to make {listing(lost)} options"
+    if needed := [name for name, option in options.items() if option.default is option.default_factory is MISSING]:
+        return f"give its options {listing(needed)} default values"
+    return None

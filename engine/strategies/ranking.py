@@ -1,0 +1,147 @@
+"""The easy way to a strategy: rank the genes, and leave sizes, the model and the reports to this base class."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.genes.usable import pool_usable
+from genesift.engine.names import counted, listing
+from genesift.engine.signatures.scaling import Z_SCORES, Pooled
+from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
+from genesift.engine.strategies.linear_model import LinearModel
+from genesift.engine.studies.study import Study
+from genesift.kernels.arrays import Bools, Floats, Ints
+
+DECIMALS = 9
+"""Figures are compared at this many decimals, so that rounding errors break no tie."""
+
+
+class TrainingSet(NamedTuple):
+    """What ``Ranking.rank`` is given. It holds no held-out sample."""
+
+    X: Floats
+    """Samples × genes, scaled within each cohort and without gaps. Constant and often missing genes are left out."""
+    y: Bools
+    """True for a case."""
+    genes: pd.Index
+    """The names of the columns, in order."""
+    seed: int
+    study: Study
+    """The same samples, with their values as given, their patients and their covariates."""
+
+    @property
+    def cohorts(self) -> Ints:
+        """Each sample's cohort, numbered from 0."""
+        return np.repeat(np.arange(len(self.study.cohorts)), [len(cohort) for cohort in self.study.cohorts])
+
+
+@dataclass(frozen=True)
+class Ranking(Strategy):
+    """A strategy whose panel of K genes is the first K of a ranking. A subclass needs a ``name`` and ``rank``.
+
+    The score is the signed mean of the genes' z-scores, with a minus for those that are lower in cases.
+    """
+
+    version = 1
+    units = Z_SCORES
+    mixes_seeds = True
+    default_size: ClassVar[int | None] = 10
+    """How many genes to take when no size is asked for. None takes all that ``rank`` gives."""
+    description: ClassVar[str] = "the genes that rank first"
+    """What reports call a panel."""
+
+    @abstractmethod
+    def rank(self, training: TrainingSet) -> Iterable[int]:
+        """Column numbers of ``training.X``, best first. A generator is run only as far as the largest size needs."""
+
+    def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        sizes = [size or self.default_size for size in context.sizes]
+        most = None if None in sizes else max(filter(None, sizes))
+        for study, own in zip(trainings, context.each(), strict=False):
+            training = training_set(study, self.units_for(study), own.seed)
+            columns = self._checked(list(islice(self.rank(training), most)), len(training.genes))
+            context.advance(1)
+            yield RankedSearch(self, tuple(training.genes.array[columns].tolist()), len(training.genes), most)
+
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
+        model = LinearModel(0.0, directions(pooled.X, pooled.y) / pooled.X.shape[1])
+        return model, model.score(pooled.X)
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        if type(self).fit is not Ranking.fit:
+            return super().score_panels(pooled, training, new, panels, context)
+        signed = np.ascontiguousarray((new * directions(pooled.X, pooled.y)).T)
+        totals = np.zeros((len(panels), len(new)))
+        for columns in np.sort(panels).T:
+            totals += signed[columns]
+        return totals / len(panels.T)
+
+    @staticmethod
+    def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        return LinearModel.from_record(record, genes)
+
+    def _checked(self, ranked: list[int], genes: int) -> Ints:
+        whole = all(isinstance(k, int | np.integer) and not isinstance(k, bool) and 0 <= k < genes for k in ranked)
+        if not (ranked and whole and len(set(ranked)) == len(ranked)):
+            raise InputError(
+                f"The strategy {self.name} ranked {listing(ranked)}. Its method rank must give one or more "
+                f"column numbers from 0 to {genes - 1}, best first and each at most once."
+            )
+        return np.array(ranked, np.int64)
+
+
+@dataclass(frozen=True)
+class RankedSearch(Search):
+    strategy: Ranking
+    ranked: tuple[str, ...]
+    usable: int
+    most: int | None
+    """The size at which the ranking was cut."""
+
+    def genes(self, size: int | None) -> tuple[str, ...]:
+        size = size or self.strategy.default_size
+        if len(self.ranked) == self.most and (size is None or size > self.most):
+            raise ValueError(f"The search stopped at {counted(self.most, 'gene')}. List every size in Context.sizes.")
+        return self.ranked[:size]
+
+    def panels(self, size: int | None) -> list[Panel]:
+        return [Panel(self.strategy.name, self.genes(size), self.strategy.description)]
+
+    def findings(self, size: int | None, context: Context) -> Findings:
+        genes = self.genes(size)
+        return Findings(
+            summary={"usable_genes": self.usable, "size": len(genes)},
+            genes=pd.DataFrame({"rank": np.arange(len(genes)) + 1}, pd.Index(genes)),
+            tables={},
+            account=[f"Of {counted(self.usable, 'usable gene')}, {self.strategy.name} chose {len(genes):,}."],
+            cautions=[],
+        )
+
+
+def training_set(study: Study, units: str, seed: int) -> TrainingSet:
+    genes, pooled = pool_usable(study, units)
+    return TrainingSet(pooled.X, pooled.y, genes, seed, study)
+
+
+def class_differences(X: Floats, y: Bools) -> Floats:
+    """Each gene's mean in the cases less that in the controls."""
+    cases = np.count_nonzero(y)
+    differences: Floats = np.where(y, 1 / max(cases, 1), -1 / max(len(y) - cases, 1)) @ X
+    return differences
+
+
+def directions(X: Floats, y: Bools) -> Floats:
+    """1 for a gene that is higher in cases, −1 for one that is lower, and 0 for one that is neither."""
+    signs: Floats = np.sign(class_differences(X, y).round(DECIMALS)) + 0.0
+    return signs
+
+
+def best_first(merits: Floats) -> Ints:
+    """The places of falling merits. Ties go to the earlier place, which for genes is the earlier name."""
+    return np.argsort(-merits.round(DECIMALS), kind="stable")
