@@ -67,6 +67,23 @@ SEED: Group = {"seed": option(int, "Fixes the result, on any device.", default=0
 DEVICE: Group = {
     "device": option(str, "auto takes a CUDA card that passes a check.", default="auto", metavar="auto|cpu|cuda")
 }
+_cluster = partial(option, rich_help_panel="Running on a cluster")
+CLUSTER: Group = {
+    "workers": _cluster(int, "Start a local cluster of this many workers, at most one for each GPU or core."),
+    "scheduler": _cluster(str, "Join the dask scheduler at this address instead."),
+}
+SIGNATURE: Group = {
+    "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar="frozen|cohort"),
+    "threshold": option(str, "How the threshold for calls is set.", default="youden", metavar="youden|f-score"),
+}
+
+
+def nulls(panels: str) -> Group:
+    panel = partial(option, rich_help_panel="What chance would give")
+    return {
+        "panels": panel(int, "Random panels of the same size, refitted on the same folds.", shown=panels),
+        "permutations": panel(int, "Repeats of the whole procedure on permuted labels.", shown="0"),
+    }
 
 
 def results(command: str) -> Group:

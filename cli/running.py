@@ -10,7 +10,7 @@ import typer
 
 import genesift
 
-BAD_INPUT = 2
+TASKS_FAILED, BAD_INPUT = 1, 2
 
 
 class _StandardError(logging.Handler):
@@ -39,8 +39,13 @@ def talking_to_the_user() -> Iterator[None]:
 
 def run(command: str, **arguments: Any) -> None:
     """Call the API function of the same name. Options that were not given keep the engine's defaults."""
-    from genesift.cli.display import show_result
+    from genesift.cli.display import show, show_result
 
     with talking_to_the_user():
         result = getattr(genesift, command)(**{name: value for name, value in arguments.items() if value is not None})
+    if arguments.get("dry_run"):
+        return show(result.report())
     show_result(result.report(), result.summary["device"], arguments["out"])
+    if result.summary.get("tasks", {}).get("failed"):
+        raise typer.Exit(TASKS_FAILED)
+    return None

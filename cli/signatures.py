@@ -6,14 +6,27 @@ from typing import Annotated, Any
 from typer import Argument
 
 from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE
-from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, Group, option, results, with_options
+from genesift.cli.options import (
+    CLUSTER,
+    DEVICE,
+    READING,
+    SEED,
+    SIGNATURE,
+    VALIDATE,
+    Data,
+    Group,
+    nulls,
+    option,
+    results,
+    with_options,
+)
 from genesift.cli.running import run
 
 _FIND: Group = {
-    "strategy": option(str, "How genes are chosen: rdfs, probit or forest.", default="rdfs"),
+    "strategy": option(
+        str, "How genes are chosen: rdfs, probit, forest, ttest, lasso, mrmr, forward, tsp or random.", default="rdfs"
+    ),
     "size": option(int, "The most genes that the signature may have."),
-    "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar="frozen|cohort"),
-    "threshold": option(str, "How the threshold for calls is set.", default="youden", metavar="youden|f-score"),
 }
 _PREDICT: Group = {
     "scaling": option(
@@ -28,7 +41,21 @@ _PREDICT: Group = {
 
 
 @with_options(
-    READING, _FIND, VALIDATE, CANDIDATES, RDFS, PROBIT, STEPWISE, FORESTS, STAGES, SEED, DEVICE, results("find")
+    READING,
+    _FIND,
+    SIGNATURE,
+    VALIDATE,
+    nulls("2000"),
+    CANDIDATES,
+    RDFS,
+    PROBIT,
+    STEPWISE,
+    FORESTS,
+    STAGES,
+    SEED,
+    DEVICE,
+    CLUSTER,
+    results("find"),
 )
 def find(data: Data, **options: Any) -> None:
     """Find a signature, and validate the whole procedure on held-out samples."""

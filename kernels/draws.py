@@ -6,8 +6,9 @@ No result can therefore depend on the order in which tasks run, or on the device
 import hashlib
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from genesift.kernels.arrays import Whole
+from genesift.kernels.arrays import Whole, Words
 from genesift.kernels.lanes import inline
 
 # The increment and the multipliers of SplitMix64 (Steele, Lea and Flood, 2014).
@@ -53,3 +54,8 @@ def draw_pair_below(key: np.uint64, counter: int, n: int) -> tuple[np.uint64, np
 def draw_uniform(key: np.uint64, counter: int) -> np.float64:
     """A number in [0, 1)."""
     return np.float64(np.int64(draw(key, counter) >> np.uint64(11))) * 2.0**-53
+
+
+def draws(keys: int | Words, counters: ArrayLike) -> Words:
+    """``draw`` on the host, for many keys or many counters at once."""
+    return np.asarray(draw(np.asarray(keys, np.uint64), np.atleast_1d(counters)))  # type: ignore[arg-type]

@@ -3,13 +3,15 @@
 import operator
 from dataclasses import asdict, dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_training, check_out, ignoring_side_tables
-from genesift.engine.errors import check_choice, check_count
+from genesift.engine.commands.nulls import add_permutations, add_random_panels, permutation_null, random_panel_null
+from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.sources import Paths
@@ -24,12 +26,14 @@ from genesift.engine.signatures.threshold import THRESHOLD_RULES
 from genesift.engine.strategies.base import Context
 from genesift.engine.strategies.registry import make_strategy
 from genesift.engine.studies.study import Study
+from genesift.engine.sweeps.completion import Hardware
+from genesift.engine.sweeps.grid import MAX_TASKS
 from genesift.engine.validation.figures import figures
 from genesift.engine.validation.folds import VALIDATIONS, holds_out_cohorts, outer_folds
-from genesift.engine.validation.procedure import Outcome, Procedure, run_procedure, score_samples
+from genesift.engine.validation.procedure import MAX_SIZE, Outcome, Procedure, run_procedure, score_samples
+from genesift.engine.validation.random_panels import MAX_PANELS, PANELS
 from genesift.kernels.devices.base import Device
 
-MAX_SIZE = 1_000_000
 WEAK_AUC = 0.6
 """A held-out cohort below this is named in a caution."""
 
@@ -69,7 +73,11 @@ def find(
     validate: str = "auto",
     scaling: str | None = None,
     threshold: str = "youden",
+    panels: int = PANELS,
+    permutations: int = 0,
     device: str | Device = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -79,14 +87,19 @@ def find(
 
     Args:
         data: A study, or what ``read_study`` takes.
-        strategy: ``"rdfs"``, ``"probit"`` or ``"forest"``.
+        strategy: ``"rdfs"``, ``"probit"``, ``"forest"``, a baseline such as ``"ttest"``, or one that was registered.
         size: The most genes that the signature may have.
         seed: Fixes the result, on any device.
         validate: ``"auto"`` holds out each cohort if there are three, and otherwise five folds of the patients.
             ``"none"`` skips that.
         scaling: How the signature scales new samples: ``"frozen"`` (the default for one cohort) or ``"cohort"``.
         threshold: ``"youden"`` or ``"f-score"``, on the training samples.
+        panels: How many random panels of the same size are refitted on the same folds.
+        permutations: How many times the whole procedure is repeated on permuted labels. They are stored in
+            ``out`` as they finish, so the same call resumes them.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
+        workers: A local cluster for the permutations, as for ``compare``.
+        scheduler: Or the address of one to join.
         out: A folder for the result files. Without it, nothing is written.
         overwrite: Replace the results of an earlier run in that folder.
         progress: Show progress bars in a terminal or a notebook.
@@ -101,6 +114,11 @@ def find(
     check_choice("threshold", threshold, THRESHOLD_RULES)
     check_choice("scaling", scaling or COHORT, SCALINGS)
     check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+    check_count("panels", panels, 0, MAX_PANELS)
+    check_count("permutations", permutations, 0, MAX_TASKS)
+    if permutations and validate == "none":
+        raise InputError("--permutations tests the held-out AUC, so it cannot go with --validate none.")
+    hardware = Hardware(device, workers, scheduler)
     check_out(out, overwrite)
     study, one_class = as_training(data, reading, progress)
     if not method.reads_side_tables:
@@ -113,8 +131,19 @@ def find(
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
     settings = {"strategy": method.name, "strategy_version": method.version, **asdict(method), "size": size}
     settings |= {"seed": seed, "validate": validate, "scaling": procedure.scaling, "threshold": threshold}
+    settings |= {"panels": panels, "permutations": permutations}
+    if (workers or scheduler) and not permutations:
+        study = study.remarking(["No cluster was used: find spreads only its --permutations over workers."])
     with progress_bar("Fitting", 1, progress) as advance:
         result = _collect(procedure, study, one_class, outcome, Context(seed, place, advance), settings)
+    if result.auc is not None and panels:
+        chosen = outcome.fold_genes[outcome.fold_genes["panel"] == next(iter(outcome.held_out))]
+        add_random_panels(
+            result, random_panel_null(procedure, study, folds, chosen, panels, Context(seed, place), progress)
+        )
+    if result.auc is not None and permutations:
+        folder = None if out is None else Path(out)
+        add_permutations(result, *permutation_null(procedure, study, seed, permutations, hardware, folder, progress))
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
@@ -154,6 +183,7 @@ def _collect(
             }
             for panel in panels
         },
+        "nulls": {},
         "search": findings.summary | {"account": findings.account},
         "shared_genes": len(study.cohorts[0].genes),
         "seed": context.seed,

@@ -35,6 +35,7 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
             Heading("How well it holds in held-out samples"),
             Paragraph(f"The whole procedure, from the gene filter to the threshold, was repeated with {held}."),
             *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
+            *_nulls(summary["nulls"]),
             *figure_tables(validation),
         ]
     if validation and len(panels) > 1:
@@ -52,6 +53,20 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
         *map(Paragraph, summary["search"]["account"]),
     ]
     return [*blocks, *cautions(summary), *search, *input_notes(summary)]
+
+
+def _nulls(nulls: dict[str, Any]) -> list[Block]:
+    leads = {"random_panels": "random panels of the same size", "permutations": "runs on permuted labels"}
+    blocks: list[Block] = []
+    for name, null in nulls.items():
+        low, high = null["auc_range"]
+        meaning = " Many other genes would do as well." if name == "random_panels" and null["p"] > 0.05 else ""
+        text = (
+            f"{null['count']:,} {leads[name]} had a median AUC of {null['median_auc']:.2f}, and 95% lay from "
+            f"{low:.2f} to {high:.2f} (p = {null['p']:.2g}).{meaning}"
+        )
+        blocks.append(Paragraph(text))
+    return blocks
 
 
 def _gene_table(genes: pd.DataFrame, case: str) -> list[Block]:

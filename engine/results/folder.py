@@ -84,3 +84,12 @@ def _earlier_files(out: Path) -> list[str]:
         if "genesift" in summary["versions"]:
             return [name for name in summary["files"] if Path(name).name == name]
     return []
+
+
+def earlier_command(out: Path) -> str | None:
+    """The command whose complete results the folder holds. Empty if its summary.json is not ours."""
+    if not (out / SUMMARY).exists():
+        return None
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads((out / SUMMARY).read_bytes())["command"])
+    return ""

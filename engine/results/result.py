@@ -67,7 +67,22 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    cohorts = [
+        {
+            "cohort": cohort.name,
+            "samples": len(cohort),
+            "cases": (cohort.y == CASE).sum(),
+            "patients": cohort.samples["patient"].nunique(),
+        }
+        for cohort in study.cohorts
+    ]
+    return {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts}
 
 
 def make_summary(
@@ -79,22 +94,13 @@ def make_summary(
     other_inputs: Iterable[InputFile] = (),
 ) -> dict[str, Any]:
     """A command's own findings, followed by what is needed to trust and to repeat them."""
-    cohorts = [
-        {
-            "cohort": cohort.name,
-            "samples": len(cohort),
-            "cases": (cohort.y == CASE).sum(),
-            "patients": cohort.samples["patient"].nunique(),
-        }
-        for cohort in study.cohorts
-    ]
     summary: dict[str, Any] = _plain(
         {
             "command": command,
             **findings,
             "cautions": study.cautions,
             "notes": study.notes,
-            "study": {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts},
+            "study": describe_study(study),
             "settings": dict(study.settings) | settings,
             "device": device,
             "versions": {"genesift": genesift.__version__, "python": platform.python_version()}

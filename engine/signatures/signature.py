@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genesift.engine.signatures.frames import frame_of, in_units
 from genesift.engine.signatures.frozen import FrozenScale, freeze, values_of
-from genesift.engine.signatures.scaling import FROZEN, UNITS, observed_mean, pool
+from genesift.engine.signatures.scaling import FROZEN, observed_mean
 from genesift.engine.signatures.threshold import choose_threshold
 from genesift.engine.strategies.base import Context, Equation, Model, Strategy
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
@@ -61,11 +62,9 @@ class Signature:
 
     def score(self, cohort: Cohort, scaling: str) -> Scores:
         """Scale a cohort's values and apply the model. ``predict`` adds the checks that new data needs."""
-        values = values_of(cohort.at_peaks() if scaling == FROZEN else cohort, self.genes)
-        scale = self.frozen.scale if self.frozen and scaling == FROZEN else UNITS[self.units](values)
-        scaled = scale.apply(values)
-        missing = np.isnan(scaled)
-        X = np.where(missing, self.means, scaled)
+        X, missing = in_units(
+            cohort, self.genes, self.frozen.scale if self.frozen and scaling == FROZEN else self.units, self.means
+        )
         return Scores(self.model.score(X), missing, self.model.sample_columns(X))
 
     def equation(self) -> Equation | None:
@@ -97,9 +96,7 @@ def lock(
     """Fit a strategy's model on these genes, and set its threshold."""
     genes, units = sorted(genes), strategy.units_for(training)
     panel = training.with_genes(genes)
-    # The model must see repeated ids as it will see them in new samples.
-    fitted = panel.with_cohorts(cohort.at_peaks() for cohort in panel.cohorts) if scaling == FROZEN else panel
-    pooled = pool(fitted, units)
+    _, fitted, pooled, _ = frame_of(training, genes, units, scaling)
     model, scores = strategy.fit(pooled, fitted, context, held_out)
     changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
     return Signature(

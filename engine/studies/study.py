@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def y(self) -> Ints:
         return self.samples["y"].to_numpy(np.int64)
 

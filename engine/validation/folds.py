@@ -7,7 +7,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.studies.labels import class_patients
 from genesift.engine.studies.study import CASE, CONTROL, Study
 from genesift.kernels.arrays import Bools, Ints
-from genesift.kernels.draws import draw, task_key
+from genesift.kernels.draws import draws, task_key
 
 VALIDATIONS = ("auto", "none")
 FOLDS = 5
@@ -30,19 +30,20 @@ class PatientDealer:
     """
 
     def __init__(self, samples: pd.DataFrame) -> None:
-        self._patients = patients = patient_numbers(samples)
-        has_control, has_case = (np.bincount(patients, samples["y"] == y) > 0 for y in (CONTROL, CASE))
-        self._kind = has_case.astype(np.int64) - has_control
-        self._cohort = np.empty(len(self._kind), np.int64)
-        self._cohort[patients] = pd.factorize(samples["cohort"])[0]
+        self._patients, self._y = patient_numbers(samples), samples["y"].to_numpy(np.int64)
+        self._cohort = np.empty(self._patients.max() + 1, np.int64)
+        self._cohort[self._patients] = pd.factorize(samples["cohort"])[0]
 
-    def deal(self, folds: int, key: int) -> Ints:
-        """Each sample's fold."""
-        count = len(self._kind)
-        luck, folds = draw(np.uint64(key), np.arange(count)), min(folds, count)  # type: ignore[arg-type]
+    def deal(self, folds: int, key: int, y: Ints | None = None) -> Ints:
+        """Each sample's fold. ``y`` stands in for the samples' own classes."""
+        y, count = self._y if y is None else y, len(self._cohort)
+        has_control, has_case = (np.bincount(self._patients, y == code) > 0 for code in (CONTROL, CASE))
+        luck, folds = draws(key, np.arange(count)), min(folds, count)
         # Where the deal starts is drawn too, or the first fold would always take from the first cohort.
         fold = np.empty(count, np.int64)
-        fold[np.lexsort((luck, self._cohort, self._kind))] = (np.arange(count) + key % folds) % folds
+        fold[np.lexsort((luck, self._cohort, has_case.astype(np.int64) - has_control))] = (
+            np.arange(count) + key % folds
+        ) % folds
         return fold[self._patients]
 
 
@@ -50,15 +51,25 @@ def holds_out_cohorts(study: Study) -> bool:
     return len(study.cohorts) >= MIN_COHORTS
 
 
+class OuterFolds:
+    """A study's folds, under any seed and any permutation of its labels."""
+
+    def __init__(self, study: Study) -> None:
+        self._dealer = None if holds_out_cohorts(study) else PatientDealer(study.samples)
+        self._cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])
+        if self._dealer and min(class_patients(study).values()) < MIN_PATIENTS:
+            raise InputError(
+                f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} patients in each class. "
+                "Add samples, or pass --validate none to find, for a signature without held-out figures."
+            )
+
+    def masks(self, seed: int, y: Ints) -> list[Bools]:
+        """The held-out samples of each fold."""
+        fold = self._dealer.deal(FOLDS, task_key(seed, "folds"), y) if self._dealer else self._cohorts
+        return [fold == k for k in range(fold.max() + 1)]
+
+
 def outer_folds(study: Study, seed: int) -> dict[str, Bools]:
     """The held-out samples of each fold, by the fold's name."""
-    samples = study.samples
-    if holds_out_cohorts(study):
-        return {cohort.name: (samples["cohort"] == cohort.name).to_numpy() for cohort in study.cohorts}
-    if min(class_patients(study).values()) < MIN_PATIENTS:
-        raise InputError(
-            f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} patients in each class. "
-            "Add samples, or pass --validate none for a signature without held-out figures."
-        )
-    fold = PatientDealer(samples).deal(FOLDS, task_key(seed, "folds"))
-    return {str(k + 1): fold == k for k in np.unique(fold)}
+    masks = OuterFolds(study).masks(seed, study.y)
+    return {study.cohorts[k].name if holds_out_cohorts(study) else str(k + 1): held for k, held in enumerate(masks)}

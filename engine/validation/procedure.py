@@ -13,6 +13,8 @@ from genesift.engine.strategies.base import Context, Panel, Search, Strategy
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools
 
+MAX_SIZE = 1_000_000
+
 
 class Procedure(NamedTuple):
     """Everything that turns training samples into a signature."""

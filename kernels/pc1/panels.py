@@ -31,7 +31,7 @@ def pc1_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -
 
 def _toward_first_component(profiles: DeviceArray, start: DeviceArray, device: Device) -> DeviceArray:
     """A high power of the scatter matrix turns ``start`` onto PC1, and keeps the side that it was on."""
-    xp, transposed = device.xp, device.xp.matrix_transpose(profiles)
+    transposed = device.xp.matrix_transpose(profiles)
     by_sample = profiles.shape[1] > profiles.shape[2]
     power = transposed @ profiles if by_sample else profiles @ transposed
     for _ in range(SQUARINGS):

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from genesift.engine.commands.compare import CompareResult, compare, sweep
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
     from genesift.engine.commands.find import FindResult, find
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cohort",
+    "CompareResult",
     "DeResult",
     "DemoResult",
     "Descents",
@@ -41,6 +43,7 @@ __all__ = [
     "PredictResult",
     "Signature",
     "Study",
+    "compare",
     "de",
     "demo",
     "descend",
@@ -56,9 +59,11 @@ __all__ = [
     "read_expression",
     "read_signature",
     "read_study",
+    "sweep",
 ]
 
 _MODULES = {
+    "engine.commands.compare": ("CompareResult", "compare", "sweep"),
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),
     "engine.commands.find": ("FindResult", "find"),

@@ -22,7 +22,7 @@ from tests import datasets
 from tests.engine import omics, studies
 from tests.engine.studies import frames
 
-QUICK = {"strategy": "forest", "trees": 30, "candidates": 8, "repeats": 2, "device": "cpu"}
+QUICK = {"strategy": "forest", "trees": 30, "candidates": 8, "repeats": 2, "panels": 0, "device": "cpu"}
 
 
 def find(cohorts=None, **options):

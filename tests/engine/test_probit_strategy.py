@@ -15,7 +15,9 @@ from tests.engine.studies import frames
 
 
 def find(cohorts=None, **options):
-    return genesift.find(studies.study(cohorts), **{"strategy": "probit", "sizes": "4-20:4", "device": "cpu"} | options)
+    return genesift.find(
+        studies.study(cohorts), **{"strategy": "probit", "sizes": "4-20:4", "panels": 0, "device": "cpu"} | options
+    )
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,198 @@
+"""``compare`` and ``sweep``: many strategies and sizes on the same folds, resumably."""
+
+import operator
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from genesift.engine.commands.inputs import READING_OPTIONS, as_training, check_out
+from genesift.engine.errors import InputError
+from genesift.engine.names import listing
+from genesift.engine.readers.sources import Paths, input_file
+from genesift.engine.reports.blocks import Block
+from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
+from genesift.engine.results.folder import earlier_command
+from genesift.engine.results.result import Result, describe_study, make_summary
+from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.registry import make_strategy, strategy_class, strategy_names
+from genesift.engine.studies.study import InputFile, Study
+from genesift.engine.sweeps.completion import Hardware, completed
+from genesift.engine.sweeps.grid import Grid, enter
+from genesift.engine.sweeps.leaderboard import REFERENCE, leaderboard_tables
+from genesift.engine.sweeps.plan import as_plan, read_plan
+from genesift.engine.sweeps.runner import count_missing
+from genesift.engine.sweeps.store import FILE_NAME, open_store
+from genesift.kernels.devices.base import Device
+
+ALL = "all"
+_SHOWN_IN_SUMMARY = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CompareResult(Result):
+    """What ``compare`` and ``sweep`` return. After a dry run it has only the counts of tasks."""
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """A row for each study, setting and size, the highest held-out AUC first."""
+        return self.tables["leaderboard.csv"]
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row for each held-out fold."""
+        return self.tables["results.csv"]
+
+    def report(self) -> list[Block]:
+        return leaderboard_report(self.summary, self.tables) if self.tables else dry_run_report(self.summary)
+
+
+def compare(
+    data: Study | Paths,
+    *,
+    strategy: str | Strategy | Iterable[str | Strategy] = ALL,
+    size: int | Iterable[int | None] | None = None,
+    seed: int = 0,
+    permutations: int = 0,
+    panels: int = 0,
+    scaling: str | None = None,
+    threshold: str = "youden",
+    device: str | Device = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> CompareResult:
+    """Validate several strategies at several sizes on identical folds, and rank them.
+
+    A task that fails is recorded in ``failures.csv`` and counted in ``failed``, and the others go on.
+
+    Args:
+        data: A study, or what ``read_study`` takes.
+        strategy: Names, ``Strategy`` objects, or ``"all"``. ``ttest`` is always among them, as the reference.
+        size: The most genes, or several such sizes. None is a strategy's own size.
+        permutations: How many times to repeat the whole procedure on permuted labels.
+        panels: How many random panels to score beside each strategy and size.
+        workers: Start a local cluster of this many. A script needs ``if __name__ == "__main__":`` for that.
+        scheduler: The address of a dask scheduler to join instead.
+        out: A folder for the results and the finished tasks. The same call resumes from it.
+        options: Those of ``read_study``, and of any of the named strategies. The rest are as for ``find``.
+    """
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    strategies, hardware = _strategies(strategy, options), Hardware(device, workers, scheduler)
+    sizes = list(dict.fromkeys(size)) if isinstance(size, Iterable) else [size]
+    overwrite = _check_out(out, overwrite)
+    entry = enter("study", as_training(data, reading, progress)[0], scaling)
+    grid = Grid([entry], strategies, sizes, [operator.index(seed)], permutations, panels, threshold)
+    return _run("compare", grid, [], hardware, out, overwrite, progress)
+
+
+def sweep(
+    plan: str | PathLike[str] | Mapping[str, Any],
+    *,
+    dry_run: bool = False,
+    device: str | Device = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> CompareResult:
+    """Run studies × strategies × settings × seeds × permutations, as ``compare`` runs one study.
+
+    Args:
+        plan: A TOML file, or its content as a dictionary.
+        dry_run: Read the studies and count the tasks, but run and write nothing. The rest are as for ``compare``.
+    """
+    hardware = Hardware(device, workers, scheduler)
+    wanted = as_plan(plan, Path()) if isinstance(plan, Mapping) else read_plan(Path(plan))
+    inputs = [] if isinstance(plan, Mapping) else [input_file(Path(plan))]
+    overwrite = dry_run or _check_out(out, overwrite)
+    entries = [
+        enter(name, as_training(data, reading, progress)[0], wanted.scaling) for name, data, reading in wanted.studies
+    ]
+    grid = Grid(entries, wanted.strategies, **wanted.axes)
+    if not dry_run:
+        return _run("sweep", grid, inputs, hardware, out, overwrite, progress)
+    with open_store(Path(out) if out is not None and (Path(out) / FILE_NAME).exists() else None) as store:
+        counts = {"total": grid.tasks, "to_run": count_missing(grid, store), "failed": 0}
+    return CompareResult(_summary("sweep", grid, {"tasks": counts}, "", inputs), {})
+
+
+def _strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mapping[str, Any]) -> list[Strategy]:
+    """Each named strategy takes the options that it has."""
+    chosen: list[str | Strategy] = []
+    for item in [asked] if isinstance(asked, str | Strategy) else asked:
+        names = [name.strip() for name in item.split(",")] if isinstance(item, str) else [item]
+        chosen += [one for name in names for one in (strategy_names() if name == ALL else [name])]
+    known = {name: [f.name for f in fields(strategy_class(name))] for name in chosen if isinstance(name, str)}
+    if unknown := [option for option in options if not any(option in names for names in known.values())]:
+        raise InputError(
+            f"None of the strategies {listing(known, 12)} has the option {listing(unknown)}. Leave it out."
+        )
+    made = [
+        make_strategy(item, {k: v for k, v in options.items() if k in known[item]}) if isinstance(item, str) else item
+        for item in chosen
+    ]
+    return list({repr(strategy): strategy for strategy in (*made, make_strategy(REFERENCE, {}))}.values())
+
+
+def _check_out(out: str | PathLike[str] | None, overwrite: bool) -> bool:
+    """Whether the tables may be replaced. Those of a folder with stored tasks can always be made again."""
+    resuming = (
+        out is not None
+        and (Path(out) / FILE_NAME).is_file()
+        and earlier_command(Path(out)) in (None, "compare", "sweep")
+    )
+    check_out(out, overwrite or resuming)
+    return overwrite or resuming
+
+
+def _run(
+    command: str,
+    grid: Grid,
+    inputs: list[InputFile],
+    hardware: Hardware,
+    out: str | PathLike[str] | None,
+    overwrite: bool,
+    progress: bool,
+) -> CompareResult:
+    with completed(grid, None if out is None else Path(out), hardware, progress) as (store, ran, device):
+        tables = leaderboard_tables(grid, store)
+        counts = {"total": grid.tasks, "run": ran, "failed": len(tables.get("failures.csv", ()))}
+        board = tables["leaderboard.csv"][:_SHOWN_IN_SUMMARY].astype(object)
+        found = {"tasks": counts, "leaderboard": board.where(board.notna(), None).to_dict("records")}
+        result = CompareResult(_summary(command, grid, found, device, inputs), tables)
+        if out is not None:
+            result.save(out, overwrite=overwrite)
+            for left_by_a_crash in Path(out).glob("unfinished-*/results.csv"):
+                shutil.rmtree(left_by_a_crash.parent, ignore_errors=True)
+    return result
+
+
+def _summary(command: str, grid: Grid, found: dict[str, Any], device: str, inputs: list[InputFile]) -> dict[str, Any]:
+    first, *others = grid.entries
+    strategies = [
+        {"strategy": s.name, "strategy_version": s.version, **asdict(s)} for s in grid.strategies[:_SHOWN_IN_SUMMARY]
+    ]
+    seeds = len(grid.seeds) if isinstance(grid.seeds, range) else list(grid.seeds)
+    settings = {"strategies": strategies, "sizes": list(grid.sizes), "seeds": seeds, "threshold": grid.threshold}
+    settings |= {"permutations": grid.permutations, "panels": grid.panels}
+    studies = {
+        name: describe_study(study) | {"folds": folds, "scaling": scaling, "reading": dict(study.settings)}
+        for name, study, _, folds, scaling in grid.entries
+    }
+    counts = {"settings": len(grid.strategies), "seeds": len(grid.seeds)}
+    remarks = [(f"{name}: ", study) for name, study, *_ in others]
+    whole = first.study.remarking(
+        (lead + note for lead, study in remarks for note in study.notes),
+        (lead + caution for lead, study in remarks for caution in study.cautions),
+    )
+    inputs = [*(file for entry in others for file in entry.study.inputs), *inputs]
+    return make_summary(command, whole, found | {"grid": counts, "studies": studies}, settings, device, inputs)

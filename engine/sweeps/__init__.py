@@ -1,0 +1,1 @@
+"""Grids of tasks: how they are named, run, stored and summed up."""

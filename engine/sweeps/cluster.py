@@ -1,0 +1,157 @@
+"""Runs batches on a dask.distributed cluster: one that it starts on loopback, or one that it joins."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import dask.config
+from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, WorkerPlugin, as_completed, get_worker
+from threadpoolctl import threadpool_limits
+
+from genesift.engine.errors import InputError
+from genesift.engine.studies.study import Study
+from genesift.engine.sweeps.grid import Grid
+from genesift.engine.sweeps.runner import BATCH_SECONDS, Done, timed_run
+from genesift.engine.sweeps.tasks import Batch, Finished, Workbench, describe
+from genesift.kernels.devices.base import Device, DeviceError
+from genesift.kernels.devices.selection import select_device
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS = 15
+BATCHES_PER_SLOT = 2
+"""A worker has its next batch waiting while its last one's results travel."""
+_LOCAL_CONFIG = {
+    # dask would set these in our own environment too, and one of them slows every large allocation.
+    "distributed.nanny.pre-spawn-environ": {},
+    # Compiling a kernel holds the interpreter for longer than dask expects.
+    "distributed.admin.tick.limit": "1h",
+    "distributed.worker.profile.enabled": False,
+}
+
+_log = logging.getLogger(__name__)
+_choosing_device = threading.Lock()
+
+
+class _StudyPlugin(WorkerPlugin):  # type: ignore[misc]
+    """The scheduler keeps a plugin and hands it to every worker, also to one that joins or restarts later."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    @cached_property
+    def bench(self) -> Workbench:
+        return Workbench(self._study)
+
+
+def _device(name: str, kernels: tuple[str, ...], threads: int) -> Device:
+    from genesift.kernels.devices.cpu import CpuDevice
+
+    with _choosing_device:
+        device = select_device(name, *kernels)
+    return CpuDevice(threads) if device.kind == "cpu" else device
+
+
+def _describe_device(name: str, threads: int) -> str:
+    return _device(name, (), threads).description
+
+
+def _run_batch(plugin: str, batch: Batch, device: str, threads: int) -> Done:
+    with threadpool_limits(threads):
+        return timed_run(get_worker().plugins[plugin].bench, batch, _device(device, batch.strategy.kernels, threads))
+
+
+class Cluster:
+    def __init__(self, client: Any, grid: Grid, run_name: str, device: str, threads: int) -> None:
+        self._client, self._run_name, self._device, self._threads = client, run_name, device, threads
+        self._unsent = {entry.digest: entry.study for entry in grid.entries}
+        self._plugins: list[str] = []
+        if not client.nthreads():
+            _log.info("The scheduler has no workers yet. Waiting for one.")
+        first = client.submit(_describe_device, device, threads, pure=False).result()
+        self.description = f"{first}, on a cluster of {len(client.nthreads())} workers"
+
+    def _submit(self, batch: Batch) -> Any:
+        # A run that resumes has the same names, so it replaces what a killed one left on the cluster.
+        plugin = f"genesift-{self._run_name}-{batch.study}"
+        if study := self._unsent.pop(batch.study, None):
+            self._plugins.append(plugin)
+            self._client.register_plugin(_StudyPlugin(study), name=plugin)
+        return self._client.submit(_run_batch, plugin, batch, self._device, self._threads, pure=False)
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[Done]:
+        waiting, running, completed = iter(batches), dict[Any, Batch](), as_completed(loop=self._client.loop)
+        while True:
+            room = BATCHES_PER_SLOT * max(sum(self._client.nthreads().values()), 1) - len(running)
+            for batch in islice(waiting, max(room, 0)):
+                running[future := self._submit(batch)] = batch
+                completed.add(future)
+            if not running:
+                return
+            future = next(completed)
+            yield _outcome(future, running.pop(future))
+
+    def clear(self) -> None:
+        for plugin in self._plugins if self._client.status == "running" else ():
+            with suppress(OSError, ValueError):
+                self._client.unregister_worker_plugin(plugin)
+
+
+def _outcome(future: Any, batch: Batch) -> Done:
+    try:
+        done: Done = future.result()
+    except (CancelledError, DeviceError):
+        raise
+    except Exception as error:  # Such as a batch that cannot be unpickled there.
+        cause = "Every worker that ran it died." if isinstance(error, KilledWorker) else describe(error)
+        return Done(batch, [Finished(task, [], cause) for task in batch.tasks], BATCH_SECONDS * len(batch.tasks))
+    return done
+
+
+def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int]:
+    """Each worker's environment, and its threads: one worker for each card, or for each share of the cores."""
+    cores = select_device("cpu").workers(1 << 16, 1)
+    if device.kind == "cuda":
+        from genesift.kernels.devices.cuda import describe_cards
+
+        count, visible = len(describe_cards()), os.environ.get("CUDA_VISIBLE_DEVICES")
+        cards = (visible.split(",") if visible else list(map(str, range(count))))[:count]
+        environments = [{"CUDA_VISIBLE_DEVICES": card.strip()} for card in cards[:asked]]
+    else:
+        environments = [{} for _ in range(min(asked, cores))]
+    if len(environments) < asked:
+        _log.info("Starting %d workers, one for each %s.", len(environments), "card" if environments[0] else "core")
+    return environments, max(1, cores // len(environments))
+
+
+def _local_cluster(environments: list[dict[str, str]]) -> Any:
+    quiet = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    worker = {**quiet, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
+    workers = {k: {"cls": Nanny, "options": {**worker, "env": env}} for k, env in enumerate(environments)}
+    return SpecCluster(workers, {"cls": Scheduler, "options": quiet}, silence_logs=logging.ERROR)
+
+
+@contextmanager
+def cluster(grid: Grid, run_name: str, device: str, workers: int | None, scheduler: str | None) -> Iterator[Cluster]:
+    """On a cluster that is joined, each of a worker's threads runs one batch on one core, as dask expects."""
+    with ExitStack() as stack:
+        address, threads = scheduler, 1
+        if workers:
+            environments, threads = local_workers(workers, select_device(device))
+            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+            address = stack.enter_context(_local_cluster(environments))
+        try:
+            client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"No dask scheduler answers at {scheduler} ({error}). Check --scheduler.") from None
+        try:
+            executor = Cluster(client, grid, run_name, device, threads)
+            stack.callback(executor.clear)
+            yield executor
+        except (CancelledError, ConnectionError) as error:
+            raise InputError(f"The scheduler was lost ({error!r}). The same command will go on from here.") from None

@@ -1,0 +1,90 @@
+"""A grid: studies × strategies with their settings × seeds × permutations × folds. Each point is a task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.signatures.scaling import choose_scaling
+from genesift.engine.signatures.threshold import THRESHOLD_RULES
+from genesift.engine.strategies.base import Strategy
+from genesift.engine.studies.study import Study
+from genesift.engine.sweeps.digests import changed_options, setting_digest, study_digest
+from genesift.engine.validation.folds import outer_folds
+from genesift.engine.validation.procedure import MAX_SIZE
+from genesift.engine.validation.random_panels import MAX_PANELS
+
+MAX_TASKS, MAX_SEED = 100_000_000, 2**63 - 1
+
+
+class Entry(NamedTuple):
+    """A study that is ready for training."""
+
+    name: str
+    study: Study
+    digest: str
+    folds: tuple[str, ...]
+    """Their names, which no seed or permutation changes."""
+    scaling: str
+
+
+def enter(name: str, study: Study, scaling: str | None) -> Entry:
+    return Entry(name, study, study_digest(study), tuple(outer_folds(study, 0)), choose_scaling(study, scaling))
+
+
+class Setting(NamedTuple):
+    """One strategy with one choice of its options, on one study."""
+
+    entry: Entry
+    strategy: Strategy
+    digest: str
+
+    @property
+    def options(self) -> str:
+        """Those that differ from the defaults, in words."""
+        return " ".join(f"{name}={value}" for name, value in changed_options(self.strategy).items())
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    entries: Sequence[Entry]
+    strategies: Sequence[Strategy]
+    sizes: Sequence[int | None] = (None,)
+    """None is a strategy's own size. One search serves them all."""
+    seeds: Sequence[int] = (0,)
+    permutations: int = 0
+    panels: int = 0
+    threshold: str = "youden"
+    observed: bool = True
+    """Whether the true labels are run too."""
+
+    def __post_init__(self) -> None:
+        check_choice("threshold", self.threshold, THRESHOLD_RULES)
+        check_count("permutations", self.permutations, 0, MAX_TASKS)
+        check_count("panels", self.panels, 0, MAX_PANELS)
+        for size in self.sizes:
+            check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+        if not 0 < self.tasks <= MAX_TASKS or not self.sizes:
+            raise InputError(f"The grid has {self.tasks * bool(self.sizes):,} tasks. It needs from 1 to {MAX_TASKS:,}.")
+        for seed in (min(self.seeds), max(self.seeds)):
+            check_count("seed", seed, -MAX_SEED, MAX_SEED)
+
+    @property
+    def labellings(self) -> range:
+        """The permutations' numbers, where 0 is the true labels."""
+        return range(int(not self.observed), self.permutations + 1)
+
+    @property
+    def tasks(self) -> int:
+        folds = sum(len(entry.folds) for entry in self.entries)
+        return folds * len(self.strategies) * len(self.seeds) * len(self.labellings)
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return list(self._settings())
+
+    def _settings(self) -> Iterator[Setting]:
+        for entry in self.entries:
+            for strategy in self.strategies:
+                yield Setting(entry, strategy, setting_digest(entry.digest, strategy, entry.scaling, self.threshold))

@@ -1,0 +1,128 @@
+"""The tables of ``compare`` and ``sweep``."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.sweeps.grid import Entry, Grid, Setting
+from genesift.engine.sweeps.store import Store
+from genesift.engine.sweeps.tally import FOLD_COLUMNS, Tally, permuted_aucs, tally
+from genesift.engine.validation.bootstrap import TAIL, AucBootstrap, auc_interval
+from genesift.engine.validation.folds import OuterFolds
+from genesift.engine.validation.permutations import p_value
+from genesift.kernels.arrays import Floats
+
+REFERENCE = "ttest"
+NOISE = 0.02
+"""Between training sets, AUCs differ by about this much, which a bootstrap of held-out patients does not see."""
+NAMES = ["study", "strategy", "settings", "size"]
+FIGURES = ["auc", "auc_low", "auc_high", "difference", "difference_low", "difference_high", "gene_count", "stability"]
+FIGURES += ["seconds", "random_auc", "random_p", "permuted_auc", "permutation_p"]
+_FAILURE_COLUMNS = [*NAMES[:3], "permutation", "seed", "fold", "cause"]
+
+
+class _Estimate(NamedTuple):
+    auc: float
+    replicates: Floats
+    """Every estimate of a study weighs the patients alike in each replicate, so differences are paired."""
+
+
+def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
+    board: list[dict[str, Any]] = []
+    folds, nulls = _Rows([*NAMES, *FOLD_COLUMNS]), _Rows([*NAMES, "permutation", "auc"])
+    for entry in grid.entries:
+        # The reference goes first, so that each other estimate can be dropped once it has been compared.
+        settings = sorted((s for s in grid.settings if s.entry is entry), key=lambda s: not _is_reference(s))
+        bootstrap, outer = AucBootstrap(entry.study.samples, grid.seeds[0]), OuterFolds(entry.study)
+        references: dict[int | None, _Estimate | None] = {}
+        for setting, size in ((setting, size) for setting in settings for size in grid.sizes):
+            names, total = (entry.name, setting.strategy.name, setting.options, size), tally(grid, setting, size, store)
+            null, estimate = list(permuted_aucs(grid, setting, size, store)), _estimate(total, entry, outer, bootstrap)
+            row = dict(zip(NAMES, names, strict=True)) | _figures(total, estimate, bootstrap, null, grid.panels)
+            if _is_reference(setting):
+                references[size] = estimate
+            board.append(row | _against(estimate, references.get(size), _is_reference(setting)))
+            folds.add(names, total.rows)
+            nulls.add(names, list(enumerate(null, 1)))
+    ranked = pd.DataFrame(board, columns=[*NAMES, *FIGURES[:6], "verdict", *FIGURES[6:]])
+    ranked = ranked.astype({"size": "Int64"} | dict.fromkeys(FIGURES, float))
+    order = np.lexsort((ranked["gene_count"], -ranked["auc"].round(12), pd.factorize(ranked["study"])[0]))
+    tables = {"results.csv": folds.table(), "leaderboard.csv": ranked.take(order).reset_index(drop=True)}
+    if grid.permutations:
+        tables["permutations.csv"] = nulls.table()
+    if failures := list(failure_rows(grid, store)):
+        tables["failures.csv"] = pd.DataFrame(failures, columns=_FAILURE_COLUMNS)
+    return tables
+
+
+class _Rows:
+    """Gathers rows into a table. Python's tuples take several times its memory, so they are not kept long."""
+
+    _CHUNK = 5000
+
+    def __init__(self, columns: list[str]) -> None:
+        self._columns, self._rows, self._chunks = columns, list[tuple[Any, ...]](), list[pd.DataFrame]()
+
+    def add(self, names: tuple[Any, ...], rows: list[tuple[Any, ...]]) -> None:
+        for row in rows:
+            self._rows.append((*names, *row))
+            if len(self._rows) == self._CHUNK:
+                self._close_chunk()
+
+    def _close_chunk(self) -> None:
+        self._chunks.append(pd.DataFrame(self._rows, columns=self._columns).astype({"size": "Int64"}))
+        self._rows = []
+
+    def table(self) -> pd.DataFrame:
+        if self._rows:
+            self._close_chunk()
+        return pd.concat(self._chunks, ignore_index=True)
+
+
+def failure_rows(grid: Grid, store: Store) -> Iterator[tuple[Any, ...]]:
+    for setting in grid.settings:
+        for (permutation, seed, fold), cause in store.failures(setting).items():
+            entry = setting.entry
+            yield entry.name, setting.strategy.name, setting.options, permutation, seed, entry.folds[fold], cause
+
+
+def _is_reference(setting: Setting) -> bool:
+    return setting.strategy.name == REFERENCE and not setting.options
+
+
+def _estimate(total: Tally, entry: Entry, outer: OuterFolds, bootstrap: AucBootstrap) -> _Estimate | None:
+    if np.isnan(total.auc):
+        return None
+    y, each = entry.study.y, []
+    for seed, folds in total.scores.items():
+        scores, numbers = np.empty(len(y)), np.empty(len(y), np.int64)
+        for k, held in enumerate(outer.masks(seed, y)):
+            scores[held], numbers[held] = folds[k], k
+        found = bootstrap.cohorts(scores, numbers).values()
+        each.append(np.mean([cohort.replicates - cohort.auc for cohort in found], axis=0))
+    return _Estimate(total.auc, total.auc + np.mean(each, axis=0))
+
+
+def _figures(
+    total: Tally, estimate: _Estimate | None, bootstrap: AucBootstrap, null: list[float], panels: int
+) -> dict[str, float]:
+    found = {"auc": total.auc, "gene_count": total.gene_count, "stability": total.stability, "seconds": total.seconds}
+    if estimate is None:
+        return found
+    found["auc_low"], found["auc_high"] = auc_interval(*estimate, sum(bootstrap.patients))
+    if panels:
+        found |= {"random_auc": np.median(total.random_aucs), "random_p": p_value(total.auc, total.random_aucs)}
+    if finished := [value for value in null if not np.isnan(value)]:
+        found |= {"permuted_auc": float(np.median(finished)), "permutation_p": p_value(total.auc, finished)}
+    return found
+
+
+def _against(estimate: _Estimate | None, reference: _Estimate | None, is_reference: bool) -> dict[str, Any]:
+    if estimate is None or reference is None or is_reference:
+        return {"verdict": "incomplete" if estimate is None else "reference" if is_reference else ""}
+    difference = estimate.auc - reference.auc
+    low, high = np.quantile(estimate.replicates - reference.replicates, [TAIL, 1 - TAIL])
+    verdict = "within noise" if low <= 0 <= high or abs(difference) <= NOISE else "better" if low > 0 else "worse"
+    return {"difference": difference, "difference_low": low, "difference_high": high, "verdict": verdict}

@@ -1,0 +1,150 @@
+"""Reads a sweep's TOML file. docs/sweeps.md describes it."""
+
+import glob
+import inspect
+import math
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from difflib import get_close_matches
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import listing, quoted
+from genesift.engine.readers.sources import read_study
+from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.registry import make_strategy, strategy_class
+from genesift.engine.sweeps.grid import MAX_TASKS
+
+MAX_BYTES, MAX_SETTINGS = 16 << 20, 1_000_000
+OWN_SIZE = "own"
+_KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", "threshold")
+_READING = {name: p for name, p in inspect.signature(read_study).parameters.items() if name not in ("data", "progress")}
+_PATH_KEYS = ("samples", "platform", "methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course")
+
+
+class StudyPlan(NamedTuple):
+    name: str
+    data: list[Path]
+    reading: dict[str, Any]
+    """Options of ``read_study``."""
+
+
+class Plan(NamedTuple):
+    studies: list[StudyPlan]
+    strategies: list[Strategy]
+    scaling: str | None
+    axes: dict[str, Any]
+    """The other fields of a ``Grid``."""
+
+
+def read_plan(path: Path) -> Plan:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB. Give a sweep's TOML file.")
+        record = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Give a sweep's TOML file.") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. Mend it.") from None
+    try:
+        return as_plan(record, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
+    """Paths count from ``base``."""
+    _check_keys(record, _KEYS, "a sweep")
+    studies = [_study(item, base) for item in _tables(record, "studies", "data")]
+    if len({study.name for study in studies}) < len(studies):
+        raise InputError(f"the studies are named {listing(study.name for study in studies)}. Give each its own name.")
+    strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item)]
+    axes = {name: record[name] for name in ("permutations", "panels", "threshold") if name in record}
+    axes["sizes"] = [None if size == OWN_SIZE else size for size in _distinct(record.get("sizes", OWN_SIZE), "sizes")]
+    axes["seeds"] = _seeds(record.get("seeds", 1))
+    return Plan(
+        studies, list({repr(strategy): strategy for strategy in strategies}.values()), record.get("scaling"), axes
+    )
+
+
+def _check_keys(table: Mapping[str, Any], known: Collection[str], owner: str) -> None:
+    for key in table:
+        if key not in known:
+            near = get_close_matches(str(key).replace("-", "_").lower(), known, 1)
+            fix = f"Did you mean {quoted(near[0])}?" if near else f"It has {listing(known, 30)}."
+            astray = " A sweep's own keys must stand above the first [[table]]." if key in _KEYS else ""
+            raise InputError(f"{owner} has no key {quoted(key)}. {fix}{astray}")
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _distinct(value: Any, key: str) -> list[Any]:
+    values = _as_list(value)
+    if not values or not all(isinstance(item, str | int | float) for item in values):
+        raise InputError(f"{key} must be a value, or a list of one or more values.")
+    return list(dict.fromkeys(values))
+
+
+def _tables(record: Mapping[str, Any], key: str, main: str) -> list[Mapping[str, Any]]:
+    """Plain text stands for a table that has only its main key."""
+    tables = [{main: item} if isinstance(item, str) else item for item in _as_list(record.get(key, []))]
+    if not tables or not all(isinstance(table, Mapping) for table in tables):
+        raise InputError(f"a sweep needs at least one [[{key}]] table.")
+    return tables
+
+
+def _seeds(value: Any) -> Sequence[int]:
+    if type(value) is int and 1 <= value <= MAX_TASKS:
+        return range(value)
+    if isinstance(value, list | tuple | range) and value and all(type(seed) is int for seed in value):
+        return list(dict.fromkeys(value))
+    raise InputError(f"seeds must be a list of whole numbers, or how many to take from 0, not {quoted(value)}.")
+
+
+def _paths(value: Any, base: Path, key: str) -> list[Path]:
+    """A name that matches nothing is kept, for the reader to say so."""
+    paths = []
+    for name in map(str, _distinct([str(item) if isinstance(item, Path) else item for item in _as_list(value)], key)):
+        found = [] if (base / name).exists() else sorted(glob.glob(name, root_dir=base))  # noqa: PTH207 (may be absolute)
+        paths += [base / match for match in found or [name]]
+    return paths
+
+
+def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
+    _check_keys(table, ("name", "data", *_READING), "a study")
+    if "data" not in table:
+        raise InputError("a study needs data: a cohort folder, or a list of them.")
+    data, reading = _paths(table["data"], base, "data"), dict[str, Any]()
+    for key, value in table.items():
+        if key in _PATH_KEYS:
+            paths = _paths(value, base, key)
+            reading[key] = paths[0] if len(paths) == 1 else paths
+        elif key in ("case", "control"):
+            reading[key] = _distinct(value, key)
+        elif key in _READING:
+            if not isinstance(value, kind := bool if isinstance(_READING[key].default, bool) else str):
+                raise InputError(f"a study's {key} must be {'true or false' if kind is bool else 'text'}.")
+            reading[key] = value
+    return StudyPlan(str(table.get("name", study_name(data))), data, reading)
+
+
+def study_name(data: Sequence[Path]) -> str:
+    """The name of its one path, or of the folder that holds the first of several."""
+    first = data[0].absolute()
+    return (first if len(data) == 1 else first.parent).name or "study"
+
+
+def _settings(table: Mapping[str, Any]) -> list[Strategy]:
+    """Every combination of the options that are lists."""
+    if not isinstance(name := table.get("name"), str):
+        raise InputError('a strategy needs a name, such as name = "rdfs".')
+    _check_keys(table, ("name", *(option.name for option in fields(strategy_class(name)))), f"the strategy {name}")
+    axes = {key: _distinct(value, key) for key, value in table.items() if key != "name"}
+    if (count := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
+        raise InputError(f"{name} has {count:,} settings, and the limit is {MAX_SETTINGS:,}. Split the sweep.")
+    return [make_strategy(name, dict(zip(axes, values, strict=True))) for values in product(*axes.values())]

@@ -1,0 +1,63 @@
+"""The cheap null: random genes in place of the chosen ones, with the same model on the same folds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from genesift.engine.signatures.frames import frame_of
+from genesift.engine.strategies.base import Context, Strategy
+from genesift.engine.studies.study import CASE, Study
+from genesift.engine.validation.auc import mean_cohort_aucs
+from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.draws import draws, task_key
+
+PANELS, MAX_PANELS = 2000, 1_000_000
+_GENES_AT_ONCE = 1 << 22
+
+
+def draw_panels(genes: int, size: int, numbers: range, seed: int) -> Ints:
+    """Panels × size different genes. A larger size only adds to a panel, so folds share as much as they can."""
+    keys = draws(task_key(seed, "panels"), numbers)
+    rows, pool = np.arange(len(keys)), np.tile(np.arange(genes, dtype=np.int32), (len(keys), 1))
+    for k in range(size):
+        other = k + (draws(keys, k) % (genes - k)).astype(np.int64)
+        pool[rows, k], pool[rows, other] = pool[rows, other], pool[rows, k]
+    return pool[:, :size].astype(np.int64)
+
+
+def random_aucs(
+    strategy: Strategy,
+    scaling: str,
+    study: Study,
+    training: Study,
+    held: Bools,
+    size: int,
+    panels: int,
+    context: Context,
+) -> dict[int, Floats]:
+    """Each panel's AUC in one fold, by the number of the cohort. ``context`` advances by one."""
+    genes = training.cohorts[0].genes
+    frame = frame_of(training, genes.tolist(), strategy.units_for(training), scaling)
+    new, y = frame.held_out(study, held)[0], study.y[held] == CASE
+    cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])[held]
+    judged = [int(k) for k in np.unique(cohorts) if 0 < y[cohorts == k].mean() < 1]
+    parts: dict[int, list[Floats]] = {k: [] for k in judged}
+    step = max(1, _GENES_AT_ONCE // len(genes))
+    for first in range(0, panels if judged else 0, step):
+        numbers = range(first, min(first + step, panels))
+        used, columns = np.unique(draw_panels(len(genes), size, numbers, context.seed), return_inverse=True)
+        pooled = frame.pooled._replace(X=frame.pooled.X[:, used], means=frame.pooled.means[used])
+        own = frame.training.with_genes(frame.training.cohorts[0].genes[used])
+        scores = strategy.score_panels(pooled, own, new[:, used], columns, context)
+        for k in judged:
+            parts[k].append(mean_cohort_aucs(scores[:, cohorts == k], y[cohorts == k], cohorts[cohorts == k]))
+        context.advance(len(numbers) / panels)
+    return {k: np.concatenate(found) for k, found in parts.items()}
+
+
+def mean_over_folds(folds: Sequence[Mapping[int, Any]]) -> Any:
+    """The mean over cohorts of the mean over each one's folds, as for the held-out AUC. NaN if there is none."""
+    cohorts = sorted({k for fold in folds for k in fold})
+    means = [sum(own := [fold[k] for fold in folds if k in fold]) / len(own) for k in cohorts]
+    return sum(means) / len(means) if means else np.nan
