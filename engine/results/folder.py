@@ -3,15 +3,19 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 
 SUMMARY = "summary.json"
 COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", "report.html")
+
+Content: TypeAlias = str | Callable[[Path], None]
+"""A file's text, or a function that writes a file too large to hold as text."""
 
 
 def check_folder(out: Path, overwrite: bool) -> None:
@@ -33,11 +37,23 @@ def check_folder(out: Path, overwrite: bool) -> None:
         )
 
 
-def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Write all files aside and then move them in. summary.json goes last, and marks a complete result."""
+def write_folder(
+    out: Path, files: Mapping[str, Content], overwrite: bool, inputs: Iterable[Path], studies: Iterable[str] = ()
+) -> None:
+    """Write all files aside and then move them in. summary.json goes last, and marks a complete result.
+
+    ``studies`` names subfolders of cohort folders. The last run's cohorts there are removed with its other files.
+    """
     read = {path.resolve() for path in inputs}
     staging = _stage(out, files)
-    stale = [name for name in _earlier_files(out) if name not in files]
+    earlier, cohorts = _earlier_files(out), [name for study in studies for name in _cohort_files(out, study)]
+    stale = [name for name in earlier if name not in files and (Path(name).name == name or name in cohorts)]
+    written = {Path(name).parts[0] for name in files}
+    if strays := [name for name in cohorts if name not in (*files, *stale) and Path(name).parts[0] in written]:
+        raise InputError(
+            f"{out} holds {listing(strays)}, which would be read together with the new cohorts. Move them away, or "
+            f"choose another --out. The new results are in {staging}."
+        )
     taken = [name for name in (*files, *stale) if (out / name).exists()]
     blocked = [name for name in taken if (out / name).resolve() in read or (out / name).is_dir()]
     if blocked or (taken and not overwrite):
@@ -52,17 +68,23 @@ def write_folder(out: Path, files: Mapping[str, str], overwrite: bool, inputs: I
     except OSError as error:
         raise InputError(f"{error.filename} cannot be replaced ({error.strerror}). The rest is in {staging}.") from None
     shutil.rmtree(staging)
+    for folder in (folder for name in stale for folder in Path(name).parents[:-1]):
+        with suppress(OSError):
+            (out / folder).rmdir()
 
 
-def _stage(out: Path, files: Mapping[str, str]) -> Path:
+def _stage(out: Path, files: Mapping[str, Content]) -> Path:
     existed, staging = True, None
     try:
         existed = out.exists()
         out.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
-        for name, text in files.items():
+        for name, content in files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+            if callable(content):
+                content(staging / name)
+            else:
+                (staging / name).write_text(content, encoding="utf-8", errors="backslashreplace", newline="")
     except BaseException as error:
         if staging:
             shutil.rmtree(staging, ignore_errors=True)
@@ -77,12 +99,17 @@ def _stage(out: Path, files: Mapping[str, str]) -> Path:
     return staging
 
 
+def _cohort_files(out: Path, study: str) -> list[str]:
+    patterns = ("expression.*", "*/expression.*", "*/samples.*")
+    return sorted(path.relative_to(out).as_posix() for pattern in patterns for path in (out / study).glob(pattern))
+
+
 def _earlier_files(out: Path) -> list[str]:
-    """What the last run wrote straight into this folder, which must not outlive its summary."""
+    """What the last run says that it wrote. Anyone can edit that list, so a name in it may lead anywhere."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         summary = json.loads((out / SUMMARY).read_bytes())
         if "genesift" in summary["versions"]:
-            return [name for name in summary["files"] if Path(name).name == name]
+            return [name for name in summary["files"] if isinstance(name, str)]
     return []
 
 

@@ -4,19 +4,19 @@ import json
 import math
 import platform
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 import genesift
 from genesift.engine.reports.blocks import Block, as_html
-from genesift.engine.results.folder import SUMMARY, write_folder
+from genesift.engine.results.folder import SUMMARY, Content, write_folder
 from genesift.engine.spreadsheets import guarded
 from genesift.engine.studies.study import CASE, InputFile, Study
 
@@ -30,6 +30,9 @@ class Result(ABC):
     tables: dict[str, pd.DataFrame]
     """The CSV files, by name."""
 
+    _study_folders: ClassVar[tuple[str, ...]] = ()
+    """Subfolders that are read as a whole, and so must hold no cohort but this result's."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(tables={list(self.tables)}, summary keys={list(self.summary)})"
 
@@ -37,16 +40,18 @@ class Result(ABC):
     def report(self) -> list[Block]:
         """The result in words and small tables."""
 
-    def _other_files(self) -> dict[str, str]:
+    def _other_files(self) -> Mapping[str, Content]:
         return {}
 
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result files into a folder. Those of an earlier run are replaced only with ``overwrite``."""
         command = self.summary["command"]
-        files = {name: as_csv(table) for name, table in self.tables.items()} | self._other_files()
+        files: dict[str, Content] = {name: as_csv(table) for name, table in self.tables.items()}
+        files |= self._other_files()
         files["report.html"] = as_html(f"genesift {command}", self.report())
         files[SUMMARY] = as_json(self.summary | {"files": sorted([*files, SUMMARY])})
-        write_folder(Path(out), files, overwrite, (Path(file["path"]) for file in self.summary["inputs"]))
+        inputs = (Path(file["path"]) for file in self.summary["inputs"])
+        write_folder(Path(out), files, overwrite, inputs, self._study_folders)
 
 
 def as_csv(table: pd.DataFrame) -> str:
