@@ -17,6 +17,7 @@ for _command in (
     sweeps.compare,
     sweeps.sweep,
     stages.de,
+    stages.explore,
     stages.network,
     signatures.demo,
     machine.devices,

@@ -1,16 +1,45 @@
 """The commands that run the papers' stages on their own."""
 
+from functools import partial
 from typing import Any
 
 from genesift.cli.methods import CANDIDATES, FORESTS, STAGES
-from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, results, with_options
+from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, Group, option, results, with_options
 from genesift.cli.running import run
+
+_patterns = partial(option, rich_help_panel="Components and clusters")
+PATTERNS: Group = {
+    "top": _patterns(float, "The percentage of genes to keep, from the most variable.", shown="10"),
+    "variation": _patterns(
+        str,
+        "auto ranks genes by coefficient of variation, or by standard deviation if values go below zero.",
+        default="auto",
+        metavar="auto|cv|sd",
+    ),
+    "components": _patterns(int, "The most principal components to report.", shown="10"),
+    "within_cohorts": _patterns(
+        bool, "Use z-scores within each cohort, to see past the cohorts' differences.", "--within-cohorts"
+    ),
+    "batch": _patterns(list[str], "A column of batches whose name does not say so. Repeat it for several."),
+}
+_split = partial(option, rich_help_panel="Training and validation sets")
+SPLIT: Group = {
+    "split": _split(bool, "Write the two sets as cohort folders.", "--split/--no-split", default=True),
+    "strata": _split(list[str], "A column to balance, beside the cohort and the label. Repeat it for several."),
+    "every": _split(int, "One patient in this many goes to the validation set.", shown="3"),
+}
 
 
 @with_options(READING, DEVICE, results("de"))
 def de(data: Data, **options: Any) -> None:
     """Test every gene for differential expression, within each cohort and across them."""
     run("de", data=data, **options)
+
+
+@with_options(READING, PATTERNS, SPLIT, results("explore"))
+def explore(data: Data, **options: Any) -> None:
+    """Look for batch effects and clusters, and split the samples into a training and a validation set."""
+    run("explore", data=data, **options)
 
 
 @with_options(READING, VALIDATE, CANDIDATES, FORESTS, STAGES, SEED, DEVICE, results("network"))

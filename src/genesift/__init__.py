@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from genesift.engine.commands.compare import CompareResult, compare, sweep
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
+    from genesift.engine.commands.explore import ExploreResult, explore
     from genesift.engine.commands.find import FindResult, find
     from genesift.engine.commands.network import NetworkResult, network
     from genesift.engine.commands.predict import PredictResult, predict
@@ -37,6 +38,7 @@ __all__ = [
     "DemoResult",
     "Descents",
     "DeviceError",
+    "ExploreResult",
     "FindResult",
     "InputError",
     "NetworkResult",
@@ -48,6 +50,7 @@ __all__ = [
     "demo",
     "descend",
     "devices",
+    "explore",
     "find",
     "forest_cv",
     "granger",
@@ -66,6 +69,7 @@ _MODULES = {
     "engine.commands.compare": ("CompareResult", "compare", "sweep"),
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),
+    "engine.commands.explore": ("ExploreResult", "explore"),
     "engine.commands.find": ("FindResult", "find"),
     "engine.commands.network": ("NetworkResult", "network"),
     "engine.commands.predict": ("PredictResult", "predict"),

@@ -1,0 +1,244 @@
+"""``explore``: a first look at a study, and a split into a training and a validation set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from genesift.engine.commands.inputs import as_study, check_out, ignoring_side_tables, with_scale_caution
+from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.exploration.associations import associations
+from genesift.engine.exploration.batches import batch_cautions, label_associations
+from genesift.engine.exploration.components import MAX_COMPONENTS, principal_components
+from genesift.engine.exploration.factors import Factor, covariate_table, factors_of, labels_of, named_columns
+from genesift.engine.exploration.split import SETS, TRAINING, VALIDATION, systematic_split
+from genesift.engine.exploration.trees import MAX_CLUSTERED_GENES, MAX_SAMPLES, cluster
+from genesift.engine.exploration.variation import MEASURES, filled_values, most_variable
+from genesift.engine.names import counted, listing, quoted
+from genesift.engine.progress import progress_bar
+from genesift.engine.readers.sources import Paths
+from genesift.engine.reports.blocks import Block
+from genesift.engine.reports.explore import explore_report
+from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates
+from genesift.engine.results.folder import Content
+from genesift.engine.results.result import Result, make_summary
+from genesift.engine.studies.labels import as_labels, describe_labels
+from genesift.engine.studies.repeats import check_no_repeats
+from genesift.engine.studies.study import NO_CLASS, Study
+from genesift.kernels.arrays import Bools, Floats
+
+MIN_SAMPLES = 3
+MAX_EVERY = 100
+
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExploreResult(Result):
+    study: Study
+    """The samples that were explored, with all their genes."""
+
+    _study_folders = SETS
+
+    @property
+    def genes(self) -> list[str]:
+        """What the filter kept, the most variable first."""
+        return list(self.summary["genes"])
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row for each sample, with its score on each component."""
+        return self.tables["scores.csv"]
+
+    @property
+    def associations(self) -> pd.DataFrame:
+        """A row for each component and each of the label, the cohort and the covariates."""
+        return self.tables["associations.csv"]
+
+    @property
+    def training(self) -> Study:
+        """The training set, for ``find``."""
+        return self._part(TRAINING)
+
+    @property
+    def validation(self) -> Study:
+        """The validation set, for ``predict``."""
+        return self._part(VALIDATION)
+
+    def report(self) -> list[Block]:
+        return explore_report(self.summary, self.tables)
+
+    def _rows(self, name: str) -> Bools:
+        return (self.tables["split.csv"]["set"] == name).to_numpy()
+
+    def _part(self, name: str) -> Study:
+        if not (self.summary["split"] and self.summary["split"][name]):
+            raise InputError(f"There is no {name} set. Pass split=True, and see the cautions in the summary.")
+        return self.study.take(self._rows(name))
+
+    def _other_files(self) -> dict[str, Content]:
+        files: dict[str, Content] = {}
+        for name in SETS if self.summary["split"] else ():
+            for cohort, rows in zip(self.study.cohorts, self.study.split(self._rows(name)), strict=True):
+                if rows.any():
+                    files |= cohort_files(f"{name}/{self.summary['split']['folders'][cohort.name]}", cohort, rows)
+        return files
+
+
+def explore(
+    data: Study | Paths,
+    *,
+    top: float = 10,
+    variation: str = "auto",
+    components: int = 10,
+    within_cohorts: bool = False,
+    batch: str | Sequence[str] = (),
+    split: bool = True,
+    strata: str | Sequence[str] = (),
+    every: int = 3,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **reading: Any,
+) -> ExploreResult:
+    """Filter genes by variation, find components and clusters, and set every third patient aside for validation.
+
+    Args:
+        data: A study, or what ``read_study`` takes. Labels and sample sheets are optional.
+        top: The percentage of genes to keep.
+        variation: ``"cv"``, ``"sd"``, or ``"auto"`` for the coefficient of variation unless values go below zero.
+        components: The most principal components to report.
+        within_cohorts: Turn the kept genes into z-scores within each cohort, to see past the cohorts' differences.
+        batch: Covariates that are batches, beside those whose names say so.
+        split: Make the training and validation sets.
+        strata: Covariates to balance between the sets, beside the cohort and the label.
+        every: One patient in this many goes to the validation set.
+        out: A folder for the result files. Without it, nothing is written.
+        overwrite: Replace the results of an earlier run in that folder.
+        progress: Show progress bars in a terminal or a notebook.
+        reading: Options of ``read_study``, if ``data`` is not a study. With ``case``, samples of neither class are
+            left out.
+    """
+    _check_options(top, variation, components, every)
+    check_out(out, overwrite)
+    given = _samples_to_explore(as_study(data, reading, progress))
+    study = ignoring_side_tables(with_scale_caution(given), "explore")
+    covariates, aligned = covariate_table(study), study.with_shared_genes()
+    batches = named_columns(covariates, as_labels(batch), "batch", study)
+    balanced = named_columns(covariates, as_labels(strata), "strata", study)
+    samples = study.samples[["sample", "cohort", "label", "patient"]].assign(label=labels_of(study))
+
+    with progress_bar("Exploring", 4, progress) as advance:
+        ranking = most_variable(aligned, variation, top)
+        values = filled_values(aligned.with_genes(ranking.kept), within_cohorts)
+        advance(1)
+        pca = principal_components(values, ranking.kept, components)
+        study, tests = _associate(study.remarking(ranking.notes), pca.scores, factors_of(study, covariates, batches))
+        advance(1)
+        study, trees = _cluster(study, values, samples, ranking.kept)
+        advance(1)
+        study, sets = _split(study, aligned, covariates[balanced], every) if split else (study, None)
+        advance(1)
+
+    tables = {
+        "genes.csv": ranking.genes.join(pca.loadings, on="gene"),
+        "components.csv": pca.variance,
+        "scores.csv": samples.join(pca.scores),
+        "covariates.csv": _with_ids(covariates, samples[["sample", "cohort"]]),
+        **tests,
+        **trees,
+        **({} if sets is None else {"split.csv": sets}),
+    }
+    found = {
+        "genes": ranking.kept,
+        "filter": {"measure": ranking.measure, "ranked": ranking.genes["variation"].count()},
+        "components": pca.variance.to_dict("records"),
+        "split": None if sets is None else _split_summary(study, sets),
+    }
+    settings = {"top": top, "variation": variation, "components": components, "within_cohorts": within_cohorts}
+    settings |= {"batch": batches, "split": split, "strata": balanced, "every": every}
+    result = ExploreResult(make_summary("explore", study, found, settings, "CPU"), tables, given)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def _check_options(top: object, variation: str, components: int, every: int) -> None:
+    if not isinstance(top, Real) or not 0 < float(top) <= 100:
+        raise InputError(f"--top must be a percentage above 0 and at most 100, not {top!r}.")
+    check_choice("variation", variation, MEASURES)
+    check_count("components", components, 1, MAX_COMPONENTS)
+    check_count("every", every, 2, MAX_EVERY)
+
+
+def _samples_to_explore(study: Study) -> Study:
+    source = study.cohorts[0].source
+    if study.case and (unused := int((study.y == NO_CLASS).sum())):
+        if unused == len(study):
+            raise InputError(
+                f"{source}: no sample is a case or a control. The labels are {describe_labels(study)}. "
+                "Choose from these, or leave out --case."
+            )
+        note = f"Left out {counted(unused, 'sample')} of neither class. Without --case, all are explored."
+        study = study.take(study.y != NO_CLASS).remarking([note])
+    if not MIN_SAMPLES <= len(study) <= MAX_SAMPLES:
+        raise InputError(
+            f"{source}: the study has {counted(len(study), 'sample')}, and explore takes {MIN_SAMPLES} to "
+            f"{MAX_SAMPLES:,}. {'Add samples' if len(study) < MIN_SAMPLES else 'Explore it in parts'}."
+        )
+    return study
+
+
+def _with_ids(covariates: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
+    return ids.join(covariates.rename(columns={name: f"{name} (covariate)" for name in ids.columns}))
+
+
+def _associate(study: Study, scores: pd.DataFrame, factors: list[Factor]) -> tuple[Study, Tables]:
+    samples = study.samples
+    with_components = associations(scores, factors, samples["cohort"]).rename(columns={"response": "component"})
+    with_labels = label_associations(factors, samples["cohort"])
+    tested, notes = set(zip(with_components["factor"], with_components["role"], strict=True)), []
+    if untested := [factor.name for factor in factors if (factor.name, factor.role) not in tested]:
+        notes.append(f"Not tested, for having one value, too few samples or too many values: {listing(untested, 20)}.")
+    if tested and samples.duplicated(["cohort", "patient"]).any():
+        notes.append("The p and q values take samples to be independent. Some share a patient, so they are rough.")
+    study = study.remarking(notes, batch_cautions(with_components, with_labels))
+    return study, {"associations.csv": with_components, "confounding.csv": with_labels}
+
+
+def _cluster(study: Study, values: Floats, samples: pd.DataFrame, genes: list[str]) -> tuple[Study, Tables]:
+    trees = {
+        "sample": cluster(values, samples[["sample", "cohort", "label"]]),
+        "gene": cluster(values.T[:MAX_CLUSTERED_GENES], pd.DataFrame({"gene": genes[:MAX_CLUSTERED_GENES]})),
+    }
+    if len(genes) > MAX_CLUSTERED_GENES:
+        study = study.remarking([f"The gene tree holds only the first {MAX_CLUSTERED_GENES:,} of the kept genes."])
+    leaves = {f"{name}_order.csv": tree.leaves for name, tree in trees.items()}
+    return study, leaves | {f"{name}_merges.csv": tree.merges for name, tree in trees.items()}
+
+
+def _split(study: Study, aligned: Study, strata: pd.DataFrame, every: int) -> tuple[Study, pd.DataFrame | None]:
+    """A duplicate is worth seeing in the trees, but could stand on both sides of a split."""
+    try:
+        check_no_repeats(aligned)
+    except InputError as error:
+        hint = "" if study.case else " An empty label leaves a sample out only with --case."
+        return study.remarking(cautions=[f"No split was made. {error}{hint}"]), None
+    split = systematic_split(study, strata, every)
+    folders = folder_names(cohort.name for cohort in study.cohorts)
+    columns = {old: new for cohort in study.cohorts for old, new in renamed_covariates(cohort).items()}
+    notes = [
+        f"In the split's folders, the {kind} {quoted(old)} is called {quoted(new)}."
+        for kind, names in (("cohort", folders), ("column", columns))
+        for old, new in names.items()
+        if new != old
+    ]
+    return study.remarking(notes, split.cautions), split.samples
+
+
+def _split_summary(study: Study, sets: pd.DataFrame) -> dict[str, Any]:
+    sizes = {name: (sets["set"] == name).sum() for name in SETS}
+    return sizes | {"folders": folder_names(cohort.name for cohort in study.cohorts)}
