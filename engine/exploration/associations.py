@@ -16,13 +16,13 @@ COLUMNS = ["factor", "role", "kind", "within_cohorts", "samples", "df", "r", "r2
 
 def associations(responses: pd.DataFrame, factors: list[Factor], cohorts: pd.Series) -> pd.DataFrame:
     """A row for each column of ``responses`` and each factor that can be tested, with q over all the rows."""
-    tests = [_test(responses, factor, cohorts) for factor in factors if _is_testable(factor)]
+    tests = [_test(responses, factor, cohorts) for factor in factors if is_testable(factor)]
     table = pd.concat(tests) if tests else pd.DataFrame(columns=COLUMNS)
     table = table.dropna(subset="p").sort_index(kind="stable", key=responses.columns.get_indexer)
     return table.assign(q=benjamini_hochberg(table["p"].to_numpy(np.float64))).reset_index(names="response")
 
 
-def _is_testable(factor: Factor) -> bool:
+def is_testable(factor: Factor) -> bool:
     """Text of which most values are different is an id or a remark, and no category."""
     levels, known = factor.values.nunique(), factor.values.count()
     return levels > 1 and (factor.is_numeric or levels <= min(MAX_CATEGORIES, max(2, known / 2)))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from genesift.engine.exploration.associations import associations
+from genesift.engine.exploration.associations import associations, is_testable
 from genesift.engine.exploration.factors import BATCH, COHORT, LABEL, Factor
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import quoted
@@ -16,7 +16,8 @@ CONFOUNDING_SHARE = 0.1
 
 def label_associations(factors: list[Factor], cohorts: pd.Series) -> pd.DataFrame:
     """Each other factor against membership of each label. Of two labels, one says it all."""
-    label = next((f.values for f in factors if f.role == LABEL), pd.Series(index=cohorts.index, dtype=object)).dropna()
+    labels = (factor.values.dropna() for factor in factors if factor.role == LABEL and is_testable(factor))
+    label = next(labels, pd.Series(dtype=object))
     members = pd.get_dummies(label, dtype=float)
     others = [f._replace(values=f.values[label.index]) for f in factors if f.role != LABEL]
     table = associations(members.iloc[:, :1] if members.shape[1] == 2 else members, others, cohorts[label.index])
