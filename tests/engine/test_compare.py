@@ -58,7 +58,9 @@ def test_compare_gives_what_find_gives(sizes):
         chosen = chosen[chosen["panel"] == chosen["panel"][0]].groupby("fold", sort=False)["gene"].agg(" ".join)
         assert {fold["fold"]: fold["genes"] for fold in folds} == chosen.to_dict()
         cases = (
-            found.predictions.query("label == 'disease'").groupby("fold")["call"].agg(lambda c: (c == "disease").mean())
+            found.predictions.query("label == 'disease' and call != ''")
+            .groupby("fold")["call"]
+            .agg(lambda c: (c == "disease").mean())
         )
         assert {fold["fold"]: fold["sensitivity"] for fold in folds} == pytest.approx(cases.to_dict())
 

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import metrics
 
 from genesift.engine.signatures.threshold import choose_threshold
-from genesift.engine.validation import figures as module
+from genesift.engine.validation import bootstrap
 from genesift.engine.validation.figures import figures
 from genesift.engine.validation.folds import PatientDealer
 
@@ -42,7 +42,7 @@ def test_figures_match_scikit_learn():
 
 @pytest.mark.parametrize("folds", [1, 5])
 def test_intervals_cover_the_truth(folds, monkeypatch):
-    monkeypatch.setattr(module, "REPLICATES", 400)
+    monkeypatch.setattr(bootstrap, "REPLICATES", 400)
     random, y = np.random.default_rng(1), np.arange(60) % 2
     truth = {"auc": stats.norm.cdf(1 / np.sqrt(2)), "sensitivity": stats.norm.cdf(0.5)}
     found = [figures(table(y, random.normal(y), fold=np.arange(60) % folds), seed) for seed in range(300)]
