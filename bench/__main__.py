@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from bench import commands, forest, pc1, probit, series
+from bench import commands, forest, pc1, probit, series, sweeps
 from bench.measure import Setting
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
@@ -15,7 +15,18 @@ from tests import datasets
 
 BENCHMARKS = {
     run.__name__: run
-    for run in (pc1.descents, pc1.subsets, pc1.wide, forest.forests, series.series, probit.probit, commands.commands)
+    for run in (
+        pc1.descents,
+        pc1.subsets,
+        pc1.wide,
+        forest.forests,
+        series.series,
+        probit.probit,
+        commands.commands,
+        sweeps.compare,
+        sweeps.sweeps,
+        sweeps.workers,
+    )
 }
 
 
