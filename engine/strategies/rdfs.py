@@ -16,6 +16,7 @@ from genesift.engine.names import counted
 from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
+from genesift.engine.strategies.rdfs_size import strongest_kept
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
 from genesift.engine.validation.folds import PatientDealer
@@ -47,7 +48,7 @@ class Rdfs(Strategy):
     keep: str = "majority"
 
     name = "rdfs"
-    version = 1
+    version = 2
     units = MIN_MAX
     kernels = (PC1,)
     mixes_seeds = True
@@ -158,9 +159,8 @@ class _RdfsSearch(Search):
             columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
             description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
         if size is not None and len(columns) > size:
-            # The most frequent genes make a poor small panel: many of them only cancel the noise of others.
-            columns = np.sort(columns[np.argsort(self._start.candidates["rank"].to_numpy()[columns])[:size]])
-            description = f"{description}, cut to the {size} that differ most between the classes"
+            columns, cautions = strongest_kept(self._counts, self._start.candidates["rank"].to_numpy(), size), []
+            description = f"the genes that any run kept, cut to the {size} that differ most between the classes"
         return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:

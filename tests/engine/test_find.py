@@ -149,7 +149,7 @@ class TestMethod:
     def test_size_holds_in_every_fold(self, found, size):
         cut = find(frames(genes=300, planted=60, effect=1.0), runs=6, size=size)
         assert len(cut.genes) == min(size, len(found.genes))
-        assert set(cut.genes) <= set(found.genes)
+        assert set(cut.genes) <= set(found.tables["candidates.csv"].query("frequency > 0")["gene"])
         assert cut.tables["fold_genes.csv"].groupby(["fold", "panel"]).size().max() <= size
 
     def test_candidates_are_the_strongest_consistent_genes(self):
