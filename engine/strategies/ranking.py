@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.genes.usable import pool_usable
+from genesift.engine.genes.usable import usable_genes
 from genesift.engine.names import counted, listing
-from genesift.engine.signatures.scaling import Z_SCORES, Pooled
+from genesift.engine.signatures.scaling import Z_SCORES, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.linear_model import LinearModel
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 
+DEFAULT_SIZE = 10
 DECIMALS = 9
 """Figures are compared at this many decimals, so that rounding errors break no tie."""
 
@@ -51,7 +52,7 @@ class Ranking(Strategy):
     version = 1
     units = Z_SCORES
     mixes_seeds = True
-    default_size: ClassVar[int | None] = 10
+    default_size: ClassVar[int | None] = DEFAULT_SIZE
     """How many genes to take when no size is asked for. None takes all that ``rank`` gives."""
     description: ClassVar[str] = "the genes that rank first"
     """What reports call a panel."""
@@ -125,8 +126,12 @@ class RankedSearch(Search):
 
 
 def training_set(study: Study, units: str, seed: int) -> TrainingSet:
-    genes, pooled = pool_usable(study, units)
-    return TrainingSet(pooled.X, pooled.y, genes, seed, study)
+    genes, (X, y, _) = study.cohorts[0].genes, pool(study, units)
+    # A constant gene is pooled as zeros. With none, and no gaps, a tiny task is spared the cost of indexing by name.
+    if not X.any(axis=0).all() or any(np.isnan(cohort.values).any() for cohort in study.cohorts):
+        usable = usable_genes(study)
+        genes, X = usable, X[:, genes.get_indexer(usable)]
+    return TrainingSet(X, y, genes, seed, study)
 
 
 def class_differences(X: Floats, y: Bools) -> Floats:

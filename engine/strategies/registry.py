@@ -11,14 +11,20 @@ from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
 from genesift.engine.signatures.scaling import UNITS
 from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.baselines.forward import Forward
+from genesift.engine.strategies.baselines.lasso import Lasso
+from genesift.engine.strategies.baselines.mrmr import Mrmr
 from genesift.engine.strategies.baselines.random import Random
+from genesift.engine.strategies.baselines.tsp import Tsp
 from genesift.engine.strategies.baselines.ttest import Ttest
 from genesift.engine.strategies.forest import Forest
 from genesift.engine.strategies.probit import Probit
 from genesift.engine.strategies.rdfs import Rdfs
 
 ENTRY_POINT_GROUP = "genesift.strategies"
-STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Random)}
+STRATEGIES: dict[str, type[Strategy]] = {
+    strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Lasso, Mrmr, Forward, Tsp, Random)
+}
 """The built-in ones."""
 
 _NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
@@ -74,7 +80,6 @@ def _load(points: list[EntryPoint]) -> type[Strategy]:
         raise InputError(f"{broken}: {type(error).__name__}: {error}. Mend or reinstall that package.") from error
     fault = _fault(strategy) or (strategy.name != point.name and f"its class is named {strategy.name!r}")
     if fault:
-        _added.pop(point.name, None)
         raise InputError(f"{broken}: {fault}.")
     return strategy
 
