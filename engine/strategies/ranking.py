@@ -52,8 +52,6 @@ class Ranking(Strategy):
     version = 1
     units = Z_SCORES
     mixes_seeds = True
-    default_size: ClassVar[int | None] = DEFAULT_SIZE
-    """How many genes to take when no size is asked for. None takes all that ``rank`` gives."""
     description: ClassVar[str] = "the genes that rank first"
     """What reports call a panel."""
 
@@ -61,14 +59,18 @@ class Ranking(Strategy):
     def rank(self, training: TrainingSet) -> Iterable[int]:
         """Column numbers of ``training.X``, best first. A generator is run only as far as the largest size needs."""
 
+    def default_size(self, training: TrainingSet) -> int:
+        """How many genes to take when no size is asked for."""
+        return DEFAULT_SIZE
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
-        sizes = [size or self.default_size for size in context.sizes]
-        most = None if None in sizes else max(filter(None, sizes))
         for study, own in zip(trainings, context.each(), strict=False):
             training = training_set(study, self.units_for(study), own.seed)
+            default = self.default_size(training)
+            most = max(size or default for size in context.sizes)
             columns = self._checked(list(islice(self.rank(training), most)), len(training.genes))
             context.advance(1)
-            yield RankedSearch(self, tuple(training.genes.array[columns].tolist()), len(training.genes), most)
+            yield _RankedSearch(self, tuple(training.genes[k] for k in columns), len(training.genes), default, most)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = LinearModel(0.0, directions(pooled.X, pooled.y) / pooled.X.shape[1])
@@ -87,27 +89,28 @@ class Ranking(Strategy):
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
         return LinearModel.from_record(record, genes)
 
-    def _checked(self, ranked: list[int], genes: int) -> Ints:
+    def _checked(self, ranked: list[int], genes: int) -> list[int]:
         whole = all(isinstance(k, int | np.integer) and not isinstance(k, bool) and 0 <= k < genes for k in ranked)
         if not (ranked and whole and len(set(ranked)) == len(ranked)):
             raise InputError(
                 f"The strategy {self.name} ranked {listing(ranked)}. Its method rank must give one or more "
                 f"column numbers from 0 to {genes - 1}, best first and each at most once."
             )
-        return np.array(ranked, np.int64)
+        return ranked
 
 
 @dataclass(frozen=True)
-class RankedSearch(Search):
+class _RankedSearch(Search):
     strategy: Ranking
     ranked: tuple[str, ...]
     usable: int
-    most: int | None
+    default: int
+    most: int
     """The size at which the ranking was cut."""
 
     def genes(self, size: int | None) -> tuple[str, ...]:
-        size = size or self.strategy.default_size
-        if len(self.ranked) == self.most and (size is None or size > self.most):
+        size = size or self.default
+        if size > len(self.ranked) == self.most:
             raise ValueError(f"The search stopped at {counted(self.most, 'gene')}. List every size in Context.sizes.")
         return self.ranked[:size]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -17,30 +18,36 @@ MIN_GAIN = 1e-12
 
 @dataclass(frozen=True)
 class Forward(Ranking):
-    candidates: int = 1000
+    candidates: int = 100
     """How many of the genes of largest |t| are tried at each step."""
 
     name = "forward"
-    description = "the genes that in turn raised the AUC of a signed mean most"
-    default_size = None
+    description = "the genes that in turn gave a signed mean the highest AUC"
 
     def __post_init__(self) -> None:
         check_count("candidates", self.candidates, 1, MAX_CANDIDATES)
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
+        return (column for column, _ in self._steps(training))
+
+    def default_size(self, training: TrainingSet) -> int:
+        """Left to itself, the search stops when no gene raises the AUC."""
+        aucs = (auc for _, auc in self._steps(training))
+        return 1 + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(aucs))))
+
+    def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:
+        """Each added column, and the AUC with it."""
         y, cohorts = training.y, training.cohorts
         columns = np.sort(best_first(np.abs(class_correlations(training.X, y)))[: self.candidates])
         X = training.X[:, columns]
-        signed = np.ascontiguousarray((X * directions(X, y)).T)
-        total, reached, taken = np.zeros(len(y)), -np.inf, np.zeros(len(columns), bool)
-        judged = [rows for k in np.unique(cohorts) if np.ptp(y[rows := cohorts == k].astype(int))]
-        while True:
-            aucs = np.where(taken, -np.inf, weighted_aucs(total + signed, y, judged))
-            if aucs.max() <= reached + MIN_GAIN:
-                return
+        signed, total = np.ascontiguousarray((X * directions(X, y)).T), np.zeros(len(y))
+        mixed = [cohorts == k for k in np.intersect1d(cohorts[y], cohorts[~y])]
+        while len(columns):
+            aucs = weighted_aucs(total + signed, y, mixed)
             best = int(np.argmax(aucs >= aucs.max() - MIN_GAIN))
-            yield int(columns[best])
-            total, reached, taken[best] = total + signed[best], aucs[best], True
+            yield int(columns[best]), float(aucs[best])
+            total += signed[best]
+            columns, signed = np.delete(columns, best), np.delete(signed, best, axis=0)
 
 
 def weighted_aucs(scores: Floats, y: Bools, cohorts: list[Bools]) -> Floats:

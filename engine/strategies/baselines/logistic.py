@@ -5,10 +5,11 @@ from scipy.special import expit
 
 from genesift.kernels.arrays import Bools, Floats, Ints
 
+RIDGE = 0.25
+"""The most that the mean loss can curve along one z-scored gene. A lone weak gene's coefficient is about halved."""
 MAX_STEPS = 100
 TOLERANCE = 1e-6
 """Of Newton's last step. The error that is left is about its square."""
-_LONGEST_MOVE = 8.0
 _VALUES_AT_ONCE = 100_000
 """Few enough to stay in the cache through every step."""
 
@@ -16,7 +17,7 @@ _VALUES_AT_ONCE = 100_000
 def fit_logistic(X: Floats, y: Bools, panels: Ints) -> Floats:
     """A row for each panel of columns: the intercept, and then the coefficients.
 
-    They minimise the summed log-loss plus half the squared coefficients, as ``LogisticRegression(C=1)`` does.
+    They minimise the mean log-loss plus ``RIDGE``/2 times the sum of the squared coefficients.
     """
     used, places = np.unique(panels, return_inverse=True)
     terms = np.vstack([np.ones(len(y)), X.T[used]])
@@ -27,16 +28,14 @@ def fit_logistic(X: Floats, y: Bools, panels: Ints) -> Floats:
 
 def _newton(designs: Floats, y: Bools) -> Floats:
     """``designs`` is panels × terms × samples."""
-    penalty = np.minimum(np.arange(designs.shape[1]), 1.0)
+    penalty = RIDGE * len(y) * np.minimum(np.arange(designs.shape[1]), 1.0)
     beta, across, weighted = np.zeros(designs.shape[:2]), designs.mT.copy(), np.empty_like(designs)
     for _ in range(MAX_STEPS):
         p = expit(across @ beta[..., None])
         slope = designs @ (y[:, None] - p) - (penalty * beta)[..., None]
         curvature = np.multiply(designs, (p * (1 - p)).mT, out=weighted) @ across + np.diag(penalty)
         step = np.linalg.solve(curvature, slope)
-        # A whole step can overshoot where classes separate, so one that moves a logit far is shortened.
-        reach = np.abs(across @ step).max(axis=1)
-        beta += step[..., 0] * np.minimum(1.0, _LONGEST_MOVE / np.maximum(reach, TOLERANCE))
+        beta += step[..., 0]
         if np.abs(step).max() < TOLERANCE:
             break
     return beta
