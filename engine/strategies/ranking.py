@@ -139,7 +139,7 @@ def training_set(study: Study, units: str, seed: int) -> TrainingSet:
 
 def class_differences(X: Floats, y: Bools) -> Floats:
     """Each gene's mean in the cases less that in the controls."""
-    cases = np.count_nonzero(y)
+    cases = int(np.count_nonzero(y))
     differences: Floats = np.where(y, 1 / max(cases, 1), -1 / max(len(y) - cases, 1)) @ X
     return differences
 

@@ -35,7 +35,9 @@ def _newton(designs: Floats, y: Bools) -> Floats:
         slope = designs @ (y[:, None] - p) - (penalty * beta)[..., None]
         curvature = np.multiply(designs, (p * (1 - p)).mT, out=weighted) @ across + np.diag(penalty)
         step = np.linalg.solve(curvature, slope)
-        beta += step[..., 0]
+        # A step that would move a logit by r > 1 can overshoot. Cut to 1 or to log(1 + r), it must lower the loss.
+        reach = np.maximum(np.abs(across @ step).max(axis=1), 1.0)
+        beta += step[..., 0] * (np.maximum(np.log1p(reach), 1.0) / reach)
         if np.abs(step).max() < TOLERANCE:
             break
     return beta

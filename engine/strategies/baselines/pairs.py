@@ -38,7 +38,7 @@ class PairsModel(Model):
     def gene_columns(self) -> dict[str, Floats]:
         columns, count = np.concatenate(self.pairs, axis=1)[0], self.pairs.high.shape[1]
         places = np.argsort(columns)[np.count_nonzero(columns == MEAN) :]
-        return {"pair": places % count + 1, "side": np.where(places < count, 1, -1)}  # type: ignore[dict-item]
+        return {"pair": places % count + 1, "side": np.where(places < count, 1, -1)}
 
 
 def load_pairs(record: Mapping[str, Any], genes: int) -> PairsModel:

@@ -17,7 +17,7 @@ from genesift.engine.strategies.ranking import DEFAULT_SIZE, TrainingSet, best_f
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Floats, Ints
 
-MAX_CANDIDATES = 2000
+MAX_CANDIDATES = 1000
 """Every pair of them is scored."""
 
 
