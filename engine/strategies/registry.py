@@ -107,6 +107,8 @@ def _option_fault(strategy: type[Strategy]) -> str | None:
     annotated = [name for name, kind in inspect.get_annotations(strategy).items() if "ClassVar" not in str(kind)]
     if lost := [name for name in annotated if name not in options and not hasattr(Strategy, name)]:
         return f"decorate it with @dataclass(frozen=True), below register_strategy, to make {listing(lost)} options"
+    if taken := [name for name in ("size", "seed") if name in options]:
+        return f"every strategy is handed {listing(taken)}, so no option may have that name"
     if needed := [name for name, option in options.items() if option.default is option.default_factory is MISSING]:
         return f"give its options {listing(needed)} default values"
     return None

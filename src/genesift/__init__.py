@@ -15,10 +15,16 @@ if TYPE_CHECKING:
     from genesift.engine.commands.network import NetworkResult, network
     from genesift.engine.commands.predict import PredictResult, predict
     from genesift.engine.errors import InputError
+    from genesift.engine.estimators.classifier import SignatureClassifier
     from genesift.engine.readers.expression import read_expression
     from genesift.engine.readers.sources import read_study
     from genesift.engine.signatures.files import read_signature
+    from genesift.engine.signatures.scaling import Pooled
     from genesift.engine.signatures.signature import Signature
+    from genesift.engine.strategies.base import Context, Equation, Findings, Model, Panel, Search, Strategy
+    from genesift.engine.strategies.linear_model import LinearModel
+    from genesift.engine.strategies.ranking import Ranking, TrainingSet
+    from genesift.engine.strategies.registry import register_strategy, strategy_names
     from genesift.engine.studies.assembly import make_study
     from genesift.engine.studies.study import Cohort, Study
     from genesift.kernels.devices.base import DeviceError
@@ -34,17 +40,29 @@ __version__ = "0.1.0"
 __all__ = [
     "Cohort",
     "CompareResult",
+    "Context",
     "DeResult",
     "DemoResult",
     "Descents",
     "DeviceError",
+    "Equation",
     "ExploreResult",
     "FindResult",
+    "Findings",
     "InputError",
+    "LinearModel",
+    "Model",
     "NetworkResult",
+    "Panel",
+    "Pooled",
     "PredictResult",
+    "Ranking",
+    "Search",
     "Signature",
+    "SignatureClassifier",
+    "Strategy",
     "Study",
+    "TrainingSet",
     "compare",
     "de",
     "demo",
@@ -62,6 +80,8 @@ __all__ = [
     "read_expression",
     "read_signature",
     "read_study",
+    "register_strategy",
+    "strategy_names",
     "sweep",
 ]
 
@@ -74,10 +94,16 @@ _MODULES = {
     "engine.commands.network": ("NetworkResult", "network"),
     "engine.commands.predict": ("PredictResult", "predict"),
     "engine.errors": ("InputError",),
+    "engine.estimators.classifier": ("SignatureClassifier",),
     "engine.readers.expression": ("read_expression",),
     "engine.readers.sources": ("read_study",),
     "engine.signatures.files": ("read_signature",),
+    "engine.signatures.scaling": ("Pooled",),
     "engine.signatures.signature": ("Signature",),
+    "engine.strategies.base": ("Context", "Equation", "Findings", "Model", "Panel", "Search", "Strategy"),
+    "engine.strategies.linear_model": ("LinearModel",),
+    "engine.strategies.ranking": ("Ranking", "TrainingSet"),
+    "engine.strategies.registry": ("register_strategy", "strategy_names"),
     "engine.studies.assembly": ("make_study",),
     "engine.studies.study": ("Cohort", "Study"),
     "kernels.devices.base": ("DeviceError",),
