@@ -31,7 +31,9 @@ PROBIT: Group = {
 
 _forests = partial(option, rich_help_panel="Forests")
 STEPWISE: Group = {
-    "criterion": _forests(str, "What stepwise selection raises: accuracy, balanced-accuracy, mcc or auc.", shown="auc")
+    "criterion": _forests(
+        str, "What stepwise selection raises: accuracy, balanced-accuracy, mcc or auc.", shown="balanced-accuracy"
+    )
 }
 FORESTS: Group = {
     "trees": _forests(int, "Trees in each forest.", shown="500"),

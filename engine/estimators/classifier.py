@@ -13,7 +13,6 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genesift.engine.commands.find import MAX_SIZE
 from genesift.engine.commands.inputs import as_device
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.estimators.arrays import as_cohorts, group_names, sample_ids
@@ -24,7 +23,7 @@ from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.registry import make_strategy, register_strategy
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.study import CASE, CONTROL, Study
-from genesift.engine.validation.procedure import Procedure
+from genesift.engine.validation.procedure import MAX_SIZE, Procedure
 from genesift.kernels.arrays import Bools, Floats
 
 _VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}

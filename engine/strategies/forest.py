@@ -30,7 +30,7 @@ ADDITION_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Forest(ForestOptions, StageOptions, Strategy):
-    criterion: str = "auc"
+    criterion: str = "balanced-accuracy"
     """What stepwise selection raises."""
 
     name = "forest"

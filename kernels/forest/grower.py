@@ -159,10 +159,10 @@ class Grower:
             "nodes": ((trees * n // 2 + 1, fields.NODE_FIELDS), np.int32),
             "queues": ((n + 1,), np.int32),
             "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int64),
-            "weights": ((2, WIDTH), np.float64),
+            "figures": ((fields.FIGURE_FIELDS, WIDTH), np.float64),
             "drawn": ((genes_to_try(int(tasks[:, fields.GENES].max())) + 1, WIDTH), np.int32),
             "tiles": ((2 * n * WIDTH,), self._key_type),
-            "sums": ((2, n * WIDTH), np.uint16),
+            "sums": ((n * fields.SUMS_ROW,), np.uint16),
             "counters": ((2, WIDTH), np.uint16),
         }
 

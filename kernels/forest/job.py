@@ -35,9 +35,14 @@ TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, LINK, NEXT = range(9)
 NODE_FIELDS = 9
 
 # What each column of the tile holds: a node, the gene on trial, and the best cut so far.
-NODE, GENE, SALT, MERIT = range(4)
-BEST_MERIT, CUT_GENE, LAST_BIN, LEFT_TOTAL, LEFT_CASES, LEFT_SIZE, LEFT_TESTS = range(4, 11)
-COLUMN_FIELDS = 11
+NODE, GENE, SALT, BEST_MERIT, CUT_GENE, LAST_BIN, LEFT_TOTAL, LEFT_CASES, LEFT_SIZE, LEFT_TESTS = range(10)
+COLUMN_FIELDS = 10
+TOTALS, CASE_TOTALS, MERIT = range(3)
+FIGURE_FIELDS = 3
+
+# Row r of the sums is about the cut above row r of the tile. For each column it has the weight on the left (0 where
+# there is no cut), then the cases' weight there, and then the weight on the left even where there is no cut.
+SUMS_CASES, SUMS_RUNNING, SUMS_ROW = WIDTH, 2 * WIDTH, 3 * WIDTH
 
 # Where a worker is: its task plus one, that of its bags plus one, their numbers of training and test samples, the
 # nodes in use, the tile's rows and columns, and the genes tried on it.
@@ -49,7 +54,7 @@ class ForestJob(NamedTuple):
     tickets: Ints
     launch_work: int
     width: int
-    """``WIDTH``. As a constant, it would have its loops unrolled instead of vectorised."""
+    """``WIDTH``, for the loops that LLVM would unroll, and not vectorise, if it knew their length."""
     filler: int
     """A key of no weight that sorts last."""
     keep_trees: bool
@@ -93,11 +98,9 @@ class ForestJob(NamedTuple):
     queues: Int32s
     """The first waiting node of each size, or -1."""
     columns: Ints
-    weights: Floats
-    """Two rows: each column's ``TOTAL`` and ``CASES``."""
+    figures: Floats
     drawn: Int32s
     tiles: Keys
     sums: Counts
-    """Two tiles: the weight to the left of each row's cut (0 if it has none), and that of the cases there."""
     counters: Counts
-    """Two rows, for running totals and searches."""
+    """Two rows: the weight on the left of each column's best cut, and that cut's row."""

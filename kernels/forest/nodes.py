@@ -7,6 +7,7 @@ import numpy as np
 from genesift.kernels.arrays import Ints
 from genesift.kernels.forest.job import (
     BEST_MERIT,
+    CASE_TOTALS,
     CASES,
     COLUMNS,
     LINK,
@@ -19,6 +20,7 @@ from genesift.kernels.forest.job import (
     TEST_START,
     TESTS,
     TOTAL,
+    TOTALS,
     TREE,
     TRIED,
     ForestJob,
@@ -59,7 +61,7 @@ def admit(job: ForestJob, worker: int, task: Int32s, index: np.uint64) -> bool:
 @inline
 def take_largest(job: ForestJob, worker: int, place: Ints) -> None:
     """Give each column one of the largest waiting nodes. No node is larger than the last tile was long."""
-    nodes, queues, columns, weights = job.nodes[worker], job.queues[worker], job.columns[worker], job.weights[worker]
+    nodes, queues, columns, figures = job.nodes[worker], job.queues[worker], job.columns[worker], job.figures[worker]
     size, rows, count = place[ROWS], 0, 0
     while count < job.width and size > DONE:
         index = queues[np.uint64(size)]
@@ -69,6 +71,6 @@ def take_largest(job: ForestJob, worker: int, place: Ints) -> None:
         node, k = nodes[np.uint64(index)], np.uint64(count)
         queues[np.uint64(size)] = node[NEXT]
         columns[NODE, k], columns[BEST_MERIT, k] = index, 0
-        weights[0, k], weights[1, k] = node[TOTAL], node[CASES]
+        figures[TOTALS, k], figures[CASE_TOTALS, k] = node[TOTAL], node[CASES]
         rows, count = max(rows, size), count + 1
     place[ROWS], place[COLUMNS], place[TRIED] = rows, count, 0

@@ -40,30 +40,34 @@ MAX_ROOT_ATTEMPTS = 64
 
 
 @inline
-def _part_items(items: Items, size: int, codes: Items, pivot: np.uint64) -> tuple[np.uint64, np.uint64, np.uint64]:
+def _part_items(
+    items: Items, start: np.uint64, size: int, codes: Items, pivot: np.uint64
+) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Put the items with a code under the pivot first. Returns their number, and the ranks on both sides of the cut.
 
     It is Lomuto's partition without a branch: every item is swapped, and only the border depends on its side.
     Less the pivot, a code on the left wraps around, so the greatest and the least are the cut's neighbours.
     """
-    border, low, high = np.uint64(0), np.uint64(0), ~np.uint64(0)
-    for i in range(size):
+    border, low, high = start, np.uint64(0), ~np.uint64(0)
+    for i in range(start, start + np.uint64(size)):
         item = items[i]
         items[i], items[border] = items[border], item
         beyond = np.uint64(codes[item >> np.uint32(HALF_BITS)]) - pivot
         border += beyond >> np.uint64(63)
         low, high = max(low, beyond), min(high, beyond)
-    return border, low & np.uint64(LOW_HALF), high & np.uint64(LOW_HALF)
+    return border - start, low & np.uint64(LOW_HALF), high & np.uint64(LOW_HALF)
 
 
 @inline
-def _part_tests(tests: Counts, count: int, codes: Items, levels: Floats, threshold: float) -> np.uint64:
-    border = np.uint64(0)
-    for i in range(count):
+def _part_tests(
+    tests: Counts, start: np.uint64, count: int, codes: Items, levels: Floats, threshold: float
+) -> np.uint64:
+    border = start
+    for i in range(start, start + np.uint64(count)):
         sample = tests[i]
         tests[i], tests[border] = tests[border], sample
         border += np.uint64(levels[codes[sample] & np.uint32(LOW_HALF)] <= threshold)
-    return border
+    return border - start
 
 
 @inline
@@ -84,10 +88,10 @@ def _split(job: ForestJob, worker: int, task: Int32s, node: Int32s, k: int) -> N
     columns = job.columns[worker]
     gene, pivot = np.uint64(columns[CUT_GENE, k]), np.uint64(columns[LAST_BIN, k] + 1 << HALF_BITS)
     codes, levels = job.codes[gene], job.levels[gene]
-    items, tests = job.items[worker, np.uint64(node[START]) :], job.tests[worker, np.uint64(node[TEST_START]) :]
-    columns[LEFT_SIZE, k], low, high = _part_items(items, node[SIZE], codes, pivot)
+    items, tests = job.items[worker], job.tests[worker]
+    columns[LEFT_SIZE, k], low, high = _part_items(items, np.uint64(node[START]), node[SIZE], codes, pivot)
     threshold = _midpoint(levels[low], levels[high])
-    columns[LEFT_TESTS, k] = _part_tests(tests, node[TESTS], codes, levels, threshold)
+    columns[LEFT_TESTS, k] = _part_tests(tests, np.uint64(node[TEST_START]), node[TESTS], codes, levels, threshold)
     if job.keep_trees:
         tree, cut = task[OUTPUT] + node[TREE], _cut_number(node, columns[LEFT_SIZE, k], job.places[worker])
         job.cut_genes[tree, cut], job.thresholds[tree, cut] = gene, threshold

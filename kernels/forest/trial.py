@@ -27,6 +27,8 @@ from genesift.kernels.forest.job import (
     SALT,
     SIZE,
     START,
+    SUMS_CASES,
+    SUMS_ROW,
     TREE,
     TRIED,
     WIDTH,
@@ -68,7 +70,7 @@ def _draw_genes(job: ForestJob, worker: int, task: Int32s, tried: int, count: in
             choice = last if drawn[earlier, k] == choice else choice
         drawn[np.uint64(tried), k] = choice
         columns[GENE, k] = job.genes[np.uint64(task[FIRST_GENE] + choice)]
-        columns[SALT, k], columns[MERIT, k] = bits & np.uint64(LUCK), 0
+        columns[SALT, k], job.figures[worker, MERIT, k] = bits & np.uint64(LUCK), 0.0
 
 
 @routine
@@ -76,29 +78,31 @@ def _fill_tile(tile: Keys, count: int, columns: Ints, nodes: Int32s, items: Item
     """Add each item's weight to the row of its bin and class, or else give it a row of its own for its key."""
     for k in strided(count):
         node, gene_keys = nodes[np.uint64(columns[NODE, k])], keys[np.uint64(columns[GENE, k])]
-        own, column = items[np.uint64(node[START]) :], tile[k:]
+        start, column = np.uint64(node[START]), np.uint64(k)
         for row in range(node[SIZE]):
-            key, weight = gene_keys[own[row] >> np.uint32(HALF_BITS)], np.uint16(own[row] & LOW_HALF)
+            item = items[start + np.uint64(row)]
+            key, weight = gene_keys[item >> np.uint32(HALF_BITS)], np.uint16(item & LOW_HALF)
             if binned:
-                column[key] += weight
+                tile[column + np.uint64(key)] += weight
             else:
-                column[np.uint64(row * WIDTH)] = key | weight
+                tile[column + np.uint64(row * WIDTH)] = key | weight
 
 
 @inline
 def _keep_better_cuts(job: ForestJob, worker: int, rows: int, binned: bool) -> None:
     columns, tile, sums = job.columns[worker], job.tiles[worker], job.sums[worker]
-    wanted, found = job.counters[worker, 0], job.counters[worker, 1]
+    merits, wanted, found = job.figures[worker, MERIT], job.counters[worker, 0], job.counters[worker, 1]
     for k in strided(job.width):
-        wanted[k], found[k] = (columns[MERIT, k] ^ columns[SALT, k]) & LUCK, 1
+        wanted[k], found[k] = (np.float64(merits[k]).view(np.int64) ^ columns[SALT, k]) & LUCK, 1
     find_rows(sums, rows, job.width, wanted, found)
     for k in strided(job.places[worker, COLUMNS]):
-        if columns[MERIT, k] > columns[BEST_MERIT, k]:
-            row = np.int64(found[k])
-            at = np.uint64(row * WIDTH + np.int64(k))
-            columns[BEST_MERIT, k], columns[CUT_GENE, k] = columns[MERIT, k], columns[GENE, k]
-            columns[LEFT_TOTAL, k], columns[LEFT_CASES, k] = wanted[k], sums[1, at]
-            columns[LAST_BIN, k] = row - 1 if binned else np.int64(tile[at - np.uint64(WIDTH)]) >> BIN_SHIFT
+        # The bits of positive numbers order as the numbers do.
+        merit, row, column = np.float64(merits[k]).view(np.int64), np.int64(found[k]), np.int64(k)
+        if merit > columns[BEST_MERIT, k]:
+            columns[BEST_MERIT, k], columns[CUT_GENE, k], columns[LEFT_TOTAL, k] = merit, columns[GENE, k], wanted[k]
+            columns[LEFT_CASES, k] = sums[np.uint64(row * SUMS_ROW + SUMS_CASES + column)]
+            last_key = np.int64(tile[np.uint64((row - 1) * WIDTH + column)])
+            columns[LAST_BIN, k] = row - 1 if binned else last_key >> BIN_SHIFT
 
 
 @inline
@@ -111,15 +115,13 @@ def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
     spare, blank = (tile, 0) if binned else (tile[shortest * WIDTH :], job.filler)
     for i in strided((2 * rows if binned else rows - shortest) * WIDTH):
         spare[i] = blank
-    for k in strided(job.width):
-        job.counters[worker, 0, k] = 0
     sync()
     _fill_tile(tile, count, columns, job.nodes[worker], job.items[worker], job.gene_keys, binned)
     sync()
     if binned:
-        sum_binned(tile, rows, job.width, sums)
+        sum_binned(tile, rows, sums)
     else:
-        sort_columns(tile, rows, job.width)
-        sum_sorted(tile, rows, job.width, sums, job.counters[worker, 0])
-    find_cuts(sums, rows, job.width, job.weights[worker], columns[SALT], columns[MERIT])
+        sort_columns(tile, rows)
+        sum_sorted(tile, rows, sums)
+    find_cuts(sums, rows, job.width, job.figures[worker], columns[SALT])
     _keep_better_cuts(job, worker, rows, binned)
