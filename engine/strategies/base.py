@@ -102,7 +102,7 @@ class Search(ABC):
 
 @dataclass(frozen=True)
 class Strategy(ABC):
-    """A subclass's fields are its options. To add one, list it in ``registry.STRATEGIES``."""
+    """A subclass's fields are its options. ``register_strategy`` makes it known."""
 
     name: ClassVar[str]
     version: ClassVar[int]
