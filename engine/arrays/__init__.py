@@ -1,0 +1,1 @@
+"""Raw microarray files, and the way from their intensities to an expression table."""
