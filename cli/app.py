@@ -9,6 +9,7 @@ from typer import Option
 
 import genesift
 from genesift.cli import machine, signatures, stages, sweeps
+from genesift.cli import machine, preparing, signatures, stages
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
@@ -22,6 +23,8 @@ for _command in (
     signatures.demo,
     machine.devices,
 ):
+    app.command()(_command)
+for _command in (preparing.fetch, preparing.normalize):
     app.command()(_command)
 
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 
 _STYLES = {"plain": "", "headline": "bold", "caution": "yellow"}
 _WIDEST = 110
@@ -28,7 +28,7 @@ def show(blocks: Iterable[Block]) -> None:
             console.print(_text(block.text, "bold underline"), width=width)
         elif isinstance(block, Paragraph):
             console.print(_text(block.text, _STYLES[block.style]), width=width)
-        else:
+        elif isinstance(block, Table):
             table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
             for k, column in enumerate(block.columns):
                 table.add_column(_text(column), justify="right" if k else "left", overflow="fold")

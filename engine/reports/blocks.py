@@ -1,5 +1,6 @@
 """The parts of a report, and their form as a web page. All text in them is plain, never markup."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple, TypeAlias
@@ -22,7 +23,14 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-Block: TypeAlias = Heading | Paragraph | Table
+class Figure(NamedTuple):
+    """A picture for the web page. A terminal leaves it out."""
+
+    svg: str
+    caption: str
+
+
+Block: TypeAlias = Heading | Paragraph | Table | Figure
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 52rem; margin: 2rem auto; padding: 0 1rem }
@@ -30,6 +38,8 @@ h2 { margin-top: 2rem; font-size: 1.2rem }
 p { overflow-wrap: anywhere }
 .headline { font-weight: 600 }
 .caution { border-left: 4px solid #e69f00; background: #fdf6e7; padding: .4rem .8rem }
+figure { margin: 1rem 0 }
+img { max-width: 100% }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #d9dee5; white-space: nowrap }
@@ -46,6 +56,10 @@ def _element(block: Block) -> str:
         return f"<h2>{escape(block.text)}</h2>"
     if isinstance(block, Paragraph):
         return f'<p class="{block.style}">{escape(block.text)}</p>'
+    if isinstance(block, Figure):
+        source, caption = b64encode(block.svg.encode()).decode(), escape(block.caption)
+        image = f'<img src="data:image/svg+xml;base64,{source}" alt="{caption}">'
+        return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
     rows = "\n".join([_row(block.columns, "th"), *(_row(row, "td") for row in block.rows)])
     return f'<div class="table"><table>\n{rows}\n</table></div>'
 

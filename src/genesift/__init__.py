@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
     from genesift.engine.commands.explore import ExploreResult, explore
+    from genesift.engine.commands.fetch import FetchResult, fetch
     from genesift.engine.commands.find import FindResult, find
     from genesift.engine.commands.network import NetworkResult, network
+    from genesift.engine.commands.normalize import NormalizeResult, normalize
     from genesift.engine.commands.predict import PredictResult, predict
     from genesift.engine.errors import InputError
     from genesift.engine.estimators.classifier import SignatureClassifier
@@ -47,6 +49,7 @@ __all__ = [
     "DeviceError",
     "Equation",
     "ExploreResult",
+    "FetchResult",
     "FindResult",
     "Findings",
     "InputError",
@@ -55,6 +58,7 @@ __all__ = [
     "NetworkResult",
     "Panel",
     "Pooled",
+    "NormalizeResult",
     "PredictResult",
     "Ranking",
     "Search",
@@ -69,11 +73,13 @@ __all__ = [
     "descend",
     "devices",
     "explore",
+    "fetch",
     "find",
     "forest_cv",
     "granger",
     "make_study",
     "network",
+    "normalize",
     "pc1_t",
     "predict",
     "probit_loocv",
@@ -90,8 +96,10 @@ _MODULES = {
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),
     "engine.commands.explore": ("ExploreResult", "explore"),
+    "engine.commands.fetch": ("FetchResult", "fetch"),
     "engine.commands.find": ("FindResult", "find"),
     "engine.commands.network": ("NetworkResult", "network"),
+    "engine.commands.normalize": ("NormalizeResult", "normalize"),
     "engine.commands.predict": ("PredictResult", "predict"),
     "engine.errors": ("InputError",),
     "engine.estimators.classifier": ("SignatureClassifier",),

@@ -1,0 +1,1 @@
+"""Downloads from NCBI's Gene Expression Omnibus."""
