@@ -32,8 +32,10 @@ def read_illumina(path: Path) -> Scan:
             "named Detection Pval."
         )
     try:
+        # Arrow prints a traceback of its own for a ragged row that is not UTF-8.
+        str(table.body, "utf-8")
         rows = table.parse(dict.fromkeys(samples, pa.float64()), list(MISSING_WORDS))
-    except pa.ArrowInvalid as error:
+    except (pa.ArrowInvalid, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} has a cell that cannot be read ({str(error)[:120]}). Save it as UTF-8, with decimal points, "
             "and with missing signals empty."
@@ -41,6 +43,8 @@ def read_illumina(path: Path) -> Scan:
     probes = pd.Index([clean(name) for name in rows[_id_column(table.header, table.margin)].to_pylist()])
     intensities = np.array([rows[k].to_numpy() for k in samples])
     filled = (probes != "") | ~np.isnan(intensities).all(axis=0)
+    if not filled.any():
+        raise InputError(f"{path} has no probes under its header. Get a whole copy of it.")
     return Scan(list(samples.values()), probes[filled], intensities[:, filled], np.zeros(filled.sum(), bool))
 
 

@@ -146,6 +146,16 @@ def test_false_claims(tmp_path, kind, old, new, cause):
         read(raw.write(tmp_path / "file.txt", whole.replace(old, new, 1)))
 
 
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [(b"p\t5\t0\n" * 99 + b"p\xff\n", "UTF-8"), (b"\tNA\tNA\n", "no probes under its header")],
+    ids=["bytes", "empty"],
+)
+def test_illumina_without_readable_rows(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        read_illumina(raw.write(tmp_path / "a.txt", b"ID_REF\ta\tDetection Pval\n" + rows))
+
+
 def test_limits_hold_after_unpacking(tmp_path, monkeypatch):
     monkeypatch.setattr(content, "MAX_BYTES", 1 << 20)
     path = raw.write(tmp_path / "a.CEL.gz", FILES["binary CEL"][1] + bytes(2 << 20))
