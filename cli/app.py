@@ -8,8 +8,7 @@ import typer
 from typer import Option
 
 import genesift
-from genesift.cli import machine, signatures, stages, sweeps
-from genesift.cli import machine, preparing, signatures, stages
+from genesift.cli import machine, preparing, signatures, stages, sweeps
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
@@ -20,11 +19,11 @@ for _command in (
     stages.de,
     stages.explore,
     stages.network,
+    preparing.fetch,
+    preparing.normalize,
     signatures.demo,
     machine.devices,
 ):
-    app.command()(_command)
-for _command in (preparing.fetch, preparing.normalize):
     app.command()(_command)
 
 

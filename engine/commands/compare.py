@@ -10,20 +10,20 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_training, check_out
+from genesift.engine.commands.inputs import READING_OPTIONS, as_training
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.sources import Paths, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
-from genesift.engine.results.folder import earlier_command
+from genesift.engine.results.folder import check_folder, earlier_command
 from genesift.engine.results.result import Result, describe_study, make_summary
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.strategies.registry import make_strategy, strategy_class, strategy_names
 from genesift.engine.studies.study import InputFile, Study
 from genesift.engine.sweeps.completion import Hardware, completed
 from genesift.engine.sweeps.grid import Grid, enter
-from genesift.engine.sweeps.leaderboard import REFERENCE, leaderboard_tables
+from genesift.engine.sweeps.leaderboard import REFERENCE, TABLES, leaderboard_tables
 from genesift.engine.sweeps.plan import as_plan, read_plan
 from genesift.engine.sweeps.runner import count_missing
 from genesift.engine.sweeps.store import FILE_NAME, open_store
@@ -150,7 +150,8 @@ def _check_out(out: str | PathLike[str] | None, overwrite: bool) -> bool:
         and (Path(out) / FILE_NAME).is_file()
         and earlier_command(Path(out)) in (None, "compare", "sweep")
     )
-    check_out(out, overwrite or resuming)
+    if out is not None:
+        check_folder(Path(out), overwrite or resuming, TABLES)
     return overwrite or resuming
 
 

@@ -18,10 +18,10 @@ Content: TypeAlias = str | Callable[[Path], None]
 """A file's text, or a function that writes a file too large to hold as text."""
 
 
-def check_folder(out: Path, overwrite: bool) -> None:
+def check_folder(out: Path, overwrite: bool, own_files: Iterable[str] = ()) -> None:
     """Fail now, and not after a long search, if the results could not be written."""
     try:
-        taken = [name for name in COMMON_FILES if (out / name).exists()]
+        taken = [name for name in (*COMMON_FILES, *own_files) if (out / name).exists()]
         nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
         tempfile.TemporaryFile(dir=nearest).close()
         for name in out.parts:

@@ -17,6 +17,7 @@ from genesift.kernels.arrays import Floats
 REFERENCE = "ttest"
 NOISE = 0.02
 """Between training sets, AUCs differ by about this much, which a bootstrap of held-out patients does not see."""
+TABLES = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv")
 NAMES = ["study", "strategy", "settings", "size"]
 FIGURES = ["auc", "auc_low", "auc_high", "difference", "difference_low", "difference_high", "gene_count", "stability"]
 FIGURES += ["seconds", "random_auc", "random_p", "permuted_auc", "permutation_p"]

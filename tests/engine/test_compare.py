@@ -154,6 +154,12 @@ class TestResuming:
         with open_store(tmp_path), pytest.raises(InputError, match="in use by another run"):
             compare(studies.study(), strategy="ttest", out=tmp_path)
 
+    def test_a_users_own_table_is_kept(self, tmp_path):
+        (tmp_path / "results.csv").write_text("mine")
+        for _ in range(2):
+            with pytest.raises(InputError, match="already holds"):
+                compare(studies.study(), strategy="ttest", out=tmp_path)
+
     def test_another_commands_results_are_kept(self, tmp_path):
         genesift.find(studies.study(), strategy="ttest", permutations=1, panels=0, out=tmp_path)
         with pytest.raises(InputError, match="already holds"):
