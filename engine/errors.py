@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise InputError(f"--{option} must be one of {', '.join(choices)}, not {value!r}.")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_training
+from genesift.engine.commands.inputs import READING_OPTIONS, as_training, ignoring_side_tables
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.sources import Paths, input_file
@@ -88,7 +88,7 @@ def compare(
     strategies, hardware = _strategies(strategy, options), Hardware(device, workers, scheduler)
     sizes = list(dict.fromkeys(size)) if isinstance(size, Iterable) else [size]
     overwrite = _check_out(out, overwrite)
-    entry = enter("study", as_training(data, reading, progress)[0], scaling)
+    entry = enter("study", _study(data, reading, strategies, progress), scaling)
     grid = Grid([entry], strategies, sizes, [operator.index(seed)], permutations, panels, threshold)
     return _run("compare", grid, [], hardware, out, overwrite, progress)
 
@@ -115,7 +115,8 @@ def sweep(
     inputs = [] if isinstance(plan, Mapping) else [input_file(Path(plan))]
     overwrite = dry_run or _check_out(out, overwrite)
     entries = [
-        enter(name, as_training(data, reading, progress)[0], wanted.scaling) for name, data, reading in wanted.studies
+        enter(name, _study(data, reading, wanted.strategies, progress), wanted.scaling)
+        for name, data, reading in wanted.studies
     ]
     grid = Grid(entries, wanted.strategies, **wanted.axes)
     if not dry_run:
@@ -123,6 +124,11 @@ def sweep(
     with open_store(Path(out) if out is not None and (Path(out) / FILE_NAME).exists() else None) as store:
         counts = {"total": grid.tasks, "to_run": count_missing(grid, store), "failed": 0}
     return CompareResult(_summary("sweep", grid, {"tasks": counts}, "", inputs), {})
+
+
+def _study(data: Study | Paths, reading: dict[str, Any], strategies: list[Strategy], progress: bool) -> Study:
+    study = as_training(data, reading, progress)[0]
+    return study if any(one.reads_side_tables for one in strategies) else ignoring_side_tables(study, "any strategy")
 
 
 def _strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mapping[str, Any]) -> list[Strategy]:
@@ -140,7 +146,9 @@ def _strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mappi
         make_strategy(item, {k: v for k, v in options.items() if k in known[item]}) if isinstance(item, str) else item
         for item in chosen
     ]
-    return list({repr(strategy): strategy for strategy in (*made, make_strategy(REFERENCE, {}))}.values())
+    return list(
+        {(strategy.name, repr(strategy)): strategy for strategy in (*made, make_strategy(REFERENCE, {}))}.values()
+    )
 
 
 def _check_out(out: str | PathLike[str] | None, overwrite: bool) -> bool:

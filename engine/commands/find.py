@@ -126,6 +126,11 @@ def find(
     procedure = Procedure(method, size, choose_scaling(study, scaling), threshold)
     folds = outer_folds(study, seed) if validate == "auto" else {}
 
+    # These are stored as they finish and the search is not, so they go first: a fault in them then loses nothing.
+    folder = None if out is None else Path(out)
+    permuted = (
+        permutation_null(procedure, study, seed, permutations, hardware, folder, progress) if permutations else None
+    )
     place = as_device(device, method.kernels)
     with progress_bar("Searching", len(folds) + 1, progress) as advance:
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
@@ -141,9 +146,8 @@ def find(
         add_random_panels(
             result, random_panel_null(procedure, study, folds, chosen, panels, Context(seed, place), progress)
         )
-    if result.auc is not None and permutations:
-        folder = None if out is None else Path(out)
-        add_permutations(result, *permutation_null(procedure, study, seed, permutations, hardware, folder, progress))
+    if result.auc is not None and permuted:
+        add_permutations(result, *permuted)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result

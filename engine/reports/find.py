@@ -56,13 +56,13 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
 
 
 def _nulls(nulls: dict[str, Any]) -> list[Block]:
-    leads = {"random_panels": "random panels of the same size", "permutations": "runs on permuted labels"}
+    leads = {"random_panels": "Random panels of the same size", "permutations": "Runs on permuted labels"}
     blocks: list[Block] = []
     for name, null in nulls.items():
         low, high = null["auc_range"]
         meaning = " Many other genes would do as well." if name == "random_panels" and null["p"] > 0.05 else ""
         text = (
-            f"{null['count']:,} {leads[name]} had a median AUC of {null['median_auc']:.2f}, and 95% lay from "
+            f"{leads[name]} ({null['count']:,}) had a median AUC of {null['median_auc']:.2f}, and 95% lay from "
             f"{low:.2f} to {high:.2f} (p = {null['p']:.2g}).{meaning}"
         )
         blocks.append(Paragraph(text))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.errors import InputError
+from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted
 from genesift.engine.studies.study import CASE, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats
@@ -81,6 +81,7 @@ def check_scalable(cohort: Cohort, way_out: str) -> None:
 
 
 def choose_scaling(study: Study, asked: str | None) -> str:
+    check_choice("scaling", COHORT if asked is None else asked, SCALINGS)
     several = len(study.cohorts) > 1
     if several and asked == FROZEN:
         raise InputError(

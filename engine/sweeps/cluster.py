@@ -12,6 +12,7 @@ from typing import Any
 
 import dask.config
 from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, WorkerPlugin, as_completed, get_worker
+from distributed.utils import silence_logging_cmgr
 from threadpoolctl import threadpool_limits
 
 from genesift.engine.errors import InputError
@@ -32,6 +33,7 @@ _LOCAL_CONFIG = {
     # Compiling a kernel holds the interpreter for longer than dask expects.
     "distributed.admin.tick.limit": "1h",
     "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.allowed-failures": 0,
 }
 
 _log = logging.getLogger(__name__)
@@ -71,9 +73,18 @@ class Cluster:
         self._client, self._run_name, self._device, self._threads = client, run_name, device, threads
         self._unsent = {entry.digest: entry.study for entry in grid.entries}
         self._plugins: list[str] = []
+        self._suspects: list[Batch] = []
         if not client.nthreads():
             _log.info("The scheduler has no workers yet. Waiting for one.")
-        first = client.submit(_describe_device, device, threads, pure=False).result()
+        try:
+            first = client.submit(_describe_device, device, threads, pure=False).result()
+        except (ImportError, KilledWorker, RuntimeError) as error:
+            if isinstance(error, DeviceError):
+                raise
+            raise InputError(
+                f"The cluster cannot run genesift ({describe(error)}). Install the same version on the scheduler "
+                "and on every worker."
+            ) from None
         self.description = f"{first}, on a cluster of {len(client.nthreads())} workers"
 
     def _submit(self, batch: Batch) -> Any:
@@ -88,29 +99,39 @@ class Cluster:
         waiting, running, completed = iter(batches), dict[Any, Batch](), as_completed(loop=self._client.loop)
         while True:
             room = BATCHES_PER_SLOT * max(sum(self._client.nthreads().values()), 1) - len(running)
-            for batch in islice(waiting, max(room, 0)):
+            for batch in islice(waiting, 0 if self._suspects else max(room, 0)):
                 running[future := self._submit(batch)] = batch
                 completed.add(future)
-            if not running:
+            if running:
+                future = next(completed)
+                yield from self._outcome(future, running.pop(future), alone=False)
+            elif self._suspects:
+                batch = self._suspects.pop()
+                yield from self._outcome(self._submit(batch), batch, alone=True)
+            else:
                 return
-            future = next(completed)
-            yield _outcome(future, running.pop(future))
+
+    def _outcome(self, future: Any, batch: Batch, alone: bool) -> Iterator[Done]:
+        """dask blames every batch that a dead worker held. They run again alone, in halves, to find the task."""
+        try:
+            done = future.result()
+        except (CancelledError, DeviceError):
+            raise
+        except Exception as error:  # Such as a batch that cannot be unpickled there.
+            died, half = isinstance(error, KilledWorker), len(batch.tasks) // 2
+            if died and (half or not alone):
+                self._suspects += [
+                    batch._replace(tasks=part) for part in (batch.tasks[half:], batch.tasks[:half]) if part
+                ]
+                return
+            cause = "Its worker died, as one does that runs out of memory." if died else describe(error)
+            done = Done(batch, [Finished(task, [], cause) for task in batch.tasks], BATCH_SECONDS * len(batch.tasks))
+        yield done
 
     def clear(self) -> None:
         for plugin in self._plugins if self._client.status == "running" else ():
             with suppress(OSError, ValueError):
                 self._client.unregister_worker_plugin(plugin)
-
-
-def _outcome(future: Any, batch: Batch) -> Done:
-    try:
-        done: Done = future.result()
-    except (CancelledError, DeviceError):
-        raise
-    except Exception as error:  # Such as a batch that cannot be unpickled there.
-        cause = "Every worker that ran it died." if isinstance(error, KilledWorker) else describe(error)
-        return Done(batch, [Finished(task, [], cause) for task in batch.tasks], BATCH_SECONDS * len(batch.tasks))
-    return done
 
 
 def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int]:
@@ -131,9 +152,9 @@ def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int
 
 def _local_cluster(environments: list[dict[str, str]]) -> Any:
     quiet = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-    worker = {**quiet, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
+    worker = {**quiet, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
     workers = {k: {"cls": Nanny, "options": {**worker, "env": env}} for k, env in enumerate(environments)}
-    return SpecCluster(workers, {"cls": Scheduler, "options": quiet}, silence_logs=logging.ERROR)
+    return SpecCluster(workers, {"cls": Scheduler, "options": quiet}, silence_logs=logging.CRITICAL)
 
 
 @contextmanager
@@ -141,6 +162,9 @@ def cluster(grid: Grid, run_name: str, device: str, workers: int | None, schedul
     """On a cluster that is joined, each of a worker's threads runs one batch on one core, as dask expects."""
     with ExitStack() as stack:
         address, threads = scheduler, 1
+        for name in ("distributed", "asyncio", "tornado"):
+            # What they would log with a traceback reaches us as an exception too.
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL, name))
         if workers:
             environments, threads = local_workers(workers, select_device(device))
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))

@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 from collections.abc import Iterator, Mapping, Set
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from types import CodeType
 from typing import Any
@@ -16,6 +15,7 @@ from genesift.engine.studies.study import Cohort, Study
 
 PROCEDURE_VERSION = 1
 """Raised whenever folds, permutations, scaling or thresholds change what a task gives."""
+_PLAIN = (str, int, float, tuple, list, dict, frozenset, set, np.ndarray)
 
 
 def _pieces(value: Any) -> Iterator[bytes | memoryview]:
@@ -32,7 +32,7 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
         numeric = isinstance(value.dtype, np.dtype) and value.dtype.kind in "biuf"
         yield from _pieces(np.asarray(value)) if numeric else [ascii(value.tolist()).encode()]
     elif is_dataclass(value):
-        yield from _pieces([getattr(value, field.name) for field in fields(value)])
+        yield from _pieces([getattr(value, field.name) for field in fields(value) if field.name != "source"])
     elif isinstance(value, Mapping | Set):
         yield from _pieces(sorted(value.items() if isinstance(value, Mapping) else value))
     elif isinstance(value, list | tuple):
@@ -57,24 +57,36 @@ def study_digest(study: Study) -> str:
     return _digest([study.cohorts, study.side])
 
 
-def changed_options(strategy: Strategy) -> dict[str, Any]:
-    """Those that differ from the defaults, so that a new option leaves stored results as they are."""
-    values = {field.name: (getattr(strategy, field.name), field.default) for field in fields(strategy)}
-    return {name: value for name, (value, default) in values.items() if _digest(value) != _digest(default)}
+def _member(member: Any) -> Any:
+    """A method's code and what it was given, or a plain attribute's value."""
+    function = getattr(member, "__func__", None) or getattr(member, "fget", None) or member
+    if not inspect.isfunction(function):
+        return member if isinstance(member, _PLAIN) else None
+    given = [*(function.__defaults__ or ()), *(cell.cell_contents for cell in function.__closure__ or ())]
+    return [function.__code__, function.__kwdefaults__, [value for value in given if isinstance(value, _PLAIN)]]
 
 
 def _own_code(strategy: Strategy) -> list[Any]:
     """What a user wrote of a strategy, who may well edit it and forget its version."""
-    code: list[Any] = []
-    for kind in type(strategy).__mro__:
-        if kind.__module__.split(".")[0] not in ("genesift", "abc", "builtins"):
-            code += [member.__code__ for member in vars(kind).values() if inspect.isfunction(member)]
-            code += [getattr(strategy, field.name) for field in fields(strategy)]
-            with suppress(OSError, TypeError):
-                code.append(inspect.getsource(kind))
-    return code
+    kinds = [
+        kind for kind in type(strategy).__mro__ if kind.__module__.split(".")[0] not in ("genesift", "abc", "builtins")
+    ]
+    return [
+        [name, _member(member)] for kind in kinds for name, member in vars(kind).items() if not name.startswith("__")
+    ]
 
 
 def setting_digest(data: str, strategy: Strategy, scaling: str, threshold_rule: str) -> str:
-    method = [strategy.name, strategy.version, changed_options(strategy), _own_code(strategy)]
-    return _digest([PROCEDURE_VERSION, data, method, scaling, threshold_rule])
+    options = {field.name: getattr(strategy, field.name) for field in fields(strategy)}
+    return _digest(
+        [
+            PROCEDURE_VERSION,
+            data,
+            strategy.name,
+            strategy.version,
+            options,
+            _own_code(strategy),
+            scaling,
+            threshold_rule,
+        ]
+    )

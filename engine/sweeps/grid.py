@@ -1,7 +1,7 @@
 """A grid: studies × strategies with their settings × seeds × permutations × folds. Each point is a task."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from genesift.engine.signatures.scaling import choose_scaling
 from genesift.engine.signatures.threshold import THRESHOLD_RULES
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.studies.study import Study
-from genesift.engine.sweeps.digests import changed_options, setting_digest, study_digest
+from genesift.engine.sweeps.digests import setting_digest, study_digest
 from genesift.engine.validation.folds import outer_folds
 from genesift.engine.validation.procedure import MAX_SIZE
 from genesift.engine.validation.random_panels import MAX_PANELS
@@ -43,7 +43,8 @@ class Setting(NamedTuple):
     @property
     def options(self) -> str:
         """Those that differ from the defaults, in words."""
-        return " ".join(f"{name}={value}" for name, value in changed_options(self.strategy).items())
+        values = [(field.name, getattr(self.strategy, field.name), field.default) for field in fields(self.strategy)]
+        return " ".join(f"{name}={value}" for name, value, default in values if repr(value) != repr(default))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,9 @@ class Grid:
             raise InputError(f"The grid has {self.tasks * bool(self.sizes):,} tasks. It needs from 1 to {MAX_TASKS:,}.")
         for seed in (min(self.seeds), max(self.seeds)):
             check_count("seed", seed, -MAX_SEED, MAX_SEED)
+        # SQLite would store NumPy's integers as bytes.
+        object.__setattr__(self, "sizes", [size and int(size) for size in self.sizes])
+        object.__setattr__(self, "panels", int(self.panels))
 
     @property
     def labellings(self) -> range:

@@ -112,7 +112,7 @@ def _figures(
     found = {"auc": total.auc, "gene_count": total.gene_count, "stability": total.stability, "seconds": total.seconds}
     if estimate is None:
         return found
-    found["auc_low"], found["auc_high"] = auc_interval(*estimate, sum(bootstrap.patients))
+    found["auc_low"], found["auc_high"] = auc_interval(*estimate, bootstrap.patients)
     if panels:
         found |= {"random_auc": np.median(total.random_aucs), "random_p": p_value(total.auc, total.random_aucs)}
     if finished := [value for value in null if not np.isnan(value)]:

@@ -66,7 +66,10 @@ def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
     axes["sizes"] = [None if size == OWN_SIZE else size for size in _distinct(record.get("sizes", OWN_SIZE), "sizes")]
     axes["seeds"] = _seeds(record.get("seeds", 1))
     return Plan(
-        studies, list({repr(strategy): strategy for strategy in strategies}.values()), record.get("scaling"), axes
+        studies,
+        list({(strategy.name, repr(strategy)): strategy for strategy in strategies}.values()),
+        record.get("scaling"),
+        axes,
     )
 
 
@@ -123,6 +126,8 @@ def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
     for key, value in table.items():
         if key in _PATH_KEYS:
             paths = _paths(value, base, key)
+            if len(paths) > 1 and key not in ("samples", "network", "platform"):
+                raise InputError(f"a study's {key} must be one path, not {listing(paths)}.")
             reading[key] = paths[0] if len(paths) == 1 else paths
         elif key in ("case", "control"):
             reading[key] = _distinct(value, key)

@@ -77,7 +77,7 @@ def run_missing(grid: Grid, store: Store, executor: Executor, advance: Callable[
                 )
 
     for batch, finished, seconds in executor.run(batches()):
-        store.add(grid.settings[batch.setting], finished, grid.panels)
+        store.add(grid.settings[batch.setting], finished, grid.panels, seconds)
         fitting = int(len(finished) * BATCH_SECONDS / max(seconds, 1e-6))
         lengths[batch.setting] = max(1, min(fitting, MAX_GROWTH * len(finished), MAX_BATCH))
         advance(len(finished))

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ FILE_NAME = "tasks.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"gsft")
 COMMIT_SECONDS = 0.25
-"""Tasks that finish within this time are committed together."""
+"""Tasks wait for a commit only until they hold this much work between them."""
 OWN_SIZE = 0
 
 _SCHEMA = (
@@ -41,7 +40,7 @@ _AT = "setting = ? AND permutation = ? AND seed = ?"
 
 class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database, self._committed = database, time.monotonic()
+        self._database, self._unsaved_seconds = database, 0.0
         self._ids = dict(database.execute("SELECT digest, id FROM settings"))
         self.name: str = database.execute("SELECT id FROM folder").fetchone()[0]
         """Random, and the same whenever this store is opened."""
@@ -55,7 +54,7 @@ class Store:
         rows = self._database.execute(query, (self._id(setting), permutation, seed, panels))
         return {(fold, size or None) for fold, size in rows}
 
-    def add(self, setting: Setting, finished: Iterable[Finished], panels: int) -> None:
+    def add(self, setting: Setting, finished: Iterable[Finished], panels: int, seconds: float) -> None:
         if setting.digest not in self._ids:
             names = setting.digest, ascii(setting.entry.name), setting.strategy.name, ascii(setting.options)
             self._ids[setting.digest] = self._database.execute(
@@ -71,12 +70,13 @@ class Store:
                 results.append((*at, size or OWN_SIZE, task.fold, panels * (not task.permutation), *_packed(scored)))
         self._database.executemany(f"INSERT OR REPLACE INTO results VALUES ({', '.join('?' * 12)})", results)
         self._database.executemany("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", failures)
-        if time.monotonic() - self._committed > COMMIT_SECONDS:
+        self._unsaved_seconds += seconds
+        if self._unsaved_seconds > COMMIT_SECONDS:
             self.commit()
 
     def commit(self) -> None:
         self._database.commit()
-        self._committed = time.monotonic()
+        self._unsaved_seconds = 0.0
 
     def results(self, setting: Setting, permutation: int, seed: int, size: int | None) -> dict[int, Scored]:
         """By fold."""

@@ -1,6 +1,7 @@
 """The bootstrap of patients, and what it says of an AUC."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.draws import task_key
 
 REPLICATES = 2000
-TAIL = 0.025
+TAIL, _Z = 0.025, 1.96
+FEW_PATIENTS = 5
 _WEIGHTS_AT_ONCE = 4_000_000
 
 
@@ -75,10 +77,16 @@ def interval(value: float, replicates: Floats) -> list[float]:
     return [float(min(low, value)), float(max(high, value))]
 
 
-def auc_interval(value: float, replicates: Floats, patients: int) -> list[float]:
-    """``patients`` is the size of the smaller class."""
-    if 1e-12 < value < 1 - 1e-12:
-        return [min(max(end, 0.0), 1.0) for end in interval(value, replicates)]
-    # No replicate undoes a perfect order. That many independent pairs are all in order with probability AUCⁿ.
-    bound = TAIL ** (1 / patients)
-    return [bound, 1.0] if value > 0.5 else [0.0, 1 - bound]
+def auc_interval(value: float, replicates: Floats, patients: Sequence[int]) -> list[float]:
+    """``patients`` has the size of each cohort's smaller class."""
+    count = sum(patients)
+    if not 1e-12 < value < 1 - 1e-12:
+        # No replicate undoes a perfect order. That many independent pairs are all in order with probability AUCⁿ.
+        return [TAIL ** (1 / count), 1.0] if value > 0.5 else [0.0, 1 - TAIL ** (1 / count)]
+    low, high = interval(value, replicates)
+    if count < FEW_PATIENTS * len(patients):
+        # Too few to bootstrap. An AUC varies at most as a share of that many does, which has Wilson's interval.
+        pull = _Z * _Z / count
+        centre, reach = value + pull / 2, math.sqrt(pull * value * (1 - value) + pull * pull / 4)
+        low, high = min(low, (centre - reach) / (1 + pull)), max(high, (centre + reach) / (1 + pull))
+    return [max(low, 0.0), min(high, 1.0)]

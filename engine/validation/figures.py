@@ -35,7 +35,7 @@ def _auc_figures(table: pd.DataFrame, bootstrap: AucBootstrap) -> dict[str, Any]
     def estimate(cohorts: list[int]) -> dict[str, Any]:
         if not cohorts:
             return {"auc": None, "auc_interval": None}
-        value, patients = float(np.mean([found[k].auc for k in cohorts])), sum(bootstrap.patients[k] for k in cohorts)
+        value, patients = float(np.mean([found[k].auc for k in cohorts])), [bootstrap.patients[k] for k in cohorts]
         replicates = np.mean([found[k].replicates for k in cohorts], axis=0)
         return {"auc": value, "auc_interval": auc_interval(value, replicates, patients)}
 

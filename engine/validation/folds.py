@@ -11,6 +11,7 @@ from genesift.kernels.draws import draws, task_key
 
 VALIDATIONS = ("auto", "none")
 FOLDS = 5
+"""Or as many as the smaller class has patients, so that every fold holds both classes."""
 MIN_COHORTS = 3
 """With this many cohorts, each is a fold."""
 MIN_PATIENTS = 3
@@ -57,7 +58,8 @@ class OuterFolds:
     def __init__(self, study: Study) -> None:
         self._dealer = None if holds_out_cohorts(study) else PatientDealer(study.samples)
         self._cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])
-        if self._dealer and min(class_patients(study).values()) < MIN_PATIENTS:
+        self._count = min(FOLDS, *class_patients(study).values())
+        if self._dealer and self._count < MIN_PATIENTS:
             raise InputError(
                 f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} patients in each class. "
                 "Add samples, or pass --validate none to find, for a signature without held-out figures."
@@ -65,7 +67,7 @@ class OuterFolds:
 
     def masks(self, seed: int, y: Ints) -> list[Bools]:
         """The held-out samples of each fold."""
-        fold = self._dealer.deal(FOLDS, task_key(seed, "folds"), y) if self._dealer else self._cohorts
+        fold = self._dealer.deal(self._count, task_key(seed, "folds"), y) if self._dealer else self._cohorts
         return [fold == k for k in range(fold.max() + 1)]
 
 

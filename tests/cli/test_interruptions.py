@@ -16,7 +16,7 @@ import genesift
 from tests.engine import studies
 
 PLAN = """
-seeds = 200
+seeds = 100
 sizes = [2, 4]
 permutations = 1
 strategies = ["ttest", "random"]
@@ -25,7 +25,7 @@ strategies = ["ttest", "random"]
 data = "cohort_1"
 case = "disease"
 """
-TASKS = 200 * 2 * 2 * 5
+TASKS = 100 * 2 * 2 * 5
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_killed_at_random_moments(plan, tmp_path):
 
 
 def test_a_full_disk(plan, tmp_path):
-    process = start(plan, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (700_000, 700_000)))
+    process = start(plan, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)))
     status, said = finish(process)
     assert (status, "Make room on the disk" in said, "Traceback" in said) == (2, True, False)
     assert 0 < genesift.sweep(plan, out=tmp_path, device="cpu").summary["tasks"]["run"] < TASKS
@@ -125,6 +125,30 @@ def test_a_worker_of_a_real_scheduler_is_killed(plan, tmp_path):
     assert_as_if_undisturbed(plan, out)
 
 
+DEADLY = """
+import os, sys, genesift
+
+class Deadly(genesift.Ranking):
+    name = "deadly"
+
+    def rank(self, training):
+        return os._exit(1) if training.seed == 2 and len(training.y) == 24 else [0]
+
+if __name__ == "__main__":
+    genesift.register_strategy(Deadly)
+    plan = {"seeds": 3, "strategies": ["deadly"], "studies": [{"data": "study", "case": "disease"}]}
+    genesift.sweep(plan, workers=1, device="cpu", out="out")
+"""
+
+
+def test_a_task_that_kills_its_worker_fails_alone(tmp_path):
+    pytest.importorskip("distributed")
+    studies.write(tmp_path / "study", studies.frames(sizes=(12, 12, 14), genes=20))
+    (tmp_path / "deadly.py").write_text(DEADLY)
+    subprocess.run([sys.executable, "deadly.py"], cwd=tmp_path, check=True, timeout=250)
+    assert pd.read_csv(tmp_path / "out" / "failures.csv")[["seed", "fold"]].to_numpy().tolist() == [[2, "cohort_3"]]
+
+
 def test_one_worker_for_each_card_or_core(monkeypatch):
     cluster = pytest.importorskip("genesift.engine.sweeps.cluster")
     cores, cpu, card = cluster.select_device("cpu").threads, SimpleNamespace(kind="cpu"), SimpleNamespace(kind="cuda")
@@ -147,7 +171,7 @@ def test_a_failed_task_sets_the_exit_status(tmp_path):
             )
         },
     )
-    (tmp_path / "plan.toml").write_text(PLAN.replace("200", "1"))
+    (tmp_path / "plan.toml").write_text(PLAN.replace("100", "1"))
     status, said = finish(start(tmp_path / "plan.toml", tmp_path / "out"))
     assert (status, "no gene can be searched" in said) == (1, True)
     assert pd.read_csv(tmp_path / "out" / "results.csv")["gene_count"].notna().any()

@@ -98,6 +98,33 @@ class TestResuming:
         for name in ("results.csv", "leaderboard.csv"):
             pd.testing.assert_frame_equal(untimed(grown.tables[name]), untimed(fresh.tables[name]), check_exact=True)
 
+    def test_numpy_integers_resume(self, tmp_path):
+        def run(panels):
+            options = {"size": np.array([2, 3]), "panels": panels, "out": tmp_path}
+            return compare(studies.study(), strategy="ttest", **options).summary["tasks"]["run"]
+
+        assert [run(np.int64(3)), run(3), run(9)] == [3, 0, 3]
+
+    def test_an_edited_class_is_run_again(self, tmp_path):
+        def run(column, attribute):
+            class Mine(genesift.Ranking):
+                name, setting = "mine", attribute
+
+                def rank(self, training):
+                    return [column]
+
+            return compare(studies.study(), strategy=Mine(), out=tmp_path).summary["tasks"]["run"]
+
+        assert [run(0, 1), run(0, 1), run(1, 1), run(1, 2)] == [6, 0, 3, 3]
+
+    def test_a_moved_network_is_the_same(self, tmp_path):
+        def digest(folder):
+            omics.write_cohort(folder / "lung", omics.expression())
+            omics.edges(omics.FIGURE_2).to_csv(folder / "edges.csv", index=False)
+            return study_digest(genesift.read_study(folder / "lung", case="tumour", network=folder / "edges.csv"))
+
+        assert digest(tmp_path / "a") == digest(tmp_path / "b")
+
     def test_a_changed_method_is_run_again(self, tmp_path, monkeypatch):
         def run(strategy):
             return compare(studies.study(), strategy=strategy, out=tmp_path).summary["tasks"]["run"]
@@ -258,6 +285,9 @@ class TestSweep:
             ('"own"', '"all"', "size"),
             ("[1, 2]", "[[1]]", "runs must be"),
             ("permutations = 1", "permutations = [", "not TOML"),
+            ("permutations = 1", 'scaling = "cohrt"', "--scaling"),
+            ("permutations = 1", 'threshold = ["youden"]', "--threshold"),
+            ('name = "=one"', 'time_course = ["a", "b"]', "one path"),
             ("many/*", "none/*", "does not exist"),
         ],
     )

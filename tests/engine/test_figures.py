@@ -92,3 +92,10 @@ def test_folds_keep_patients_together_and_spread_each_stratum(seed):
     samples["fold"] = PatientDealer(samples).deal(5, seed)
     assert samples.groupby(["cohort", "patient"])["fold"].nunique().max() == 1
     assert samples.groupby("fold")["y"].nunique().tolist() == [2] * 5
+
+
+def test_three_cases_do_not_exclude_chance():
+    rows = [(cohort, f"p{k}", int(k == 0), 13.5 if k == 0 else k) for cohort in "abc" for k in range(21)]
+    table = pd.DataFrame(rows, columns=["cohort", "patient", "y", "score"]).assign(called=0)
+    low, high = figures(table, 0)["auc_interval"]
+    assert low < 0.3 < 0.9 < high

@@ -200,6 +200,10 @@ class TestEngines:
         result = find(**options, device=CpuDevice(1))
         assert result.auc == pytest.approx(find(**options | {"engine": "genesift"}).auc, abs=0.12)
 
+    def test_a_card_does_not_set_the_number_of_processes(self):
+        card = SimpleNamespace(kind="cuda", workers=lambda tasks, scratch: 2112)
+        assert engines.cores_of(card) == CpuDevice().threads
+
     def test_cuml_gets_the_parameters_that_it_documents(self, monkeypatch):
         class StandIn:
             def __init__(self, *, n_estimators, max_features, max_depth, random_state, n_bins):
