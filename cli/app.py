@@ -8,11 +8,12 @@ import typer
 from typer import Option
 
 import genesift
-from genesift.cli import machine, signatures, stages
+from genesift.cli import files, machine, signatures, stages
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (signatures.find, signatures.predict, stages.de, stages.network, signatures.demo, machine.devices):
     app.command()(_command)
+app.command()(files.inspect)
 
 
 def _print_version(asked: bool) -> None:

@@ -44,3 +44,8 @@ def show_result(blocks: Iterable[Block], device: str, out: Path) -> None:
 
 def show_error(message: str) -> None:
     Console(stderr=True).print(_text("Error:", "bold red"), _text(message), soft_wrap=True)
+
+
+def show_command(command: str) -> None:
+    """On one line, so that it can be pasted."""
+    Console(highlight=False).print(Text("Try:\n"), _text(command), sep="", soft_wrap=True)

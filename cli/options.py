@@ -14,7 +14,9 @@ Command: TypeAlias = Callable[..., None]
 
 Data = Annotated[
     list[Path],
-    Argument(help="Cohort folders with expression.* and samples.*, or expression files.", show_default=False),
+    Argument(
+        help="Cohort folders with expression.* and samples.*, expression files, or a study.toml.", show_default=False
+    ),
 ]
 
 
@@ -56,6 +58,15 @@ READING: Group = {
     ),
     "patient_pattern": _reading(
         str, "A regular expression that picks the patient out of that column, or out of the sample id."
+    ),
+    "platform": _reading(
+        list[Path], "A GEO platform file, or a two-column map of ids to genes. Repeat it for several platforms."
+    ),
+    "scale": _reading(
+        str,
+        "How the values are stored. Counts and linear ones are logged.",
+        shown="by their look",
+        metavar="counts|linear|log",
     ),
 }
 VALIDATE: Group = {

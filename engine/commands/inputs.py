@@ -1,15 +1,20 @@
 """What the commands do alike before their real work."""
 
+from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+import pandas as pd
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
 from genesift.engine.readers.sources import Paths, read_study
 from genesift.engine.results.folder import check_folder
+from genesift.engine.studies.assembly import make_study
+from genesift.engine.studies.frames import Annotated, Frames
+from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
@@ -17,7 +22,12 @@ from genesift.kernels.devices.base import Device
 from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
 
 SIDE_OPTIONS = ("methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course", "keep_unlinked")
-READING_OPTIONS = ("case", "control", "label", "samples", "cohort", "patient", "patient_pattern", *SIDE_OPTIONS)
+READING_OPTIONS = (
+    *("case", "control", "label", "samples", "cohort", "patient", "patient_pattern", "platform", "scale"),
+    *SIDE_OPTIONS,
+)
+Data: TypeAlias = Study | Paths | Frames | pd.DataFrame | Mapping[str, Frames]
+"""A study, what ``read_study`` takes, what ``make_study`` takes, or one cohort of that."""
 LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
 
@@ -27,20 +37,28 @@ def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
         check_folder(Path(out), overwrite)
 
 
-def as_study(data: Study | Paths, reading: dict[str, Any], progress: bool) -> Study:
+def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: Collection[str] = ()) -> Study:
     """``reading`` holds options of ``read_study``."""
+    if isinstance(data, pd.DataFrame):
+        reading = dict(reading)
+        data = data, reading.pop("samples", None)
+    if isinstance(data, Annotated) or (isinstance(data, tuple) and data and isinstance(data[0], pd.DataFrame)):
+        data = {"data": cast(Frames, data)}
+    if isinstance(data, Mapping):
+        return make_study(data, known_genes=known_genes, **reading)
     if not isinstance(data, Study):
-        return read_study(data, progress=progress, **reading)
+        return read_study(cast(Paths, data), known_genes=known_genes, progress=progress, **reading)
     if given := [name for name, value in reading.items() if value is not None]:
         raise InputError(f"A Study has been read already. Pass {listing(given)} to read_study or make_study instead.")
     return data
 
 
-def as_training(data: Study | Paths, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:
+def as_training(data: Data, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:
     """The samples to learn from, on their shared genes, and the cohorts of one class."""
     study, one_class = for_training(as_study(data, reading, progress))
     study = with_scale_caution(study.with_shared_genes())
     check_no_repeats(study)
+    check_no_hidden_pairs(study)
     return study, one_class
 
 
@@ -60,6 +78,6 @@ def with_scale_caution(study: Study) -> Study:
     linear = [cohort.name for cohort in cohorts if np.mean(cohort.values > LARGEST_LOG_VALUE) > 0.01]
     caution = (
         f"The values of {listing(linear)} look like counts or linear intensities. They were used as they are, "
-        "but the tests and the fold changes assume log2 values: take logarithms first."
+        "but the tests and the fold changes assume log2 values: take logarithms first, unless --scale log was meant."
     )
     return study.remarking(cautions=[caution] if linear else [])

@@ -1,6 +1,6 @@
 """``predict``: scores new samples with a locked signature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import as_device, as_study, check_out
+from genesift.engine.commands.inputs import Data, as_device, as_study, check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import Paths, input_file
+from genesift.engine.readers.sources import input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
 from genesift.engine.results.result import Result, make_summary
@@ -22,9 +22,12 @@ from genesift.engine.signatures.frozen import values_of
 from genesift.engine.signatures.platform_checks import RESCALE, Verdict, check_platform
 from genesift.engine.signatures.scaling import COHORT, FROZEN, SCALINGS, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
+from genesift.engine.signatures.stored_scale import as_trained
 from genesift.engine.strategies.base import Context
 from genesift.engine.studies.labels import Labels, as_labels, choose_classes, label_key, spellings, with_classes
+from genesift.engine.studies.logarithms import scale_notes
 from genesift.engine.studies.study import Cohort, Study
+from genesift.engine.studies.value_scale import LOG
 from genesift.engine.validation.figures import figures
 from genesift.engine.validation.refit import refit_genes
 
@@ -41,7 +44,7 @@ class PredictResult(Result):
 
 def predict(
     signature: Signature | str | PathLike[str],
-    data: Study | Paths,
+    data: Data,
     *,
     scaling: str | None = None,
     mixed: bool = False,
@@ -83,7 +86,7 @@ def predict(
     check_choice("scaling", scaling, SCALINGS)
     if scaling == FROZEN and signature.frozen is None:
         raise InputError(f"This signature comes from several cohorts, so it has no frozen scale. Use {RESCALE}.")
-    study = _with_labels(as_study(data, reading, progress), signature, case, control)
+    study = _with_labels(_read(data, reading, progress, signature, scaling), signature, case, control)
 
     tables, missing = [], {}
     for cohort in study.cohorts:
@@ -110,6 +113,18 @@ def predict(
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
+
+
+def _read(data: Data, reading: dict[str, Any], progress: bool, signature: Signature, scaling: str) -> Study:
+    """The new samples, with their values treated as the training values were."""
+    trained, frozen = signature.stored, signature.frozen if scaling == FROZEN else None
+    if trained.overridden and trained.kind == LOG and not isinstance(data, Study):
+        reading = reading | {"scale": reading.get("scale") or LOG}
+    study = as_study(data, reading, progress, signature.genes)
+    cohorts = tuple(as_trained(cohort, trained, frozen, signature.genes) for cohort in study.cohorts)
+    outdated = scale_notes(study.cohorts)
+    notes = (*(note for note in study.notes if note not in outdated), *scale_notes(cohorts))
+    return replace(study, cohorts=cohorts, notes=notes)
 
 
 def _with_labels(study: Study, signature: Signature, case: Labels, control: Labels) -> Study:
@@ -179,6 +194,7 @@ def _check_genes(signature: Signature, cohort: Cohort, unusable: Any, fault: str
         raise InputError(
             f"{cohort.source}: {len(lacking)} of the signature's {counted(len(signature.genes), 'gene')} are {fault} "
             f"({listing(lacking)}), and at most a third may be missing. The file's gene ids look like "
-            f"{listing(cohort.genes[:3])}. Give data that measures these genes, in rows, under the same ids."
+            f"{listing(cohort.genes[:3])}. Give data that has these genes under the same ids, "
+            "or map its ids with --platform."
         )
     return lacking

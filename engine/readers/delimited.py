@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.csv
@@ -16,6 +16,8 @@ import pyarrow.csv
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, counted, is_missing, quoted
 from genesift.engine.spreadsheets import unguarded
+
+Content: TypeAlias = bytes | bytearray
 
 MAX_BYTES = 4 << 30
 """Of one file's text, after unpacking."""
@@ -26,6 +28,7 @@ NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 ID_HEADINGS = (
     *("", "id", "idref", "name", "feature", "probe", "probeid", "sample", "sampleid"),
     *("gene", "genes", "geneid", "genename", "symbol", "genesymbol", "entrez", "entrezid", "ensembl", "ensemblid"),
+    *("probeset", "probesetid", "featureid", "targetid", "entrezgeneid", "ensemblgeneid", "hugosymbol"),
 )
 """What a first column may be called, as ``column_key`` gives it."""
 
@@ -58,8 +61,14 @@ class Delimited:
     """The number of empty columns to the left of the table."""
     first_rows: Sequence[list[str]] = ()
     """Some of the rows under the header."""
+    quoting: bool = True
+    """Whether a quote can enclose a cell. In GEO's SOFT tables it is just a character."""
 
-    def parse(self, types: Mapping[int, Any], null_values: list[str]) -> Any:
+    def texts(self, columns: Sequence[int]) -> list[list[str]]:
+        """The clean cells of these columns."""
+        return [[clean(cell) for cell in column.to_pylist()] for column in self.parse({}, [], columns).columns]
+
+    def parse(self, types: Mapping[int, Any], null_values: list[str], only: Sequence[int] = ()) -> Any:
         """The rows as an Arrow table. Columns are text, but for those that ``types`` lists by number."""
         names = [str(k) for k in range(len(self.header))]
         ragged: list[Any] = []
@@ -75,11 +84,15 @@ class Delimited:
                 pa.BufferReader(self.body),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=max(4 << 20, 64 * self.longest_line)),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=not types, invalid_row_handler=on_ragged_row
+                    delimiter=self.separator,
+                    quote_char=self.quoting and '"',
+                    newlines_in_values=self.quoting,
+                    invalid_row_handler=on_ragged_row,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types={name: types.get(k, pa.string()) for k, name in enumerate(names)},
                     null_values=null_values,
+                    include_columns=[names[k] for k in only],
                 ),
             )
         except pa.ArrowInvalid as error:
@@ -98,26 +111,36 @@ class Delimited:
 def open_delimited(
     path: Path, is_header: Callable[[list[str]], bool] | None = None, *, header_optional: bool = False
 ) -> Delimited:
-    """Read a file and locate its table.
+    """Read a file and locate its table. The arguments are those of ``locate_table``."""
+    return locate_table(path, read_bytes(path), is_header, header_optional=header_optional)
+
+
+def locate_table(
+    path: Path,
+    content: Content,
+    is_header: Callable[[list[str]], bool] | None = None,
+    *,
+    header_optional: bool = False,
+    separators: Sequence[str] = SEPARATORS,
+) -> Delimited:
+    """The table in a file's content.
 
     ``is_header`` may know a header by its names, to tell it from a title. With ``header_optional``, a table in
     which it knows none gets empty names, and keeps its first row.
     """
-    content = read_bytes(path)
     try:
         found = (
             (match.group().decode("utf-8-sig"), match.span()) for match in _LINE.finditer(content, 0, _SAMPLED_BYTES)
         )
         sampled = list(islice(((line, span) for line, span in found if line.strip(_EMPTY)), _SAMPLED_LINES))
         lines = [_HASHED_HEADER.sub("", line) if k == 0 else line for k, (line, _) in enumerate(sampled)]
-        splits = (_split(lines, separator) for separator in SEPARATORS)
+        splits = (_split(lines, separator) for separator in separators)
         separator, rows, fields = max(
             splits, key=partial(_link_fitness if header_optional else _fitness, lines, is_header)
         )
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
-    if fields > MAX_COLUMNS:
-        raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
+    _check_columns(path, fields)
 
     headers = [k for k, row in enumerate(rows) if _could_head(lines[k], row, rows[k + 1 :], fields, is_header)]
     known = [k for k in headers if is_header and is_header(rows[k])]
@@ -135,11 +158,37 @@ def open_delimited(
     return Delimited(path, separator, header, body, max(map(len, lines)), margin, full[1:])
 
 
-def read_bytes(path: Path) -> bytearray:
-    content = bytearray()
+def tab_table(
+    path: Path, content: Content, start: int, end: int, *, quoting: bool, header: list[str] | None = None
+) -> Delimited:
+    """A tab-separated table whose place is known. Its first line is the header, unless ``header`` gives one."""
+    line = _LINE.search(content, start, end)
+    if not line:
+        raise InputError(f"{path} holds no table. It needs a header row, and at least one row under it.")
+    _check_columns(path, content.count(b"\t", *line.span()) + 1)
+    body = pa.py_buffer(content)[line.start() if header else line.end() : end]
+    return Delimited(path, "\t", header or tab_cells(line.group()), body, len(line.group()), 0, quoting=quoting)
+
+
+def tab_cells(line: Content) -> list[str]:
+    """The cells of one line of a format in which no cell holds a tab."""
+    cells = (cell.strip() for cell in line.decode(errors="replace").split("\t"))
+    return [clean(cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell) for cell in cells]
+
+
+def _check_columns(path: Path, fields: int) -> None:
+    if fields > MAX_COLUMNS:
+        raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
+
+
+def read_bytes(path: Path, first: int | None = None) -> Content:
+    """A file's content, unpacked if its name ends in ``.gz``: all of it, or the ``first`` bytes."""
+    content, compression = bytearray(), "gzip" if path.suffix.lower() == ".gz" else None
     try:
         if path.stat().st_size <= MAX_BYTES:
-            with pa.input_stream(str(path)) as stream:
+            with pa.input_stream(str(path), compression) as stream:
+                if first or not compression:
+                    return bytes(stream.read(first))
                 while len(content) <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
                     content += chunk
             if len(content) <= MAX_BYTES:
@@ -205,7 +254,8 @@ def _could_head(
         # R's write.table leaves out the name of the first column. Few names without quotes could be a title.
         plain = line.startswith('"') or len(row) > 3
         return bool(row) and all(row) and (plain or _stands_on_data(row, below[0], is_header))
-    last = max((k for other in below if len(other) == fields for k in range(fields) if other[k]), default=fields)
+    full = [other for other in below if len(other) == fields]
+    last = next((k for k in reversed(range(fields)) if any(other[k] for other in full)), fields)
     return len(row) == fields and sum(map(bool, row)) > last / 2 and any(row[1:] or row)
 
 

@@ -1,57 +1,51 @@
 """From the paths that a user gives to a study."""
 
 import hashlib
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import cache
 from os import PathLike
-from os.path import abspath
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, listing
+from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.expression import read_expression
+from genesift.engine.readers.counts import read_count_files
+from genesift.engine.readers.expression import read_stored
+from genesift.engine.readers.gct import read_cls
 from genesift.engine.readers.links import read_edges, read_links
+from genesift.engine.readers.places import Source, cohort_names, find_sources, table_in
+from genesift.engine.readers.platforms import read_platform
 from genesift.engine.readers.samples import read_sheet
-from genesift.engine.studies.assembly import Columns, assemble
-from genesift.engine.studies.labels import Labels
-from genesift.engine.studies.matching import ID_COLUMNS, Tables
+from genesift.engine.readers.stored import Stored
+from genesift.engine.readers.workbook import WORKBOOK, has_sheet
+from genesift.engine.studies.assembly import Columns, Given, assemble
+from genesift.engine.studies.file_names import ending
+from genesift.engine.studies.labels import Labels, as_labels
+from genesift.engine.studies.matching import Tables
+from genesift.engine.studies.probes import NO_PLATFORM, Platform, Platforms
 from genesift.engine.studies.regulators import is_probe_header, is_target_header
+from genesift.engine.studies.sheets import ID_COLUMNS
 from genesift.engine.studies.side_assembly import SideInputs, check_partners
 from genesift.engine.studies.study import InputFile, Study
 
 OnePath: TypeAlias = str | PathLike[str]
 Paths: TypeAlias = OnePath | Iterable[OnePath]
 
-EXPRESSION_READERS: dict[str, Callable[[Path], pd.DataFrame]] = dict.fromkeys(
-    (".csv", ".tsv", ".txt", ".tab"), read_expression
-)
-"""By the file name's ending, before any ``.gz``."""
 PROBE_MAP_NAMES = ("probe_to_gene", "probe_map")
 """What the probe map may be called in the methylation folder."""
 
-_COHORT_FILE = re.compile(r"expression|samples\.", re.IGNORECASE)
-
-
-class _Source(NamedTuple):
-    place: Path
-    """The folder, or the file without its ending: the cohort is named after it."""
-    expression: Path
-    sheet: Path | None
-
 
 class _SideSources(NamedTuple):
-    methylation: _Source | None
+    methylation: Source | None
     probe_map: Path | None
-    mirna: _Source | None
+    mirna: Source | None
     mirna_targets: Path | None
     network: list[Path]
-    time_course: _Source | None
+    time_course: Source | None
 
 
 def read_study(
@@ -63,6 +57,9 @@ def read_study(
     cohort: str | None = None,
     patient: str | None = None,
     patient_pattern: str | None = None,
+    platform: Paths = (),
+    scale: str | None = None,
+    known_genes: Collection[str] = (),
     methylation: OnePath | None = None,
     probe_map: OnePath | None = None,
     mirna: OnePath | None = None,
@@ -75,8 +72,8 @@ def read_study(
     """Read one or more cohorts. Samples are matched to the sample sheet by id.
 
     Args:
-        data: Cohort folders that hold ``expression.*`` and ``samples.*``, folders of such folders, or
-            expression files.
+        data: Cohort folders that hold ``expression.*`` and ``samples.*``, folders of such folders, expression
+            files, a file of counts for each sample, or a ``study.toml``.
         case: The label of the cases, or several. Leave it out for samples that are only to be scored.
         control: The label of the controls, or several. Needed when there are more than two labels, and
             samples with the other labels are then left out.
@@ -87,6 +84,11 @@ def read_study(
             a column named for patients, individuals, subjects, donors or participants.
         patient_pattern: A regular expression that picks the patient out of that column, or out of the
             sample id if there is none: its first group, or the whole match.
+        platform: GEO platform files, or maps of ids to genes in two columns. Each cohort takes the one that fits its
+            ids. ``"none"`` keeps the ids of a file that has its own annotation.
+        scale: ``"counts"``, ``"linear"`` or ``"log"``: how the values are stored. By default their look decides, for
+            each cohort. Counts and linear values are put on a log2 scale; side tables are always used as they are.
+        known_genes: Genes that tell the rows from the columns in a table without a sheet.
         methylation: A cohort folder of beta values, from the study's patients and with its labels.
         probe_map: A table of each probe's genes. By default, ``probe_to_gene.*`` in the methylation folder.
         mirna: A cohort folder of log2 miRNA values, from the study's patients and with its labels.
@@ -97,17 +99,21 @@ def read_study(
             use them in every fold. By default they are left out, as they may be held-out patients by another name.
         progress: Show a progress bar in a terminal or a notebook.
     """
-    columns = Columns(label, cohort, patient, patient_pattern)
-    sources = _find_sources([path for paths in data for path in _as_paths(paths)], _as_paths(samples))
-    side = _find_side(methylation, probe_map, mirna, mirna_targets, _as_paths(network), time_course)
-    tables = []
+    sources = find_sources([path for paths in data for path in as_paths(paths)], as_paths(samples))
+    asked = Columns(label, cohort, patient, patient_pattern, scale)._asdict() | {"platform": as_paths(platform) or None}
+    asked |= {"case": as_labels(case) or None, "control": as_labels(control) or None}
+    whole = _for_whole_study(sources, {name: value for name, value in asked.items() if value is not None})
+    side = _find_side(methylation, probe_map, mirna, mirna_targets, as_paths(network), time_course)
+    given, platform_in = [], cache(read_platform)
     with progress_bar("Reading", len(sources) + any(side), progress) as advance:
-        for name, source in zip(_names(sources), sources, strict=True):
-            tables.append(_read_tables(name, source, label))
+        for name, source in zip(cohort_names(sources), sources, strict=True):
+            given.append(_read_cohort(name, source, whole | dict(source.own), platform_in, known_genes))
             advance(1)
-        study = assemble(tables, columns, case, control, _read_side(side, label, bool(keep_unlinked)))
+        side_inputs = _read_side(side, whole.get("label"), bool(keep_unlinked))
+        study = assemble(given, _columns(whole), whole.get("case"), whole.get("control"), side_inputs)
     folders = [*sources, *filter(None, (side.methylation, side.mirna, side.time_course))]
-    files = {*(path for source in folders for path in source[1:]), side.probe_map, side.mirna_targets, *side.network}
+    files = {*(path for source in folders for path in source.files), side.probe_map, side.mirna_targets, *side.network}
+    files |= {path for source in sources for path in _platform_files(whole | dict(source.own)) or ()}
     return replace(study, inputs=tuple(map(input_file, sorted(filter(None, files)))))
 
 
@@ -116,85 +122,81 @@ def input_file(path: Path) -> InputFile:
         return InputFile(path, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def _read_tables(name: str, source: _Source, label: str | None) -> Tables:
-    sheet = read_sheet(source.sheet, (*ID_COLUMNS, label or "label")) if source.sheet else None
-    expression = EXPRESSION_READERS[_ending(source.expression)](source.expression)
-    return Tables(name, expression, sheet, str(source.expression), str(source.sheet))
+def read_source(name: str, source: Source, label: str | None) -> tuple[str, Tables]:
+    """The source's format, and its tables."""
+    stored = read_count_files(source.expression, source.parts) if source.parts else read_stored(source.expression)
+    file = source.sheet
+    if not file and ending(source.expression) == WORKBOOK and has_sheet(source.expression, "samples"):
+        file = source.expression
+    return stored.format, Tables(
+        name,
+        stored.values,
+        _read_sheet(file, stored, label) if file else stored.sheet,
+        str(source.expression),
+        str(file or source.expression),
+        carried=stored.sheet if file else None,
+        platforms=Platforms((), stored.platform, stored.accession),
+        scale=stored.scale,
+        notes=stored.notes,
+        disposable=True,
+    )
+
+
+def _read_sheet(path: Path, stored: Stored, label: str | None) -> pd.DataFrame:
+    if ending(path) == ".cls":
+        return read_cls(path, list(stored.values.index))
+    return read_sheet(path, (*ID_COLUMNS, label or "label"))
+
+
+def _for_whole_study(sources: list[Source], asked: dict[str, Any]) -> dict[str, Any]:
+    """The caller's options, and for the rest those at the top of a study file."""
+    shared: dict[str, Any] = {}
+    for source in sources:
+        for key, value in source.shared.items():
+            if shared.setdefault(key, value) != value and key not in asked:
+                raise InputError(f"{source.study_file} and another study file differ in {key}. Join them into one.")
+    return shared | asked
+
+
+def _columns(options: dict[str, Any]) -> Columns:
+    return Columns(*map(options.get, Columns._fields))
+
+
+def _platform_files(options: dict[str, Any]) -> list[Path] | None:
+    """None if no platform is wanted, not even a file's own."""
+    paths = as_paths(options.get("platform"))
+    return None if paths == [Path(NO_PLATFORM)] else [_one_file(path, "platform") for path in dict.fromkeys(paths)]
+
+
+def _read_cohort(
+    name: str,
+    source: Source,
+    options: dict[str, Any],
+    platform_in: Callable[[Path], Platform],
+    known_genes: Collection[str],
+) -> Given:
+    files, tables = _platform_files(options), read_source(name, source, options.get("label"))[1]
+    platforms = Platforms() if files is None else tables.platforms._replace(given=list(map(platform_in, files)))
+    tables = tables._replace(platforms=platforms, known_genes=known_genes)
+    return Given(tables, _columns(options), source.own.get("case"), source.own.get("control"))
 
 
 def _read_side(side: _SideSources, label: str | None, keep_unlinked: bool) -> SideInputs:
     return SideInputs(
-        side.methylation and _read_tables("methylation", side.methylation, label),
+        side.methylation and read_source("methylation", side.methylation, label)[1],
         read_links(side.probe_map, is_probe_header) if side.probe_map else None,
-        side.mirna and _read_tables("mirna", side.mirna, label),
+        side.mirna and read_source("mirna", side.mirna, label)[1],
         read_links(side.mirna_targets, is_target_header) if side.mirna_targets else None,
         [read_edges(path) for path in side.network],
-        side.time_course and _read_tables("time course", side.time_course, "time"),
+        side.time_course and read_source("time course", side.time_course, "time")[1],
         keep_unlinked,
     )
 
 
-def _as_paths(paths: Paths | None) -> list[Path]:
+def as_paths(paths: Paths | None) -> list[Path]:
     if isinstance(paths, str | PathLike):
         return [Path(paths)]
     return [Path(path) for path in paths or ()]
-
-
-def _ending(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _table_in(folder: Path, stem: str) -> Path | None:
-    found = [
-        path
-        for path in sorted(folder.iterdir())
-        if _ending(path) in EXPRESSION_READERS and path.name.lower().removesuffix(".gz") == stem + _ending(path)
-    ]
-    if len(found) > 1:
-        raise InputError(f"{folder} holds {listing(path.name for path in found)}. Keep only the one to be read.")
-    return found[0] if found else None
-
-
-def _in_folder(folder: Path) -> list[_Source]:
-    inside = [folder] if _table_in(folder, "expression") else sorted(filter(Path.is_dir, folder.iterdir()))
-    found = [(place, _table_in(place, "expression")) for place in inside]
-    sources = [_Source(place, table, _table_in(place, "samples")) for place, table in found if table]
-    if not sources:
-        raise InputError(
-            f"{folder} is not a cohort: it holds no expression.csv or expression.tsv (plain or .gz). "
-            "Give a folder with expression.* and samples.*, or an expression file with --samples."
-        )
-    for place in (place for place, table in found if not table):
-        if parts := sorted(path.name for path in place.iterdir() if _COHORT_FILE.match(path.name)):
-            raise InputError(
-                f"{place} holds {listing(parts)}, but no expression.csv or expression.tsv (plain or .gz). "
-                f"Give its table that name, or move the folder out of {folder} if it is no cohort."
-            )
-    return sources
-
-
-def _find_sources(paths: list[Path], sheets: list[Path]) -> list[_Source]:
-    for path in (*paths, *sheets):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-    files = [path for path in paths if not path.is_dir()]
-    if not paths:
-        raise InputError("No data was given. Name at least one cohort folder.")
-    if sheets and len(sheets) != len(files):
-        raise InputError(
-            f"{counted(len(sheets), 'sample sheet')} came with {counted(len(files), 'expression file')}. "
-            "Give --samples once for each file; a cohort folder holds its own sheet."
-        )
-    sources = [source for path in paths if path.is_dir() for source in _in_folder(path)]
-    for k, path in enumerate(files):
-        if _ending(path) not in EXPRESSION_READERS:
-            raise InputError(f"{path} is not a kind of file that can be read. Give a .csv, .tsv or .txt table.")
-        place = path.with_name(path.name[: path.name.lower().rindex(_ending(path))])
-        sources.append(_Source(place, path, sheets[k] if sheets else None))
-    for path, count in Counter(source.expression.resolve() for source in sources).items():
-        if count > 1:
-            raise InputError(f"{path} is given {count} times. Give each cohort once.")
-    return sources
 
 
 def _find_side(
@@ -208,7 +210,7 @@ def _find_side(
     check_partners(methylation, probe_map, mirna, mirna_targets)
     betas = _one_source(methylation, "methylation")
     if betas and probe_map is None:
-        probe_map = next(filter(None, (_table_in(betas.expression.parent, stem) for stem in PROBE_MAP_NAMES)), None)
+        probe_map = next(filter(None, (table_in(betas.expression.parent, stem) for stem in PROBE_MAP_NAMES)), None)
     return _SideSources(
         betas,
         None if probe_map is None else _one_file(probe_map, "probe-map"),
@@ -219,10 +221,10 @@ def _find_side(
     )
 
 
-def _one_source(path: OnePath | None, option: str) -> _Source | None:
+def _one_source(path: OnePath | None, option: str) -> Source | None:
     if path is None:
         return None
-    sources = _find_sources([Path(path)], [])
+    sources = find_sources([Path(path)], [])
     if len(sources) > 1:
         found = listing(source.place.name for source in sources)
         raise InputError(f"{path} holds the cohorts {found}, but --{option} takes one. Name its folder.")
@@ -234,13 +236,3 @@ def _one_file(path: OnePath, option: str) -> Path:
         fault = "is not a file" if Path(path).exists() else "does not exist"
         raise InputError(f"{path} {fault}. Give --{option} the path of a table.")
     return Path(path)
-
-
-def _names(sources: Sequence[_Source]) -> list[str]:
-    """The last part of each path, or as many parts as tell the cohorts apart."""
-    paths = [Path(abspath(source.place)).parts for source in sources]  # noqa: PTH100 (links keep their names)
-    for depth in range(1, max(map(len, paths)) + 1):
-        names = ["/".join(parts[-depth:]) for parts in paths]
-        if len(set(names)) == len(names):
-            return names
-    return [str(source.expression) for source in sources]

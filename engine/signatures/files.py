@@ -14,6 +14,7 @@ from genesift.engine.signatures.landmarks import Landmarks
 from genesift.engine.signatures.pattern import Pattern
 from genesift.engine.signatures.scaling import COHORT, SCALINGS, UNITS, Scale
 from genesift.engine.signatures.signature import Signature
+from genesift.engine.signatures.stored_scale import KINDS, StoredScale
 from genesift.engine.strategies.registry import STRATEGIES
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ def to_record(signature: Signature) -> dict[str, Any]:
         "control": list(signature.control),
         "genes": list(signature.genes),
         "log2_fold_changes": signature.fold_changes.tolist(),
+        "scale": signature.stored._asdict(),
         "units": signature.units,
         "scaling": signature.scaling,
         "means": signature.means.tolist(),
@@ -96,6 +98,7 @@ def _from_record(record: dict[str, Any]) -> Signature:
         fold_changes=numbers(record, "log2_fold_changes", len(genes)),
         case=texts(record, "case"),
         control=texts(record, "control"),
+        stored=_stored_from(field(record, "scale", dict)),
         units=choice(record, "units", UNITS),
         scaling=choice(record, "scaling", SCALINGS if frozen else [COHORT]),
         frozen=frozen,
@@ -107,6 +110,11 @@ def _from_record(record: dict[str, Any]) -> Signature:
         training_cases=field(training, "cases", int),
         training_digests=texts(training, "cohort_digests"),
     )
+
+
+def _stored_from(record: dict[str, Any]) -> StoredScale:
+    genes = int(numbers(record, "genes", None).item())
+    return StoredScale(choice(record, "kind", KINDS), choice(record, "looked", KINDS), genes)
 
 
 def _frozen_from(record: dict[str, Any], genes: int) -> FrozenScale:

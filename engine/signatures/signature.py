@@ -9,6 +9,7 @@ import numpy as np
 
 from genesift.engine.signatures.frozen import FrozenScale, freeze, values_of
 from genesift.engine.signatures.scaling import FROZEN, UNITS, observed_mean, pool
+from genesift.engine.signatures.stored_scale import StoredScale, stored_scale
 from genesift.engine.signatures.threshold import choose_threshold
 from genesift.engine.strategies.base import Context, Model, Strategy
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
@@ -34,6 +35,8 @@ class Signature:
     """The mean of the cases less that of the controls, within the training cohorts."""
     case: tuple[str, ...]
     control: tuple[str, ...]
+    stored: StoredScale
+    """Whether the training values were counts, linear or logged."""
     units: str
     scaling: str
     """How new samples are scaled unless the user says otherwise."""
@@ -90,6 +93,7 @@ def lock(
         fold_changes=np.average(np.nan_to_num(changes), axis=0, weights=[len(c) for c in panel.cohorts]),
         case=training.case,
         control=training.control,
+        stored=stored_scale(training),
         units=strategy.units,
         scaling=scaling,
         frozen=freeze(training.cohorts[0].at_peaks(), genes, strategy.units) if len(training.cohorts) == 1 else None,

@@ -1,4 +1,6 @@
-"""Finds rows of an expression table that are no genes, but what is known about the samples."""
+"""Finds the rows and columns of an expression table that hold what is known about its samples or genes."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,29 @@ from genesift.kernels.arrays import Bools, Floats
 
 COPY_CORRELATION, MIN_CORRELATED = 0.99, 6
 """A row that follows a column of numbers this closely, over this many samples, is that column in any unit."""
+
+_CHROMOSOME = {"chr", "chrom", "chromosome", "chromosomename", "seqname", "seqnames"}
+_POSITION = {"start", "end", "stop", "width", "startposition", "endposition"}
+_ABOUT_GENES = {
+    *_CHROMOSOME,
+    *("strand", "length", "genelength", "transcriptlength", "exonlength", "effectivelength", "gccontent"),
+    *("entrez", "entrezid", "entrezgene", "entrezgeneid", "geneid", "ncbigeneid", "hgncid", "taxid", "probeid"),
+    *("symbol", "genesymbol", "genename", "description", "genetype", "biotype", "genebiotype"),
+    *("basemean", "log2foldchange", "lfcse", "logfc", "aveexpr", "pvalue", "padj", "adjpval"),
+}
+"""Headings as ``column_key`` gives them. None is a gene's symbol, since genes may be in the columns."""
+
+
+def named_annotations(headings: Sequence[str]) -> set[int]:
+    """The columns whose names say that they describe genes. ``start`` and ``end`` alone could be samples."""
+    keys = [column_key(name) for name in headings]
+    known = _ABOUT_GENES if _CHROMOSOME.isdisjoint(keys) else _ABOUT_GENES | _POSITION
+    return {k for k, key in enumerate(keys) if key in known}
+
+
+def annotation_note(headings: Iterable[object]) -> list[str]:
+    names = [name for name in headings if name]
+    return [f"left out the annotation in {listing(names)}"] if names else []
 
 
 def sheet_copies(genes: pd.Index, values: Floats, sheet: pd.DataFrame) -> Bools:

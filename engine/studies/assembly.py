@@ -1,7 +1,7 @@
 """Builds a study from tables, wherever they came from."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias, cast
@@ -9,28 +9,43 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from genesift.engine.errors import InputError
+from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, folded, is_missing, listing, match_ids, quoted
 from genesift.engine.studies.annotations import sheet_copies
+from genesift.engine.studies.frames import Frames, as_tables
 from genesift.engine.studies.labels import Labels, choose_classes
 from genesift.engine.studies.links import Links
-from genesift.engine.studies.matching import ID_COLUMNS, Tables, find_column, match
+from genesift.engine.studies.logarithms import logged, scale_notes
+from genesift.engine.studies.matching import Tables, find_column, match
+from genesift.engine.studies.own_classes import Part, in_common_labels
 from genesift.engine.studies.patients import UNRELATED, patient_column, patient_ids
+from genesift.engine.studies.probes import Platforms, make_platform
+from genesift.engine.studies.sheets import as_text
 from genesift.engine.studies.side_assembly import SideInputs, check_partners, with_side_tables
 from genesift.engine.studies.study import NO_CLASS, Cohort, Study
+from genesift.engine.studies.value_scale import LOG, SCALES
 
-Frames: TypeAlias = tuple[pd.DataFrame, pd.DataFrame | None]
-"""Values, as samples × features, and their sample sheet."""
 EdgeFrames: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
 
 class Columns(NamedTuple):
-    """The user's choice of the sample sheet's columns. See ``read_study``."""
+    """The user's choice of the sample sheet's columns, and of the values' scale. See ``read_study``."""
 
     label: str | None
     cohort: str | None
     patient: str | None
     patient_pattern: str | None
+    scale: str | None
+
+
+class Given(NamedTuple):
+    """One source's tables, and how to read them."""
+
+    tables: Tables
+    columns: Columns
+    case: Labels = None
+    """If it has its own word for a case."""
+    control: Labels = None
 
 
 def make_study(
@@ -42,6 +57,9 @@ def make_study(
     cohort: str | None = None,
     patient: str | None = None,
     patient_pattern: str | None = None,
+    platform: pd.DataFrame | None = None,
+    scale: str | None = None,
+    known_genes: Collection[str] = (),
     methylation: Frames | None = None,
     probe_map: pd.DataFrame | None = None,
     mirna: Frames | None = None,
@@ -50,11 +68,13 @@ def make_study(
     time_course: Frames | pd.DataFrame | None = None,
     keep_unlinked: bool = False,
 ) -> Study:
-    """A study from DataFrames, which are not changed. The options are ``read_study``'s.
+    """A study from DataFrames or AnnData objects, which are not changed. The options are ``read_study``'s.
 
     Args:
         cohorts: For each cohort's name, its expression (samples × genes, indexed by sample id) and its sample
             sheet (with the ids as its index or in a column such as ``sample``), or None for the sheet.
+            An AnnData stands for both, with its ``X`` and ``obs``.
+        platform: Two columns: the tables' ids, and their genes.
         methylation: Beta values and their sheet, as for a cohort. Likewise ``mirna``.
         probe_map: The columns ``probe`` and ``gene``.
         mirna_targets: The columns ``mirna`` and ``gene``.
@@ -63,7 +83,9 @@ def make_study(
     """
     if not cohorts:
         raise InputError("No data was given. Pass at least one cohort.")
-    tables = [_as_tables(str(name), frames) for name, frames in cohorts.items()]
+    columns, platforms = Columns(label, cohort, patient, patient_pattern, scale), _as_platforms(platform)
+    tables = [as_tables(str(name), frames) for name, frames in cohorts.items()]
+    given = [Given(each._replace(platforms=platforms, known_genes=known_genes), columns) for each in tables]
     check_partners(methylation, probe_map, mirna, mirna_targets)
     side = SideInputs(
         _as_side_tables("methylation", methylation),
@@ -74,26 +96,44 @@ def make_study(
         _as_side_tables("time course", (time_course, None) if isinstance(time_course, pd.DataFrame) else time_course),
         bool(keep_unlinked),
     )
-    return assemble(tables, Columns(label, cohort, patient, patient_pattern), case, control, side)
+    return assemble(given, columns, case, control, side)
 
 
-def assemble(tables: Sequence[Tables], columns: Columns, case: Labels, control: Labels, side: SideInputs) -> Study:
-    sheets = [(source.sheet, source.sheet_source) for source in tables if source.sheet is not None]
-    cautions = _check_patient_option(tables, columns.patient)
-    parts = [_study_of(source, columns, labelled=case is not None) for source in sorted(tables, key=lambda t: t.name)]
+def assemble(given: Sequence[Given], columns: Columns, case: Labels, control: Labels, side: SideInputs) -> Study:
+    """``columns``, ``case`` and ``control`` are what holds for the whole study."""
+    sheets = [(each.tables.sheet, each.tables.sheet_source) for each in given if each.tables.sheet is not None]
+    cautions = _check_patient_options(given, columns.patient)
+    studies, case, control = in_common_labels([_part_of(each, case) for each in given], case, control)
+    parts = sorted(zip(given, studies, strict=True), key=lambda pair: pair[0].tables.name)
     cohorts = [
-        replace(cohort, name=f"{source}/{cohort.name}") if columns.cohort and len(tables) > 1 else cohort
-        for source, part in zip(sorted(source.name for source in tables), parts, strict=True)
+        replace(cohort, name=f"{each.tables.name}/{cohort.name}") if each.columns.cohort and len(given) > 1 else cohort
+        for each, part in parts
         for cohort in part.cohorts
     ]
     study = Study(
         _spell_genes_alike(cohorts),
-        notes=tuple(note for part in parts for note in part.notes),
-        cautions=(*cautions, *(caution for part in parts for caution in part.cautions)),
+        notes=(*(note for _, part in parts for note in part.notes), *scale_notes(cohorts)),
+        cautions=(*cautions, *(caution for _, part in parts for caution in part.cautions)),
         settings=tuple(columns._asdict().items()),
     )
     study = choose_classes(study, case, control, sheets[0][1] if len(sheets) == 1 else "The sample sheets")
     return with_side_tables(study, side, partial(_side_study_of, columns=columns))
+
+
+def _part_of(given: Given, case: Labels) -> Part:
+    """Each cohort's scale is judged alone, since one table may join cohorts from several sources."""
+    tables, columns = given.tables, given.columns
+    check_choice("scale", columns.scale or LOG, SCALES)
+    study = _study_of(tables, columns, labelled=case is not None or given.case is not None)
+    study = study.with_cohorts(logged(cohort, columns.scale, tables.scale) for cohort in study.cohorts)
+    return Part(study, tables.sheet_source, given.case, given.control)
+
+
+def _check_patient_options(given: Sequence[Given], shared: str | None) -> list[str]:
+    for each in (each for each in given if each.columns.patient != shared):
+        _check_patient_option([each.tables], each.columns.patient)
+    tables = [each.tables for each in given if each.columns.patient == shared]
+    return _check_patient_option(tables, shared) if tables else []
 
 
 def _check_patient_option(tables: Sequence[Tables], asked: str | None) -> list[str]:
@@ -110,39 +150,17 @@ def _check_patient_option(tables: Sequence[Tables], asked: str | None) -> list[s
     return [caution] if lacking else []
 
 
-def _as_tables(name: str, frames: Frames) -> Tables:
-    if not (isinstance(frames, tuple | list) and len(frames) == 2 and isinstance(frames[0], pd.DataFrame)):
-        raise InputError(
-            f"Give {quoted(name)} as a pair of DataFrames: values and sample sheet. For an array, use "
-            "pandas.DataFrame(values, index=samples, columns=genes). read_study takes paths."
-        )
-    expression, sheet = frames
-    source = f"the expression of {quoted(name)}"
-    try:
-        values = expression.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{source} holds something that is not a number ({error}). Remove such columns.") from None
-    index, genes = ([str(name).strip() for name in axis] for axis in expression.axes)
-    if sheet is not None:
-        sheet = pd.DataFrame(sheet).rename(columns=str)
-        if _has_ids_in_index(sheet, index, name):
-            sheet = sheet.reset_index(names="sample")
-        sheet = sheet.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
-    return Tables(name, pd.DataFrame(values, index, genes, copy=False), sheet, source, f"the sheet of {quoted(name)}")
-
-
-def _has_ids_in_index(sheet: pd.DataFrame, samples: list[str], source: str) -> bool:
-    """The row numbers that pandas gives are ids only if no column is named for ids, and the expression has them too."""
-    if find_column(sheet, ID_COLUMNS[0], source):
-        return False
-    if sheet.index.name is not None or not pd.api.types.is_integer_dtype(sheet.index):
-        return True
-    named = any(find_column(sheet, name, source) for name in ID_COLUMNS)
-    return sheet.columns.empty or (not named and not set(samples).isdisjoint(map(str, sheet.index)))
-
-
 def _as_side_tables(name: str, frames: Frames | None) -> Tables | None:
-    return None if frames is None else _as_tables(name, frames)
+    return None if frames is None else as_tables(name, frames)
+
+
+def _as_platforms(rows: pd.DataFrame | None) -> Platforms:
+    if rows is None:
+        return Platforms()
+    table = _as_links("platform", rows).rows
+    if table.shape[1] != 2:
+        raise InputError(f"The platform has the columns {listing(table.columns)}. Give two: the ids and their genes.")
+    return Platforms([make_platform("the platform", as_text(table.iloc[:, 0]), as_text(table.iloc[:, 1]))])
 
 
 def _as_links(name: str, rows: pd.DataFrame) -> Links:
@@ -172,8 +190,8 @@ def _no_column(tables: Tables, name: str, option: str) -> InputError:
 
 
 def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
-    """One source's cohorts, before their labels have a meaning."""
-    samples, genes, values, peaks, sheet, notes = match(tables, columns.label or "label")
+    """One source's cohorts, before their labels have a meaning, and with values as stored."""
+    samples, genes, values, peaks, sheet, notes, cautions, totals, _ = match(tables, columns.label or "label")
     label = find_column(sheet, columns.label or "label", tables.sheet_source)
     if label is None and (labelled or columns.label):
         raise _no_column(tables, columns.label or "label", "--label")
@@ -195,13 +213,15 @@ def _study_of(tables: Tables, columns: Columns, labelled: bool) -> Study:
         pd.DataFrame({"sample": samples, "label": labels, "y": NO_CLASS, "patient": patients}),
         pd.DataFrame(covariates, index=sheet.index),
         peaks,
+        totals=totals,
+        patients_stated=columns.patient_pattern is not None or folded(columns.patient or "") == UNRELATED,
     )
     if (copies := sheet_copies(genes, values, sheet)).any():
         if copies.all():
             raise InputError(f"{whole.source} holds only columns of its sample sheet. Give a table of genes.")
         notes.append(f"{tables.name}: left out {listing(genes[copies])}, which the sample sheet has as columns.")
-        whole = whole.with_genes(genes[~copies])
-    study = Study((whole,), notes=tuple(notes))
+        whole = replace(whole.with_genes(genes[~copies]), totals=totals - np.nansum(values[:, copies], axis=1))
+    study = Study((whole,), notes=tuple(notes), cautions=tuple(cautions))
     return _split(study, tables, sheet, columns.cohort) if columns.cohort else study
 
 

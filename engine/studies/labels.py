@@ -11,6 +11,7 @@ import numpy as np
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, folded, listing, quoted
 from genesift.engine.studies.annotations import without_class_codes
+from genesift.engine.studies.logarithms import without_faint_genes
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Study
 
 Labels: TypeAlias = str | int | Sequence[str | int] | None
@@ -112,7 +113,7 @@ def for_training(study: Study) -> tuple[Study, Study]:
         )
     if min(class_patients(study).values()) < MIN_PATIENTS:
         raise InputError(f"{source}: each class needs at least {MIN_PATIENTS} patients. Add samples.")
-    study = without_class_codes(study)
+    study = without_faint_genes(without_class_codes(study))
     if lone.cohorts:
         names = listing((cohort.name for cohort in lone.cohorts), 10)
         study = study.remarking(cautions=[f"Nothing was learnt from {names}: a cohort of one class has no contrast."])

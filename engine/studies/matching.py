@@ -1,7 +1,7 @@
 """Matches an expression table with its sample sheet by id, and leaves one column for each gene."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,17 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, counted, folded, is_missing, listing, match_ids, quoted
-from genesift.kernels.arrays import Bools, Floats
+from genesift.engine.studies.file_names import file_key
+from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, date_cautions
+from genesift.engine.studies.probes import Platforms, map_probes
+from genesift.engine.studies.sheets import ID_COLUMNS
+from genesift.kernels.arrays import Bools, Floats, Ints
 
-ID_COLUMNS = ("sample", "sample_id", "sample_name")
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
 LARGEST_VALUE = 1e100
 """Anything larger is no measurement, and its square may overflow."""
+BLOCK_VALUES = 1 << 24
+"""A larger table is rearranged where it lies, this many values at a time."""
 
 
 class Tables(NamedTuple):
@@ -27,6 +32,17 @@ class Tables(NamedTuple):
     """All text."""
     expression_source: str
     sheet_source: str
+    carried: pd.DataFrame | None = None
+    """The sheet in the expression's own file, if ``sheet`` is another. It adds the columns which that lacks."""
+    platforms: Platforms = Platforms()
+    scale: str | None = None
+    """What the file's format implies."""
+    notes: Sequence[str] = ()
+    """Clauses on what the reader left out."""
+    known_genes: Collection[str] = ()
+    """Without a sheet, these tell which axis holds the genes."""
+    disposable: bool = False
+    """Whether the expression's memory may be used up."""
 
 
 class Matched(NamedTuple):
@@ -37,6 +53,10 @@ class Matched(NamedTuple):
     sheet: pd.DataFrame
     """Row for row with the samples, without the column of ids."""
     notes: list[str]
+    cautions: list[str]
+    totals: Floats
+    """Each sample's sum over all features, dropped probes included."""
+    transposed: bool
 
 
 def find_column(sheet: pd.DataFrame, name: str, source: str) -> str | None:
@@ -49,15 +69,20 @@ def find_column(sheet: pd.DataFrame, name: str, source: str) -> str | None:
 
 
 def match(tables: Tables, label: str = "label") -> Matched:
+    """The values that it returns are the caller's own."""
+    tables = _by_file_names(tables)
     expression, source = tables.expression, tables.expression_source
     ids: list[str] = []
     if tables.sheet is not None:
         column = _id_column(tables.sheet, tables)
         ids = list(tables.sheet.iloc[:, column])
         sheet = tables.sheet.iloc[:, [k for k in range(tables.sheet.shape[1]) if k != column]]
-        if _overlap(ids, expression.columns) > _overlap(ids, expression.index):
-            expression = expression.T
-    expression, notes = _without_summaries(expression, ids, tables.name)
+        transposed = _overlap(ids, expression.columns) > _overlap(ids, expression.index)
+    else:
+        known = [*tables.known_genes, *(probe for platform in tables.platforms.given for probe in platform.genes)]
+        transposed = _overlap(known, expression.index) > _overlap(known, expression.columns)
+    expression, notes = _without_summaries(expression.T if transposed else expression, ids, tables.name)
+    notes += [f"{tables.name}: {clause}." for clause in tables.notes]
     measured = list(expression.index)
     _check_ids(measured, source)
     if tables.sheet is None:
@@ -66,20 +91,69 @@ def match(tables: Tables, label: str = "label") -> Matched:
         _check_ids(ids, tables.sheet_source)
         rows = match_ids(ids, measured)
         _check_matched(ids, measured, rows, tables)
+    if tables.carried is not None:
+        sheet = _with_columns(sheet, tables.carried.iloc[rows, 1:])
 
     order = sorted(range(len(ids)), key=ids.__getitem__)
     table = expression.to_numpy(np.float64)
-    blank = np.isnan(table).all(axis=1)[rows] & _unlabelled(sheet, label, tables.sheet_source)
+    blank = np.isnan(np.fmax.reduce(table, axis=1))[rows] & _unlabelled(sheet, label, tables.sheet_source)
     if blank.any() and not blank.all():
         names = listing(ids[k] for k in order if blank[k])
         notes.append(f"{tables.name}: left out {names}, with neither values nor a label.")
         order = [k for k in order if not blank[k]]
-    samples, values = [ids[k] for k in order], table[rows[order]]
+    samples, values = [ids[k] for k in order], _take(table, rows[order], 0, tables.disposable)
     _check_values(values, samples, expression.columns, source)
-    genes, values, peaks, gene_notes = _one_column_per_gene(list(expression.columns), values, tables.name)
+    features = list(expression.columns)
+    measures = np.array([bool(name) and not _is_summary(name) for name in features])
+    totals = np.array([np.nansum(np.sort(row[measures])) for row in values])
+    mapped = map_probes(features, tables.platforms, tables.name, source)
+    genes, values, peaks, gene_notes = _one_column_per_gene(mapped.genes, values, tables.name)
     if genes.empty:
         raise InputError(f"{source} has no gene ids. Put them in its first column.")
-    return Matched(samples, genes, values, peaks, sheet.iloc[order].reset_index(drop=True), notes + gene_notes)
+    notes, cautions = [*notes, *mapped.notes, *gene_notes], [*mapped.cautions, *date_cautions(genes, tables.name)]
+    sheet = sheet.iloc[order].reset_index(drop=True)
+    return Matched(samples, genes, values, peaks, sheet, notes, cautions, totals, transposed)
+
+
+def _by_file_names(tables: Tables) -> Tables:
+    """Counters name a sample by its file. If the sheet has no such id, the names are compared without endings."""
+    sheet, names = tables.sheet, tables.expression.index
+    if sheet is None or _overlap(sheet.to_numpy().ravel(), [*names, *tables.expression.columns]):
+        return tables
+    keys = [file_key(name) for name in names]
+    for _, cells in sheet.items():
+        places = {file_key(cell): k for k, cell in enumerate(cells)}
+        if len(places) == len(cells) and len(set(keys)) == len(keys) and not places.keys().isdisjoint(keys):
+            ids = list(sheet[column] if (column := find_column(sheet, ID_COLUMNS[0], tables.sheet_source)) else cells)
+            renamed = [ids[places[key]] if key in places else name for name, key in zip(names, keys, strict=True)]
+            return tables._replace(expression=_with_index(tables.expression, renamed))
+    return tables
+
+
+def _with_index(table: pd.DataFrame, index: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(table.to_numpy(), pd.Index(index), table.columns, copy=False)
+
+
+def _with_columns(sheet: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    known = set(map(column_key, sheet.columns))
+    return sheet.assign(**{name: list(more[name]) for name in more.columns if column_key(name) not in known})
+
+
+def _take(values: Floats, places: Ints, axis: int, disposable: bool) -> Floats:
+    """As ``numpy.take``, for distinct places, and without a second copy of a large table that is disposable."""
+    if not disposable or values.size <= BLOCK_VALUES:
+        return np.ascontiguousarray(values[:, places] if axis else values[places])
+    values.setflags(write=True)
+    lines = values.T if axis else values
+    if not np.array_equal(places, np.arange(len(places))):
+        step = max(BLOCK_VALUES // len(lines), 1)
+        for start in range(0, lines.shape[1], step):
+            lines[: len(places), start : start + step] = lines[places, start : start + step]
+    return values[:, : len(places)] if axis else values[: len(places)]
+
+
+def _is_summary(name: str) -> bool:
+    return name in COUNT_SUMMARIES or folded(name) in SUMMARY_ROWS
 
 
 def _without_summaries(expression: pd.DataFrame, ids: list[str], cohort: str) -> tuple[pd.DataFrame, list[str]]:
@@ -101,15 +175,16 @@ def _overlap(ids: Iterable[str], others: Iterable[str]) -> int:
 
 
 def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
-    """The column named ``sample``, or else the one that holds the most of the expression table's ids."""
-    if name := find_column(sheet, ID_COLUMNS[0], tables.sheet_source):
-        return list(sheet.columns).index(name)
+    """The column named ``sample`` unless it has none of the expression table's ids, or else the one with the most."""
     known = {folded(name) for axis in tables.expression.axes for name in axis}
     named = {column_key(name) for name in ID_COLUMNS}
 
     def merit(k: int) -> tuple[int, bool]:
         return len({folded(cell) for cell in sheet.iloc[:, k]} & known), column_key(sheet.columns[k]) in named
 
+    name = find_column(sheet, ID_COLUMNS[0], tables.sheet_source)
+    if name and merit(place := list(sheet.columns).index(name))[0]:
+        return place
     best = max(range(sheet.shape[1]), key=merit)
     rivals = [k for k in range(sheet.shape[1]) if merit(k) == merit(best)]
     if merit(best)[0] and any(not sheet.iloc[:, k].equals(sheet.iloc[:, best]) for k in rivals):
@@ -143,30 +218,32 @@ def _check_matched(ids: list[str], measured: list[str], rows: Iterable[int], tab
 
 
 def _check_values(values: Floats, samples: list[str], genes: pd.Index, source: str) -> None:
-    wild = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)
-    if wild.any():
-        row, column = divmod(int(wild.argmax()), len(genes))
+    highest = np.fmax(np.fmax.reduce(values, axis=1), -np.fmin.reduce(values, axis=1))
+    if (highest > LARGEST_VALUE).any():
+        row = int((highest > LARGEST_VALUE).argmax())
+        column = int((np.abs(values[row]) > LARGEST_VALUE).argmax())
         raise InputError(
             f"{source}: gene {quoted(genes[column])} is {values[row, column]} in sample {quoted(samples[row])}. "
             "Write it as NA, or add an offset before taking logarithms."
         )
-    if empty := [samples[k] for k in np.flatnonzero(np.isnan(values).all(axis=1))]:
+    if empty := [samples[k] for k in np.flatnonzero(np.isnan(highest))]:
         raise InputError(
             f"{source} has no values at all for {listing(empty)}. Remove such samples, or empty their labels."
         )
 
 
 def _one_column_per_gene(
-    names: list[str], values: Floats, cohort: str
+    names: list[str | None], values: Floats, cohort: str
 ) -> tuple[pd.Index, Floats, dict[str, Floats], list[str]]:
     """Of the probes that share an id, keep the one of highest mean, and each sample's highest value beside it."""
     probes: dict[str, list[int]] = {}
     for k, name in enumerate(names):
-        probes.setdefault(name, []).append(k)
+        if name is not None:
+            probes.setdefault(name, []).append(k)
     notes = []
     if nameless := probes.pop("", []):
         notes.append(f"{cohort}: left out {counted(len(nameless), 'row')} without a gene id.")
-    if totals := [name for name in probes if folded(name) in SUMMARY_ROWS]:
+    if totals := [name for name in probes if _is_summary(name)]:
         probes = {name: columns for name, columns in probes.items() if name not in totals}
         notes.append(f"{cohort}: left out the summary row {listing(totals)}.")
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
@@ -183,4 +260,4 @@ def _one_column_per_gene(
     genes = sorted(probes)
     columns = [probes[gene][0] if len(probes[gene]) == 1 else max(probes[gene], key=merit) for gene in genes]
     peaks = {gene: np.fmax.reduce(values[:, probes[gene]], axis=1) for gene in repeated}
-    return pd.Index(genes, name="gene"), values.take(columns, axis=1), peaks, notes
+    return pd.Index(genes, name="gene"), _take(values, np.array(columns, np.int64), 1, disposable=True), peaks, notes

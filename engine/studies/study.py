@@ -13,6 +13,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.studies.patients import patient_key
 from genesift.engine.studies.side import SideTables
+from genesift.engine.studies.value_scale import ValueScale
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 CASE, CONTROL, NO_CLASS = 1, 0, -1
@@ -39,6 +40,12 @@ class Cohort:
     """The sheet's other columns, row for row."""
     peaks: Mapping[str, Floats] = field(default_factory=dict)
     """For a gene id that had several rows, each sample's highest value. ``values`` has the row of highest mean."""
+    scale: ValueScale = field(default_factory=ValueScale)
+    """How the values were stored. ``values`` and ``peaks`` are on a log2 scale whatever it was."""
+    totals: Floats | None = None
+    """Each sample's sum as stored, over all features: for counts, its number of reads."""
+    patients_stated: bool = False
+    """Whether the user said how to read the patient ids, by a pattern or as unrelated."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -60,7 +67,10 @@ class Cohort:
             return self
         samples, covariates = (table[rows].reset_index(drop=True) for table in (self.samples, self.covariates))
         peaks = {gene: values[rows] for gene, values in self.peaks.items()}
-        return replace(self, values=self.values[rows], samples=samples, covariates=covariates, peaks=peaks)
+        totals = None if self.totals is None else self.totals[rows]
+        return replace(
+            self, values=self.values[rows], samples=samples, covariates=covariates, peaks=peaks, totals=totals
+        )
 
     def at_peaks(self) -> "Cohort":
         """With ``peaks`` for the repeated ids, so that no sample's values depend on the other samples."""

@@ -44,7 +44,7 @@ def make_time_course(tables: Tables, genes: pd.Index) -> tuple[TimeCourse, list[
     if tables.sheet is None:
         tables = _with_sheet(tables, genes)
         fix = "Name each sample by its time, or give a sample sheet with a column 'time'."
-    samples, names, values, _, sheet, notes = match(tables)
+    samples, names, values, _, sheet, notes, *_ = match(tables)
     sample_times = parse_times(list(sheet[time_column(sheet, tables.sheet_source)]), tables.sheet_source, fix)
     places = match_ids(names, list(genes))
     if (places < 0).all():

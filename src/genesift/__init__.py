@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
     from genesift.engine.commands.find import FindResult, find
+    from genesift.engine.commands.inspect import Inspection, inspect
     from genesift.engine.commands.network import NetworkResult, network
     from genesift.engine.commands.predict import PredictResult, predict
     from genesift.engine.errors import InputError
@@ -36,6 +37,7 @@ __all__ = [
     "DeviceError",
     "FindResult",
     "InputError",
+    "Inspection",
     "NetworkResult",
     "PredictResult",
     "Signature",
@@ -47,6 +49,7 @@ __all__ = [
     "find",
     "forest_cv",
     "granger",
+    "inspect",
     "make_study",
     "network",
     "pc1_t",
@@ -60,6 +63,7 @@ _MODULES = {
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),
     "engine.commands.find": ("FindResult", "find"),
+    "engine.commands.inspect": ("Inspection", "inspect"),
     "engine.commands.network": ("NetworkResult", "network"),
     "engine.commands.predict": ("PredictResult", "predict"),
     "engine.errors": ("InputError",),

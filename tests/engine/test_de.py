@@ -39,9 +39,9 @@ def test_the_count_expected_by_chance_is_what_noise_gives(cohorts):
     assert abs(len(summary["genes"]) - summary["expected_by_chance"]) < 4 * np.sqrt(summary["expected_by_chance"])
 
 
-def test_constant_genes_have_no_test_and_linear_values_get_a_caution():
+def test_constant_genes_have_no_test_and_unlogged_values_get_a_caution():
     expression, sheet = studies.frames()["cohort_1"]
-    found = genesift.de(studies.study({"a": (2 ** expression.assign(GENE001=3.3), sheet)}), device="cpu")
+    found = genesift.de(studies.study({"a": (2 ** expression.assign(GENE001=3.3), sheet)}, scale="log"), device="cpu")
     assert found.tests.loc[0, ["t", "p", "q"]].isna().all()
     assert "GENE001" not in found.consensus["gene"].tolist()
     assert "take logarithms" in found.summary["cautions"][0]

@@ -43,7 +43,7 @@ def test_repeated_gene_ids_keep_the_highest_mean_in_any_order():
         study = make_study({"a": (expression, None)})
         assert study.cohorts[0].expression.equals(make_study({"a": (table, None)}).cohorts[0].expression)
         assert np.nanmean(study.cohorts[0].values) == 5
-        assert len(study.notes) == 2
+        assert len(study.notes) == 3
 
 
 def test_a_mean_is_no_sample():
@@ -84,7 +84,7 @@ class TestAnnotationsAmongTheGenes:
         found = studies.find({"a": (expression.assign(Group=1 + (sheet["label"] == "disease")), sheet)})
         clean = studies.find({"a": (expression, sheet)})
         assert (found.genes, found.auc) == (clean.genes, clean.auc)
-        assert "'Group'" in found.summary["notes"][0]
+        assert "'Group'" in found.summary["notes"][-1]
 
 
 def test_genes_match_across_cohorts_in_any_letter_case():

@@ -1,0 +1,160 @@
+"""Expression tables in text: an id in the first column of each row, and numbers in the others."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import MISSING_WORDS, column_key, is_missing, quoted
+from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean
+from genesift.engine.readers.regular import read_regular
+from genesift.engine.readers.stored import Stored, as_frame, check_size
+from genesift.engine.studies.annotations import annotation_note, named_annotations
+from genesift.engine.studies.gene_ids import COUNT_SUMMARIES
+from genesift.engine.studies.value_scale import COUNTS
+from genesift.kernels.arrays import Floats
+
+_WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
+_COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_ROW_NUMBER_HEADINGS = ("", "x", "unnamed:0", "index")
+_SEPARATING = str.maketrans("", "", ".,' \xa0")
+_ILLUMINA_SIGNAL = ".AVG_Signal"
+
+
+def read_matrix(table: Delimited, kind: str) -> Stored:
+    """A table of a free layout, whose ids, samples and annotation must be told apart."""
+    table = _past_row_numbers(table)
+    has_ids = not _starts_with_values(table)
+    if _could_be_gene_row(table.header[table.margin :]):
+        raise _no_header(table)
+    others = list(range(table.margin + has_ids, len(table.header)))
+    annotation = _annotations(table, others)
+    columns = [k for k in others if k not in annotation]
+    ids, values = read_columns(table, columns)
+    if not has_ids:
+        ids = [str(k + 1) for k in range(len(ids))]
+    samples = [table.header[k].removesuffix(_ILLUMINA_SIGNAL) for k in columns]
+    counted = any(name in COUNT_SUMMARIES for name in ids)
+    if counted and are_numbers(samples) and column_key(table.header[table.margin]) not in ID_HEADINGS:
+        raise _no_header(table)
+    notes = annotation_note(table.header[k] for k in sorted(annotation))
+    notes += [] if has_ids else ["it has no column of ids, so its rows are known by their numbers"]
+    return Stored(kind, as_frame(table.path, values, samples, ids), scale=COUNTS if counted else None, notes=notes)
+
+
+def read_columns(table: Delimited, columns: Sequence[int]) -> tuple[list[str], Floats]:
+    """The ids in the table's first column, and these columns' numbers as columns × rows."""
+    if regular := read_regular(table, columns):
+        return regular
+    wanted = sorted({table.margin, *columns})
+    try:
+        rows = table.parse(dict.fromkeys(set(columns) - {table.margin}, pa.float64()), list(MISSING_WORDS), wanted)
+        check_size(table.path, rows.num_rows, len(columns))
+        values = np.empty((len(columns), rows.num_rows))
+        for place, k in enumerate(columns):
+            values[place] = rows[str(k)].cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        rows = table.parse({}, [], wanted)
+        values = _convert_text(table, rows, columns)
+    return [clean(name) for name in rows[str(table.margin)].to_pylist()], values
+
+
+def _no_header(table: Delimited) -> InputError:
+    return InputError(
+        f"{table.path} seems to have no header: its first row holds values. Put the sample ids above them."
+    )
+
+
+def _annotations(table: Delimited, columns: list[int]) -> set[int]:
+    """Columns that describe the genes: by their name, or because they hold words."""
+    if any(table.header[k].endswith(_ILLUMINA_SIGNAL) for k in columns):
+        return {k for k in columns if not table.header[k].endswith(_ILLUMINA_SIGNAL)}
+    named = {columns[k] for k in named_annotations([table.header[k] for k in columns])}
+    doubtful = [k for k in columns if k not in named and not any(_is_number(row[k]) for row in table.first_rows)]
+    cells = table.texts(doubtful) if doubtful else []
+    return named | {k for k, column in zip(doubtful, cells, strict=True) if _holds_words(column)}
+
+
+def _is_number(cell: str) -> bool:
+    """With any separators of thousands, so that such a sample is refused and not taken for annotation."""
+    return not is_missing(cell) and (are_numbers([cell]) or cell.strip("+-%").translate(_SEPARATING).isdigit())
+
+
+def _holds_words(cells: list[str]) -> bool:
+    return sum(1 if not _is_number(cell) else -1 for cell in cells if not is_missing(cell)) > 0
+
+
+def _starts_with_values(table: Delimited) -> bool:
+    """Ids are not fractions, unless they are times in their order."""
+    cells = [row[table.margin] for row in table.first_rows]
+    if column_key(table.header[table.margin]) in (*ID_HEADINGS, "time") or not all(map(_is_plain_number, cells)):
+        return False
+    numbers = [float(cell) for cell in cells]
+    return 2 * sum(number % 1 > 0 for number in numbers) > len(numbers) and any(a > b for a, b in pairwise(numbers))
+
+
+def _is_plain_number(cell: str) -> bool:
+    return bool(re.match(NUMBER, cell))
+
+
+def _past_row_numbers(table: Delimited) -> Delimited:
+    """pandas and R number the rows unless told not to. The ids are then in the second column."""
+    first, second, rows = table.margin, table.margin + 1, table.first_rows
+    if len(table.header) <= second + 1 or column_key(table.header[first]) not in _ROW_NUMBER_HEADINGS:
+        return table
+    numbered = any(all(row[first] == str(k) for k, row in enumerate(rows, start)) for start in (0, 1))
+    heading = column_key(table.header[second])
+    named = heading in ID_HEADINGS and heading not in ("", "sample")
+    text = 2 * sum(not are_numbers([row[second]]) for row in rows) > len(rows)
+    # Rows that were filtered or sorted keep their old numbers, and then only a heading can vouch for the ids.
+    renumbered = named and text and all(row[first].isdigit() for row in rows)
+    return replace(table, margin=second) if renumbered or (numbered and (named or text)) else table
+
+
+def _could_be_gene_row(header: list[str]) -> bool:
+    """Sample ids may be numbers too, but those with decimals need a known heading beside them."""
+    decimals = any(set(cell) & set(".,") for cell in header[1:])
+    return decimals and are_numbers(header[1:]) and column_key(header[0]) not in ID_HEADINGS
+
+
+def _convert_text(table: Delimited, rows: Any, columns: Sequence[int]) -> Floats:
+    """The slow way, for padded cells and decimal commas, and to name the cell that is no number."""
+    if not columns or not rows.num_rows:
+        return np.empty((len(columns), rows.num_rows))
+    cells = pc.utf8_trim_whitespace(pa.chunked_array([chunk for k in columns for chunk in rows[str(k)].chunks]))
+    missing = pc.is_in(pc.utf8_lower(cells), pa.array([word.lower() for word in MISSING_WORDS]))
+    cells = pc.if_else(missing, pa.scalar(None, pa.string()), cells)
+
+    def place(found: Any) -> str:
+        k = pc.index(found, True).as_py()
+        column, row = divmod(k, rows.num_rows)
+        where = f"row {quoted(rows[str(table.margin)][row].as_py())}, column {quoted(table.header[columns[column]])}"
+        return f"{table.path}: {quoted(cells[k].as_py())} in {where}"
+
+    commas = pc.match_substring_regex(cells, _WITH_COMMA)
+    text = pc.invert(pc.or_(commas, pc.match_substring_regex(cells, NUMBER)))
+    if pc.any(text).as_py():
+        raise InputError(
+            f"{place(text)} is not a number. Write a missing value as NA or leave it empty, "
+            "and keep text out of the samples' columns."
+        )
+    if pc.any(commas).as_py():
+        # Semicolons separate the fields where commas are decimal. Elsewhere, 1,234 alone could be either.
+        sure = (
+            table.separator == ";"
+            or not pc.all(pc.match_substring_regex(cells.filter(commas), _COULD_BE_THOUSANDS)).as_py()
+        )
+        if not sure or pc.any(pc.match_substring(cells, ".")).as_py():
+            raise InputError(
+                f"{place(commas)} could have a decimal comma or a thousands separator. "
+                "Save the numbers with decimal points and without separators."
+            )
+        cells = pc.replace_substring(cells, ",", ".")
+    values: Floats = pc.cast(cells, pa.float64()).to_numpy().reshape(len(columns), rows.num_rows).copy()
+    return values

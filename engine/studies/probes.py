@@ -1,0 +1,159 @@
+"""Gives probes their genes, by a platform's annotation."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import counted, folded, listing, match_ids
+from genesift.engine.studies.gene_ids import ENSEMBL, NUMBERS, SYMBOLS, id_kind
+
+NO_PLATFORM = "none"
+"""The ``--platform`` that keeps a file's ids, though it gives their genes."""
+MIN_FIT = 0.5
+"""A platform fits a table if they share this much of the shorter one's ids."""
+
+_NO_GENE = ("", "---", "na", "n/a", "#n/a", "null", "nan")
+
+
+class Dropped(Enum):
+    CONTROL = "controls"
+    UNMAPPED = "without a gene"
+    SEVERAL = "with several genes"
+
+
+class Platform(NamedTuple):
+    source: str
+    genes: dict[str, str | Dropped]
+    """By probe."""
+    accession: str = ""
+    absent_rows: int = 0
+    """How many more rows its file declares than it holds."""
+
+    def fit(self, ids: Sequence[str]) -> float:
+        return _shared(ids, self.genes)
+
+    def fit_as_genes(self, ids: Sequence[str]) -> float:
+        return _shared(ids, {gene for gene in self.genes.values() if isinstance(gene, str)})
+
+
+class Platforms(NamedTuple):
+    """Those that a table could be mapped by."""
+
+    given: Sequence[Platform] = ()
+    own: Platform | None = None
+    """From the table's own file. A given one that fits comes first."""
+    accession: str = ""
+    """Of the platform that the table's file names."""
+
+
+class Mapped(NamedTuple):
+    genes: list[str | None]
+    """None for a probe that is dropped."""
+    notes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+
+
+def make_platform(
+    source: str,
+    probes: Sequence[str],
+    cells: Sequence[str],
+    controls: Collection[str] = (),
+    accession: str = "",
+    declared_rows: int = 0,
+) -> Platform:
+    """A probe has several genes if its cell lists them between ``///``, or if it has several rows."""
+    genes: dict[str, str | Dropped] = {}
+    for probe, cell in zip(probes, cells, strict=True):
+        key = _unversioned(probe)
+        before = genes.get(key, Dropped.UNMAPPED)
+        names = {name for part in cell.split("///") if (name := part.strip()).lower() not in _NO_GENE}
+        names |= {before} if isinstance(before, str) else set()
+        if probe in controls or probe.upper().startswith("AFFX"):
+            genes[key] = Dropped.CONTROL
+        elif len(names) > 1 or before is Dropped.SEVERAL:
+            genes[key] = Dropped.SEVERAL
+        elif key:
+            genes[key] = names.pop() if names else before
+    return Platform(source, genes, accession, max(declared_rows - len(probes), 0))
+
+
+def map_probes(ids: Sequence[str], platforms: Platforms, cohort: str, source: str) -> Mapped:
+    """Each id's gene. A table that already has a platform's genes for ids keeps them."""
+    platform = _choose(ids, platforms, source)
+    if platform is None:
+        return Mapped(list(ids))
+    found = _look_up(ids, platform)
+    if platform.absent_rows and (absent := [name for name, gene in zip(ids, found, strict=True) if gene is None]):
+        raise InputError(
+            f"{platform.source} is cut short: it lacks {counted(platform.absent_rows, 'row')} that it declares, and "
+            f"{source} has the probes {listing(absent)}, which it does not list. Download the whole platform."
+        )
+    genes = [gene if isinstance(gene, str) else None for gene in found]
+    if not any(genes):
+        raise InputError(
+            f"{platform.source} gives no gene for any probe of {source}. Give another --platform, or none."
+        )
+    dropped = Counter(gene or Dropped.UNMAPPED for gene in found if not isinstance(gene, str))
+    reasons = ", ".join(f"{dropped[reason]:,} {reason.value}" for reason in Dropped)
+    note = (
+        f"{cohort}: {len(ids) - dropped.total():,} of {counted(len(ids), 'probe')} map to "
+        f"{counted(len(set(genes) - {None}), 'gene')} by {platform.source}. Left out: {reasons}."
+    )
+    return Mapped(genes, [note], _check_accession(ids, platform, platforms.accession, source))
+
+
+def _choose(ids: Sequence[str], platforms: Platforms, source: str) -> Platform | None:
+    fitting = [p for p in platforms.given if p.fit(ids) >= max(MIN_FIT, p.fit_as_genes(ids))]
+    fitting = [p for p in fitting if p.accession and p.accession == platforms.accession] or fitting
+    if len(fitting) > 1:
+        # Sister arrays share probes, and agree on them. Platforms that merely number their rows do not.
+        fitting.sort(key=lambda p: (-sum(gene is not None for gene in _look_up(ids, p)), p.source))
+        pairs = [pair for p in fitting[1:] for pair in zip(_look_up(ids, fitting[0]), _look_up(ids, p), strict=True)]
+        votes = Counter(a == b for a, b in pairs if isinstance(a, str) and isinstance(b, str))
+        if votes[False] > votes[True]:
+            raise InputError(
+                f"{source}: its ids fit {listing(p.source for p in fitting)}, which give them different genes. "
+                "Name each cohort's platform in a study.toml."
+            )
+    if fitting or platforms.own or not platforms.given:
+        return fitting[0] if fitting else platforms.own
+    if any(p.fit_as_genes(ids) >= MIN_FIT for p in platforms.given) or _could_be_genes(ids, platforms):
+        return None
+    first, named = platforms.given[0], f" It was measured on {platforms.accession}." if platforms.accession else ""
+    raise InputError(
+        f"{source} does not fit {listing(p.source for p in platforms.given)}: its ids look like {listing(ids[:3])}, "
+        f"and the platform's like {listing(list(first.genes)[:3])}.{named} Give its own platform with --platform."
+    )
+
+
+def _could_be_genes(ids: Sequence[str], platforms: Platforms) -> bool:
+    return id_kind(ids) == SYMBOLS and any(p.fit_as_genes(ids) > p.fit(ids) for p in platforms.given)
+
+
+def _check_accession(ids: Sequence[str], platform: Platform, measured_on: str, source: str) -> list[str]:
+    if not (measured_on and platform.accession) or measured_on == platform.accession:
+        return []
+    fault = f"{source} was measured on {measured_on}, but {platform.source} annotates {platform.accession}"
+    if id_kind(ids) == NUMBERS:
+        raise InputError(f"{fault}, whose row numbers mean other probes. Give --platform the file of {measured_on}.")
+    return [f"{fault}. That is right only if a probe's id means the same on both."]
+
+
+def _look_up(ids: Sequence[str], platform: Platform) -> list[str | Dropped | None]:
+    """None for an id that the platform does not list."""
+    genes, keys = list(platform.genes.values()), [_unversioned(name) for name in ids]
+    distinct = list(dict.fromkeys(keys))
+    places = dict(zip(distinct, match_ids(distinct, list(platform.genes)).tolist(), strict=True))
+    return [genes[places[key]] if places[key] >= 0 else None for key in keys]
+
+
+def _shared(ids: Collection[str], others: Collection[str]) -> float:
+    first, second = ({folded(_unversioned(name)) for name in names} for names in (ids, others))
+    return len(first & second) / max(min(len(first), len(second)), 1)
+
+
+def _unversioned(name: str) -> str:
+    found = ENSEMBL.fullmatch(name)
+    return found[1] if found else name
