@@ -27,6 +27,7 @@ class _Layout(NamedTuple):
     format: str
     start: int
     """Of the table, past any comments."""
+    width: int
     columns: list[int]
     has_header: bool
 
@@ -43,8 +44,7 @@ def counts_one_sample(path: Path) -> bool:
 def read_counts(path: Path, content: Content) -> Stored:
     layout = _layout(content)
     assert layout
-    width = content.count(b"\t", layout.start, content.find(b"\n", layout.start)) + 1
-    header = None if layout.has_header else [f"column {k + 1}" for k in range(width)]
+    header = None if layout.has_header else [f"column {k + 1}" for k in range(layout.width)]
     table = tab_table(path, content, layout.start, len(content), quoting=True, header=header)
     ids, values = read_columns(table, layout.columns)
     if np.isnan(values).any():
@@ -85,25 +85,25 @@ def read_count_files(folder: Path, paths: Sequence[Path]) -> Stored:
 def _layout(content: Content) -> _Layout | None:
     comments = _COMMENTS.match(content)
     start = comments.end() if comments else 0
-    lines = content[start : start + _HEAD_BYTES].split(b"\n", _HEAD_LINES)[:-1]
-    rows = [tab_cells(line) for line in lines if line.strip()]
-    if len(rows) < 2 or not lines[0].strip():
+    lines = content[start : start + _HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES]
+    rows = [tab_cells(line) for line in lines if line.strip() and line.endswith(b"\n")]
+    if len(rows) < 2 or not lines[0].strip() or not lines[0].endswith(b"\n"):
         return None
     top, width = rows[0], len(rows[0])
     if top[:6] == _FEATURECOUNTS:
         # --extraAttributes adds columns of text before the samples.
         columns = [k for k, cell in enumerate(rows[1][:width]) if k >= 6 and cell.replace(".", "").isdigit()]
-        return _Layout("featureCounts", start, list(range(min(columns, default=6), width)), True)
+        return _Layout("featureCounts", start, width, list(range(min(columns, default=6), width)), True)
     # The unstranded counts are valid for any library, and so one sample needs no others to choose its column.
     if top[0] == "gene_id" and "unstranded" in top:
-        return _Layout("GDC counts", start, [top.index("unstranded")], True)
+        return _Layout("GDC counts", start, width, [top.index("unstranded")], True)
     if top[0] == "N_unmapped" and width == 4:
-        return _Layout("STAR counts", start, [1], False)
-    has_header = column_key(top[-1]) in _COUNT_HEADINGS
+        return _Layout("STAR counts", start, width, [1], False)
+    has_header = column_key(top[-1]) in _COUNT_HEADINGS or top[-1].endswith((".bam", ".sam", ".cram"))
     if not has_header and column_key(top[0]) in ID_HEADINGS:
         return None
     if all(len(row) == width and _is_htseq_row(row) for row in rows[has_header:]):
-        return _Layout("HTSeq counts", start, [width - 1], has_header)
+        return _Layout("HTSeq counts", start, width, [width - 1], has_header)
     return None
 
 

@@ -72,6 +72,7 @@ class Delimited:
         """The rows as an Arrow table. Columns are text, but for those that ``types`` lists by number."""
         names = [str(k) for k in range(len(self.header))]
         ragged: list[Any] = []
+        self._check_text()
 
         def on_ragged_row(row: Any) -> str:
             if _is_filler(row.text):
@@ -106,6 +107,14 @@ class Delimited:
             if types:
                 raise
             raise InputError(f"{self.path} cannot be read as a table ({error}). Save it as UTF-8 CSV.") from None
+
+    def _check_text(self) -> None:
+        """Arrow prints a traceback if a ragged row is not text."""
+        ends = pa.array([0, len(self.body)], pa.int64()).buffers()[1]
+        try:
+            pa.Array.from_buffers(pa.large_string(), 1, [None, ends, self.body]).validate(full=True)
+        except pa.ArrowInvalid:
+            raise InputError(f"{self.path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from None
 
 
 def open_delimited(

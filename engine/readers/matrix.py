@@ -1,6 +1,5 @@
 """Expression tables in text: an id in the first column of each row, and numbers in the others."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -92,15 +91,11 @@ def _holds_words(cells: list[str]) -> bool:
 
 def _starts_with_values(table: Delimited) -> bool:
     """Ids are not fractions, unless they are times in their order."""
-    cells = [row[table.margin] for row in table.first_rows]
-    if column_key(table.header[table.margin]) in (*ID_HEADINGS, "time") or not all(map(_is_plain_number, cells)):
+    cells = [row[table.margin] for row in table.first_rows if not is_missing(row[table.margin])]
+    if column_key(table.header[table.margin]) in (*ID_HEADINGS, "time") or not are_numbers(cells):
         return False
-    numbers = [float(cell) for cell in cells]
+    numbers = [float(cell.replace(",", ".")) for cell in cells]
     return 2 * sum(number % 1 > 0 for number in numbers) > len(numbers) and any(a > b for a, b in pairwise(numbers))
-
-
-def _is_plain_number(cell: str) -> bool:
-    return bool(re.match(NUMBER, cell))
 
 
 def _past_row_numbers(table: Delimited) -> Delimited:

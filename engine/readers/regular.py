@@ -31,9 +31,9 @@ def read_regular(table: Delimited, columns: Sequence[int]) -> tuple[list[str], F
     """The ids, and these columns' numbers as columns × rows. None unless every row is whole and plain."""
     blocks = list(_blocks(table.body))
     ends = list(accumulate(int(np.count_nonzero(block == _LF)) for block in blocks))
+    check_size(table.path, max(ends, default=0), len(columns))
     if not (blocks and columns) or ends[-1] * len(table.header) > len(table.body):
         return None
-    check_size(table.path, ends[-1], len(columns))
     values, numeric = np.empty((ends[-1], len(columns))), np.isin(np.arange(len(table.header)), columns)
     adjacent = columns[-1] - columns[0] + 1 == len(columns)
     wanted = slice(columns[0], columns[-1] + 1) if adjacent else numeric

@@ -7,7 +7,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing
-from genesift.engine.readers.characteristics import geo_sheet
+from genesift.engine.readers.characteristics import check_description, geo_sheet
 from genesift.engine.readers.delimited import Content, Delimited, tab_cells, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.soft import cut_short, table_span
@@ -47,6 +47,7 @@ def _parts(path: Path, content: Content) -> tuple[list[list[str]], Delimited]:
     begin = _BEGIN.search(content)
     if not begin:
         raise cut_short(path, "!series_matrix_table_begin")
+    check_description(path, sum(content.count(mark, 0, begin.start()) for mark in (b"\t", b"\n")))
     # A cell may hold a bare carriage return, so only line feeds end these lines.
     lines = [tab_cells(line) for line in content[: begin.start()].split(b"\n")]
     table = tab_table(path, content, *table_span(path, content, begin), quoting=True)
@@ -67,7 +68,7 @@ def _sheet(path: Path, lines: list[list[str]], table: Delimited) -> pd.DataFrame
                 f"{counted(len(samples), 'sample')}, so it is unclear whose they are. {_AGAIN}"
             )
     places = {name: k for k, name in enumerate(accessions, 1)}
-    return geo_sheet(samples, ([(line[0], line[places[name]]) for line in lines] for name in samples))
+    return geo_sheet(path, samples, ([(line[0], line[places[name]]) for line in lines] for name in samples))
 
 
 def _filled(cells: list[str]) -> list[str]:

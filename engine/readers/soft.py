@@ -11,7 +11,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
-from genesift.engine.readers.characteristics import geo_sheet
+from genesift.engine.readers.characteristics import check_description, geo_sheet
 from genesift.engine.readers.delimited import Content, Delimited, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.platform_table import annotated_platform, symbol_column
@@ -41,9 +41,10 @@ def read_soft(path: Path, content: Content) -> Stored:
     if sets := [record for record in records if record.kind == "dataset" and record.tables]:
         return _data_set(path, content, sets[0], records)
     samples = [record for record in records if record.kind == "sample"]
+    if samples:
+        _check_complete(path, records, samples)
     if not any(record.tables for record in samples):
         raise _no_table(path, records)
-    _check_complete(path, records, samples)
     accessions = sorted({record.get("sample_platform_id") for record in samples})
     if len(accessions) > 1:
         raise InputError(
@@ -52,14 +53,16 @@ def read_soft(path: Path, content: Content) -> Stored:
         )
     own = [record for record in records if record.kind == "platform" and record.tables and record.name in accessions]
     platform = _platform(path, content, own[0]) if own else None
-    return Stored("GEO SOFT family", _joined(path, content, samples), _sample_sheet(samples), platform, accessions[0])
+    return Stored(
+        "GEO SOFT family", _joined(path, content, samples), _sample_sheet(path, samples), platform, accessions[0]
+    )
 
 
 def soft_sheet(path: Path, content: Content) -> pd.DataFrame:
     samples = [record for record in _records(path, content) if record.kind == "sample"]
     if not samples:
         raise InputError(f"{path} describes no samples. Give a series matrix or a series' family file.")
-    return _sample_sheet(samples)
+    return _sample_sheet(path, samples)
 
 
 def soft_platform(path: Path, content: Content) -> Platform:
@@ -88,9 +91,10 @@ def cut_short(path: Path, missing: str) -> InputError:
 
 
 def _records(path: Path, content: Content) -> Iterator[_Record]:
-    record, place = _Record("", "", [], []), 0
+    record, place, count = _Record("", "", [], []), 0, 0
     while line := _MARKED_LINE.search(content, place):
-        place = line.end()
+        place, count = line.end(), count + 1
+        check_description(path, count)
         if line[1]:
             record.tables.append(table_span(path, content, line))
             place = record.tables[-1][1]
@@ -110,7 +114,8 @@ def _no_table(path: Path, records: list[_Record]) -> NoTableError:
         advice = "Download the series' supplementary files, and give this file with --samples."
         return NoTableError(f"{fault} {advice}", "samples")
     if any(record.tables for record in records):
-        return NoTableError(f"{fault} It annotates a platform: give it with --platform.", "platform")
+        advice = "Unless it was cut short, it only annotates a platform: give it with --platform."
+        return NoTableError(f"{fault} {advice}", "platform")
     return NoTableError(f"{fault} If it was cut short, download it again. If not, see the series' supplementary files.")
 
 
@@ -123,8 +128,8 @@ def _check_complete(path: Path, records: list[_Record], samples: list[_Record]) 
         raise cut_short(path, "!sample_table_begin")
 
 
-def _sample_sheet(samples: list[_Record]) -> pd.DataFrame:
-    return geo_sheet([record.name for record in samples], (record.fields for record in samples))
+def _sample_sheet(path: Path, samples: list[_Record]) -> pd.DataFrame:
+    return geo_sheet(path, [record.name for record in samples], (record.fields for record in samples))
 
 
 def _platform(path: Path, content: Content, record: _Record) -> Platform | None:

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ MAX_CELLS = 50_000_000
 """In one sheet, counting the empty ones above and to the left of a value."""
 MAX_UNPACKED = 2 << 30
 _EXCEL_ROWS = 1 << 20
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>')
+"""A cell with a formula and no result, as scripts write it. It would pass for a missing value."""
 
 
 def read_workbook(path: Path) -> Stored:
@@ -63,14 +66,23 @@ def _opened(path: Path) -> Iterator[Any]:
     with refusing_damage(path, "an Excel workbook"), warnings.catch_warnings():
         # openpyxl warns of the styles and extensions that it would not keep if it saved the file.
         warnings.simplefilter("ignore")
-        # zipfile stops at the size that a member declares, so a member cannot unpack to more.
         with zipfile.ZipFile(packed) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-                raise InputError(
-                    f"{path} unpacks to over {MAX_UNPACKED >> 30} GiB, which is the limit. Save it as CSV."
-                )
+            _check_archive(path, archive)
         with closing(openpyxl.load_workbook(packed, read_only=True, data_only=True, keep_links=False)) as book:
             yield book
+
+
+def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+    # zipfile stops at the size that a member declares, so a member cannot unpack to more.
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+        raise InputError(f"{path} unpacks to over {MAX_UNPACKED >> 30} GiB, which is the limit. Save it as CSV.")
+    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        with archive.open(name) as member:
+            sheet = member.read(archive.getinfo(name).file_size)
+        if b"<f" in sheet and (cell := _UNCALCULATED.search(sheet)):
+            raise InputError(
+                f"{path} has a formula without a result, in a cell {cell[1].decode()}. Open it in Excel and save it."
+            )
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[list[str]]:

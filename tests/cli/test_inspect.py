@@ -1,0 +1,53 @@
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+import genesift
+from genesift.cli.app import app
+from tests.engine import formats, studies
+from tests.engine.formats import VALUES, write
+
+
+def test_the_command_that_it_prints_runs(tmp_path):
+    expression, sheet = studies.frames(sizes=(24,))["cohort_1"]
+    states = ["it's $HOME; [red]ill" if label == "disease" else "normal" for label in sheet["label"]]
+    rows = [[f"sex: {'fm'[k % 2]}" for k in range(24)], [f"disease state: {state}" for state in states]]
+    path = write(tmp_path / "my series.txt", formats.series_matrix(2**expression, rows))
+    shown = CliRunner().invoke(app, ["inspect", str(path)]).output
+    for fact in (
+        "GEO series matrix",
+        "24 samples × 120 features",
+        "Scale: linear",
+        "gene symbols",
+        "--label sex",
+        "[red]",
+    ):
+        assert fact in shown
+    words = shlex.split(shown.splitlines()[-1])
+    more = ["--runs", "2", "--branches", "4", "--validate", "none", "--device", "cpu", "--out", str(tmp_path / "run")]
+    assert CliRunner().invoke(app, [*words[1:], *more]).exit_code == 0
+    assert genesift.read_signature(tmp_path / "run").control == ("normal",)
+
+
+def test_a_table_with_and_without_a_sheet(tmp_path):
+    VALUES.rename(columns="{}_at".format).to_csv(tmp_path / "a.csv")
+    assert "--samples SHEET" in genesift.inspect(tmp_path / "a.csv").command
+    found = genesift.inspect(tmp_path / "a.csv", samples=formats.write_sheet(tmp_path / "s.csv"))
+    assert (found.shape, found.scale, found.labels) == ((4, 6), "log", {"label": {"well": 2, "sick": 2}})
+    assert "Affymetrix" in found.ids
+    assert "--platform" in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "fact"),
+    [
+        (formats.platform(), 0, "3 have one gene"),
+        (formats.series_matrix(VALUES.iloc[:, :0]), 0, "--label label"),
+        (formats.series_matrix()[:-30], 2, "cut short"),
+    ],
+)
+def test_files_without_values(tmp_path, text, status, fact):
+    result = CliRunner().invoke(app, ["inspect", str(write(tmp_path / "a.txt", text))])
+    assert result.exit_code == status
+    assert fact in " ".join(result.output.split())
