@@ -7,13 +7,14 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from bench import commands, pc1, series
+from bench import commands, pc1, readers, series
 from bench.measure import Setting
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
 from tests import datasets
 
 BENCHMARKS = {run.__name__: run for run in (pc1.descents, pc1.subsets, pc1.wide, series.series, commands.commands)}
+BENCHMARKS["readers"] = readers.readers
 
 
 def main():
