@@ -96,7 +96,7 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     matched = match(tables)
     features = tables.expression.index if matched.transposed else tables.expression.columns
     notes, ids = [*matched.notes, *matched.cautions], id_kind(features)
-    labels = _label_columns(matched.sheet)
+    labels = _label_columns(matched.sheet, tables.sheet_source)
     if labels:
         options = _class_options(tables, matched.sheet, matched.samples, *next(iter(labels.items())))
         notes.append("The command guesses the label and the cases: check them.")
@@ -114,12 +114,12 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     )
 
 
-def _label_columns(sheet: pd.DataFrame) -> dict[str, dict[str, int]]:
-    found = {}
+def _label_columns(sheet: pd.DataFrame, source: str) -> dict[str, dict[str, int]]:
+    found, patient = {}, patient_column(sheet, None, source)
     for name, cells in sheet.items():
         spelt = {label_key(cell): cell for cell in cells if not is_missing(cell)}
         counts = Counter(spelt[label_key(cell)] for cell in cells if not is_missing(cell)).most_common()
-        if 2 <= len(counts) <= MAX_LABELS and counts[1][1] > 1:
+        if 2 <= len(counts) <= MAX_LABELS and counts[1][1] > 1 and name != patient:
             found[str(name)] = dict(counts)
 
     def unlikeliness(name: str) -> tuple[bool, bool, bool, int]:
@@ -156,7 +156,7 @@ def _without_values(source: Source, refusal: NoTableError) -> Inspection:
         return _of_platform(source.expression, read_platform(source.expression))
     if refusal.serves_as != "samples":
         raise refusal
-    labels = _label_columns(read_sheet(source.expression, ID_COLUMNS))
+    labels = _label_columns(read_sheet(source.expression, ID_COLUMNS), str(source.expression))
     return Inspection(source.expression, "GEO series without values", labels=labels, notes=(str(refusal),))
 
 

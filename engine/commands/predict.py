@@ -12,6 +12,7 @@ from genesift.engine.commands.inputs import Data, as_device, as_study, check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
+from genesift.engine.readers.regular import without_numba
 from genesift.engine.readers.sources import input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
@@ -120,7 +121,8 @@ def _read(data: Data, reading: dict[str, Any], progress: bool, signature: Signat
     trained, frozen = signature.stored, signature.frozen if scaling == FROZEN else None
     if trained.overridden and trained.kind == LOG and not isinstance(data, Study):
         reading = reading | {"scale": reading.get("scale") or LOG}
-    study = as_study(data, reading, progress, signature.genes)
+    with without_numba():
+        study = as_study(data, reading, progress, signature.genes)
     cohorts = tuple(as_trained(cohort, trained, frozen, signature.genes) for cohort in study.cohorts)
     outdated = scale_notes(study.cohorts)
     notes = (*(note for note in study.notes if note not in outdated), *scale_notes(cohorts))

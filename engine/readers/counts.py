@@ -18,7 +18,7 @@ from genesift.engine.studies.probes import make_platform
 from genesift.engine.studies.value_scale import COUNTS
 
 _COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:#[^\n]*\n)*+")
-_HEAD_BYTES, _HEAD_LINES = 1 << 20, 20
+HEAD_BYTES, _HEAD_LINES = 1 << 20, 20
 _FEATURECOUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 _COUNT_HEADINGS = ("count", "counts", "readcount", "rawcount")
 
@@ -37,13 +37,13 @@ def is_counter_output(content: Content) -> bool:
 
 
 def counts_one_sample(path: Path) -> bool:
-    layout = _layout(read_bytes(path, _HEAD_BYTES))
+    layout = _layout(read_bytes(path, HEAD_BYTES))
     return layout is not None and len(layout.columns) == 1
 
 
 def read_counts(path: Path, content: Content) -> Stored:
-    layout = _layout(content)
-    assert layout
+    if not (layout := _layout(content[:HEAD_BYTES])):
+        raise InputError(f"{path} changed while it was read. Try again once it is complete.")
     header = None if layout.has_header else [f"column {k + 1}" for k in range(layout.width)]
     table = tab_table(path, content, layout.start, len(content), quoting=True, header=header)
     ids, values = read_columns(table, layout.columns)
@@ -85,7 +85,7 @@ def read_count_files(folder: Path, paths: Sequence[Path]) -> Stored:
 def _layout(content: Content) -> _Layout | None:
     comments = _COMMENTS.match(content)
     start = comments.end() if comments else 0
-    lines = content[start : start + _HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES]
+    lines = content[start:].splitlines(keepends=True)[:_HEAD_LINES]
     rows = [tab_cells(line) for line in lines if line.strip() and line.endswith(b"\n")]
     if len(rows) < 2 or not lines[0].strip() or not lines[0].endswith(b"\n"):
         return None

@@ -1,6 +1,7 @@
 """Finds the table in a CSV or TSV file: its separator, its header, and its rows."""
 
 import csv
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -121,7 +122,10 @@ def open_delimited(
     path: Path, is_header: Callable[[list[str]], bool] | None = None, *, header_optional: bool = False
 ) -> Delimited:
     """Read a file and locate its table. The arguments are those of ``locate_table``."""
-    return locate_table(path, read_bytes(path), is_header, header_optional=header_optional)
+    # A large file is mapped, which spares a copy. Any other is read, and so meets the limit and the checks there.
+    large = not _is_gzipped(path) and os.access(path, os.R_OK) and _CHUNK_BYTES < path.stat().st_size <= MAX_BYTES
+    content = pa.memory_map(str(path)).read_buffer() if large else read_bytes(path)
+    return locate_table(path, content, is_header, header_optional=header_optional)
 
 
 def locate_table(
@@ -192,7 +196,7 @@ def _check_columns(path: Path, fields: int) -> None:
 
 def read_bytes(path: Path, first: int | None = None) -> Content:
     """A file's content, unpacked if its name ends in ``.gz``: all of it, or the ``first`` bytes."""
-    content, compression = bytearray(), "gzip" if path.suffix.lower() == ".gz" else None
+    content, compression = bytearray(), "gzip" if _is_gzipped(path) else None
     try:
         if path.stat().st_size <= MAX_BYTES:
             with pa.input_stream(str(path), compression) as stream:
@@ -206,6 +210,10 @@ def read_bytes(path: Path, first: int | None = None) -> Content:
         reason = error.strerror or error
         raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
     raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, which is the limit. Split it into cohorts.")
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def _is_filler(line: str) -> bool:

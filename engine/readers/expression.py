@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.readers.counts import is_counter_output, read_counts
-from genesift.engine.readers.delimited import Content, locate_table, read_bytes
+from genesift.engine.readers.counts import HEAD_BYTES, is_counter_output, read_counts
+from genesift.engine.readers.delimited import Content, open_delimited, read_bytes
 from genesift.engine.readers.gct import GCT_START, read_gct
 from genesift.engine.readers.h5ad import read_h5ad
 from genesift.engine.readers.matrix import read_matrix
@@ -32,7 +32,7 @@ TEXT_READERS: dict[Callable[[Content], object], Callable[[Path, Content], Stored
     GCT_START.match: read_gct,
     is_counter_output: read_counts,
 }
-"""By a test of the content. What passes none is a plain table."""
+"""By a test of the first bytes. What passes none is a plain table."""
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".gct", ".soft", *BINARY_READERS)
 """Of the tables in a cohort's folder."""
 
@@ -63,12 +63,12 @@ def read_stored(path: Path) -> Stored:
         raise InputError(f"{path} is not a kind of file that can be read as a table. {advice}")
     if binary := BINARY_READERS.get(ending(path)):
         return binary(path)
-    content = read_bytes(path)
-    if _AGILENT.match(content):
+    head = read_bytes(path, HEAD_BYTES)
+    if _AGILENT.match(head):
         raise InputError(f"{path} is an Agilent scanner's output. {_RAW}")
-    if _WEB_PAGE.match(content):
+    if _WEB_PAGE.match(head):
         raise InputError(f"{path} is a web page, not a table. Download the file again.")
     for fits, read in TEXT_READERS.items():
-        if fits(content):
-            return read(path, content)
-    return read_matrix(locate_table(path, content), "text table")
+        if fits(head):
+            return read(path, read_bytes(path))
+    return read_matrix(open_delimited(path), "text table")

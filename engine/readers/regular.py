@@ -1,12 +1,12 @@
-"""The quick way through a table of plain numbers. Whatever is irregular is left to the general reader.
+"""The quick way through a large table of plain numbers. Whatever is irregular is left to the general reader."""
 
-A CSV library converts column by column, and in a table of a thousand columns each cell it visits is a cache miss.
-Here a few rows at a time are converted in the order in which they lie.
-"""
-
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -14,39 +14,54 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from genesift.engine.readers.delimited import Delimited, clean
+from genesift.engine.names import is_missing
+from genesift.engine.readers.delimited import NUMBER, Delimited, clean
 from genesift.engine.readers.stored import check_size
-from genesift.kernels.arrays import Bools, Floats
+from genesift.kernels.arrays import Floats, Ints
 
-_BLOCK_BYTES = 1 << 19
+LEAST_BYTES = 48 << 20
+"""A smaller table is read in less time than numba takes to load."""
+
+_BLOCK_BYTES = 1 << 20
+_MOST_LEFT = 1 / 16
+"""The share of a block's cells that may be left to Python. With more, the general reader is quicker."""
 _LINE_END = re.compile(rb"\n")
-_LF, _CR, _QUOTE, _N, _A = b'\n\r"NA'
+_LF = ord("\n")
+_COMPILING = ContextVar("compiling", default=True)
 
 
 class _IrregularError(Exception):
     pass
 
 
+@contextmanager
+def without_numba() -> Iterator[None]:
+    """For a command that has no other use for the compiler, and so should not wait for it."""
+    token = _COMPILING.set(False)
+    try:
+        yield
+    finally:
+        _COMPILING.reset(token)
+
+
 def read_regular(table: Delimited, columns: Sequence[int]) -> tuple[list[str], Floats] | None:
-    """The ids, and these columns' numbers as columns × rows. None unless every row is whole and plain."""
+    """The ids, and these columns' numbers as columns × rows. None for a small or irregular table.
+
+    Any table's lines are counted against the limit first.
+    """
     blocks = list(_blocks(table.body))
     ends = list(accumulate(int(np.count_nonzero(block == _LF)) for block in blocks))
-    check_size(table.path, max(ends, default=0), len(columns))
-    if not (blocks and columns) or ends[-1] * len(table.header) > len(table.body):
+    rows = max(ends, default=0)
+    check_size(table.path, rows, len(columns))
+    if not (rows and _COMPILING.get() and len(table.body) >= max(LEAST_BYTES, rows * len(table.header))):
         return None
-    values, numeric = np.empty((ends[-1], len(columns))), np.isin(np.arange(len(table.header)), columns)
-    adjacent = columns[-1] - columns[0] + 1 == len(columns)
-    wanted = slice(columns[0], columns[-1] + 1) if adjacent else numeric
-
-    def convert(block: NDArray[np.uint8], end: int) -> list[str]:
-        bounds = _bounds(block, table)
-        values[end - len(bounds) : end] = _numbers(block, bounds, numeric)[:, wanted]
-        return _ids(block, bounds[:, table.margin], table.quoting)
-
+    values, places = np.empty((rows, len(columns))), np.full(len(table.header), -1)
+    places[list(columns)] = range(len(columns))
     try:
-        with ThreadPoolExecutor(min(pa.cpu_count(), len(blocks))) as pool:
-            return [name for names in pool.map(convert, blocks, ends) for name in names], values.T
-    except (_IrregularError, pa.ArrowInvalid, UnicodeDecodeError):
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            parts = pool.map(partial(_convert, table, places), blocks, np.split(values, ends[:-1]))
+            return [name for names in parts for name in names], values.T
+    except (_IrregularError, UnicodeDecodeError, csv.Error):
         return None
 
 
@@ -62,38 +77,25 @@ def _blocks(body: Any) -> Iterator[NDArray[np.uint8]]:
         yield np.append(text[start:end], np.uint8(_LF))
 
 
-def _bounds(block: NDArray[np.uint8], table: Delimited) -> NDArray[np.int32]:
-    """Rows × fields × 2: where each cell starts and ends."""
-    fields, breaks = len(table.header), block == _LF
-    ends = np.flatnonzero(breaks | (block == ord(table.separator)))
-    regular = len(ends) == fields * np.count_nonzero(breaks) and breaks[ends[fields - 1 :: fields]].all()
-    if not regular or len(block) > np.iinfo(np.int32).max:
+def _convert(table: Delimited, places: Ints, block: NDArray[np.uint8], values: Floats) -> list[str]:
+    """Fills in the block's values, and returns its ids."""
+    from genesift.engine.readers.scanner import IRREGULAR, scan
+
+    ids, left = np.empty((len(values), 2), np.int64), np.empty((int(_MOST_LEFT * values.size) + 1, 4), np.int64)
+    # One type of array means one compilation.
+    block.setflags(write=False)
+    count = scan(block, ord(table.separator), table.quoting, places, table.margin, values, ids, left)
+    if count == IRREGULAR:
         raise _IrregularError
-    bounds = np.empty((len(ends), 2), np.int32)
-    bounds[0, 0], bounds[:, 1] = 0, ends
-    np.add(ends[:-1], 1, out=bounds[1:, 0], casting="unsafe")
-    last = bounds[fields - 1 :: fields, 1]
-    last -= block[last - 1] == _CR
-    return bounds.reshape(-1, fields, 2)
+    for row, column, start, end in left[:count].tolist():
+        cell = str(block.data[start:end], "utf-8").strip()
+        if not (is_missing(cell) or re.match(NUMBER, cell, re.ASCII)):
+            raise _IrregularError
+        values[row, column] = np.nan if is_missing(cell) else float(cell)
+    cells = (str(block.data[start:end], "utf-8") for start, end in ids.tolist())
+    return [clean(_unquoted(cell, table.separator) if table.quoting and cell[:1] == '"' else cell) for cell in cells]
 
 
-def _numbers(block: NDArray[np.uint8], bounds: NDArray[np.int32], numeric: Bools) -> Floats:
-    """Arrow's strings lie end to end, so cells and separators take turns, and a null hides each separator."""
-    starts, ends = bounds[..., 0], bounds[..., 1]
-    gaps = starts == ends
-    if ((block[:-1] == _N) & (block[1:] == _A)).any():
-        gaps |= (ends - starts == 2) & (block[starts] == _N) & (block[ends - 1] == _A)
-    # As bytes, each of these is a cell's flag and then a zero for its separator.
-    valid = np.packbits((numeric & ~gaps).astype("<u2").view(np.uint8), bitorder="little")
-    cells = pa.Array.from_buffers(pa.string(), bounds.size - 1, [*map(pa.py_buffer, (valid, bounds, block))])
-    numbers = np.frombuffer(cells.cast(pa.float64()).buffers()[1], np.float64, len(cells))[::2].reshape(gaps.shape)
-    return np.where(gaps, np.nan, numbers) if gaps.any() else numbers
-
-
-def _ids(block: NDArray[np.uint8], bounds: NDArray[np.int32], quoting: bool) -> list[str]:
-    """Quotes may enclose an id. Any other could hide a separator."""
-    names = [str(block.data[start:end], "utf-8") for start, end in bounds.tolist()]
-    enclosed = [quoting and len(name) > 1 and name[0] == name[-1] == '"' for name in names]
-    if (quoting and np.count_nonzero(block == _QUOTE) != 2 * sum(enclosed)) or any("\r" in name for name in names):
-        raise _IrregularError
-    return [clean(name[1:-1] if inside else name) for name, inside in zip(names, enclosed, strict=True)]
+def _unquoted(cell: str, separator: str) -> str:
+    (text,) = next(csv.reader([cell], delimiter=separator, strict=True))
+    return text

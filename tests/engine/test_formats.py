@@ -151,18 +151,34 @@ def test_refusals(tmp_path, name, text, message):
 @pytest.mark.parametrize("missing", ["", "NA"])
 def test_the_quick_reader_equals_the_general_one(tmp_path, monkeypatch, newline, missing):
     random = np.random.default_rng(0)
-    values = random.normal(size=(300, 9)) * 10.0 ** random.integers(-9, 9, (300, 9))
-    table = pd.DataFrame(values, [f"gène {k}" for k in range(300)], list("abcdefghi")).mask(
+    values = random.normal(size=(300, 9)) * 10.0 ** random.integers(-4, 9, (300, 9))
+    table = pd.DataFrame(values, [f'gène, "{k}"' for k in range(300)], list("abcdefghi")).mask(
         random.random((300, 9)) < 0.1
     )
     table.to_csv(tmp_path / "a.csv", na_rep=missing, lineterminator=newline)
-    monkeypatch.setattr(regular, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(regular, "_BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(regular, "LEAST_BYTES", 0)
     ids, quick = regular.read_regular(delimited.open_delimited(tmp_path / "a.csv"), range(1, 10))
     monkeypatch.setattr(matrix, "read_regular", lambda *_: None)
     general = read_expression(tmp_path / "a.csv")
     assert ids == list(general.columns) == list(table.index)
     np.testing.assert_array_equal(quick, general)
     np.testing.assert_array_equal(quick, table.T)
+
+
+def test_the_scanner_rounds_as_python_does(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=8000) * 10.0 ** random.integers(-25, 25, 8000)
+    cells = [format(number, form) for number in numbers.tolist() for form in ("", ".3f", ".16e", ".6E", ".18g")]
+    # Ties between two floats, and near misses of them.
+    cells += [f"{whole}.{end}" for whole in range(2**52, 2**52 + 200) for end in ("5", "49", "51", "50")]
+    cells += ["-0", ".5", "5.", "+5", "0.000", "1e400", "1e-400", "9007199254740993", "0." + "0" * 30 + "1", " 7 "]
+    path = write(tmp_path / "a.csv", "gene,S1\n" + "".join(f"G,{cell}\n" for cell in cells))
+    monkeypatch.setattr(regular, "LEAST_BYTES", 0)
+    monkeypatch.setattr(regular, "_MOST_LEFT", 1)
+    assert regular.read_regular(delimited.open_delimited(path), [1])[1][0].tolist() == list(map(float, cells))
+    with regular.without_numba():
+        assert regular.read_regular(delimited.open_delimited(path), [1]) is None
 
 
 class TestLimits:
