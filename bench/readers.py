@@ -38,6 +38,7 @@ def _csv(folder, random):
     values, path = random.normal(8, 2, (samples, genes)), folder / "table.csv"
     for digits, stored in (("4 decimals", values.round(4)), ("all digits", values)):
         pyarrow.csv.write_csv(_table(_names("G", genes), stored), path)
+        read_expression(path)
         ours = _wall_and_cpu(lambda: read_expression(path))
         wall, cpu = _wall_and_cpu(lambda: pd.read_csv(path)) / ours
         name = f"CSV, {genes:,} × {samples:,}, {digits}"

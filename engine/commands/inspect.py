@@ -96,9 +96,9 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     matched = match(tables)
     features = tables.expression.index if matched.transposed else tables.expression.columns
     notes, ids = [*matched.notes, *matched.cautions], id_kind(features)
-    labels = _label_columns(matched.sheet, tables.sheet_source)
+    labels = _label_columns(matched.sheet)
     if labels:
-        options = _class_options(tables, matched.sheet, matched.samples, *next(iter(labels.items())))
+        options = _class_options(matched.sheet, matched.samples, *next(iter(labels.items())))
         notes.append("The command guesses the label and the cases: check them.")
     else:
         options = ["--samples", "SHEET", "--case", "CASE"]
@@ -114,8 +114,16 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     )
 
 
-def _label_columns(sheet: pd.DataFrame, source: str) -> dict[str, dict[str, int]]:
-    found, patient = {}, patient_column(sheet, None, source)
+def _patient_column(sheet: pd.DataFrame) -> str | None:
+    """None also if there are rivals. That is for ``find`` to raise, and should not hide the rest."""
+    try:
+        return patient_column(sheet, None, "")
+    except InputError:
+        return None
+
+
+def _label_columns(sheet: pd.DataFrame) -> dict[str, dict[str, int]]:
+    found, patient = {}, _patient_column(sheet)
     for name, cells in sheet.items():
         spelt = {label_key(cell): cell for cell in cells if not is_missing(cell)}
         counts = Counter(spelt[label_key(cell)] for cell in cells if not is_missing(cell)).most_common()
@@ -130,13 +138,11 @@ def _label_columns(sheet: pd.DataFrame, source: str) -> dict[str, dict[str, int]
     return {name: found[name] for name in sorted(found, key=unlikeliness)}
 
 
-def _class_options(
-    tables: Tables, sheet: pd.DataFrame, samples: list[str], column: str, counts: dict[str, int]
-) -> list[str]:
+def _class_options(sheet: pd.DataFrame, samples: list[str], column: str, counts: dict[str, int]) -> list[str]:
     control = next(filter(_CONTROL_WORDS.search, counts), list(counts)[1])
     case = next(label for label in counts if label != control)
     options = {"--label": column, "--case": case, "--control": control}
-    patient = patient_column(sheet, None, tables.sheet_source)
+    patient = _patient_column(sheet)
     known = [
         (name, label_key(label))
         for name, label in zip(sheet[patient] if patient else samples, sheet[column], strict=True)
@@ -156,7 +162,7 @@ def _without_values(source: Source, refusal: NoTableError) -> Inspection:
         return _of_platform(source.expression, read_platform(source.expression))
     if refusal.serves_as != "samples":
         raise refusal
-    labels = _label_columns(read_sheet(source.expression, ID_COLUMNS), str(source.expression))
+    labels = _label_columns(read_sheet(source.expression, ID_COLUMNS))
     return Inspection(source.expression, "GEO series without values", labels=labels, notes=(str(refusal),))
 
 

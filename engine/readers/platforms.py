@@ -41,7 +41,7 @@ def _from_table(table: Delimited) -> Platform:
     first += len(header) - first > 2 and not header[first] and any(header)
     if len(header) - first == 2:
         ids, genes = table.texts([first, first + 1])
-        backwards = symbol_column(header[first:]) == 0 or _ensembl_share(genes) > 1 / 2 > _ensembl_share(ids)
+        backwards = _ensembl_share(genes) > 1 / 2 > _ensembl_share(ids) or _heads_genes_first(header[first:])
         return make_platform(str(table.path), *((genes, ids) if backwards else (ids, genes)))
     symbols = _symbols(header[first:])
     if not symbols:
@@ -51,6 +51,10 @@ def _from_table(table: Delimited) -> Platform:
         )
     wanted = [first + k for k in telling_columns(header[first:], symbols)]
     return platform_of(table.path, [header[k] for k in wanted], table.texts(wanted))
+
+
+def _heads_genes_first(header: list[str]) -> bool:
+    return symbol_column(header) == 0 or (_symbols(header) == 0 and column_key(header[1]).startswith("probe"))
 
 
 def _ensembl_share(names: list[str]) -> float:

@@ -83,7 +83,8 @@ def map_probes(ids: Sequence[str], platforms: Platforms, cohort: str, source: st
     """Each id's gene. A table that already has a platform's genes for ids keeps them."""
     platform = _choose(ids, platforms, source)
     if platform is None:
-        return Mapped(list(ids))
+        note = f"{cohort}: its ids are kept, since they are the platform's genes and not its probes."
+        return Mapped(list(ids), [note] if platforms.given else [])
     found = _look_up(ids, platform)
     if platform.absent_rows and (absent := [name for name, gene in zip(ids, found, strict=True) if gene is None]):
         raise InputError(

@@ -89,6 +89,7 @@ class TestPlatforms:
             Dropped.SEVERAL,
             Dropped.UNMAPPED,
         ]
+        assert read_platform(write(tmp_path / "c.csv", "gene,probe\nA,p1\nB,p2\n")).genes == {"p1": "A", "p2": "B"}
         text = "#ID = a note\nID\tCONTROL_TYPE\tGENE\tGENE_SYMBOL\n1\tpos\t5\tA\n2\tFALSE\t6\tB\n"
         assert read_platform(write(tmp_path / "b.txt", text)).genes == {"1": Dropped.CONTROL, "2": "B"}
 

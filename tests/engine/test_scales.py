@@ -1,5 +1,8 @@
 """Counts, linear and logged values, in training and in new samples."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,3 +177,12 @@ class TestPredict:
         signature = self.trained(LOGS, tmp_path)
         scores = [self.scores(signature, table, scaling="cohort") for table in (LOGS, 2**LOGS - 1)]
         np.testing.assert_allclose(*scores)
+
+    def test_reading_loads_no_heavy_library(self, tmp_path):
+        self.trained(COUNTS, tmp_path)
+        COUNTS.T.to_csv(tmp_path / "new.csv")
+        code = (
+            "import sys, genesift; from genesift.engine.readers import regular; regular.LEAST_BYTES = 0; "
+            "genesift.predict('run', 'new.csv'); print(sorted({'numba', 'h5py', 'openpyxl'} & set(sys.modules)))"
+        )
+        assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "[]"
