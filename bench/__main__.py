@@ -7,14 +7,28 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from bench import commands, pc1, readers, series
+from bench import commands, forest, pc1, probit, readers, series, sweeps
 from bench.measure import Setting
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
 from tests import datasets
 
-BENCHMARKS = {run.__name__: run for run in (pc1.descents, pc1.subsets, pc1.wide, series.series, commands.commands)}
-BENCHMARKS["readers"] = readers.readers
+BENCHMARKS = {
+    run.__name__: run
+    for run in (
+        pc1.descents,
+        pc1.subsets,
+        pc1.wide,
+        forest.forests,
+        series.series,
+        probit.probit,
+        readers.readers,
+        commands.commands,
+        sweeps.compare,
+        sweeps.sweeps,
+        sweeps.workers,
+    )
+}
 
 
 def main():

@@ -29,7 +29,7 @@ from genesift.engine.studies.labels import Labels, as_labels, choose_classes, la
 from genesift.engine.studies.logarithms import scale_notes
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.studies.value_scale import LOG
-from genesift.engine.validation.figures import figures
+from genesift.engine.validation.figures import add_rank_sums, figures
 from genesift.engine.validation.refit import refit_genes
 
 
@@ -101,6 +101,8 @@ def predict(
         "validation": figures(table, seed),
         "seed": seed,
     }
+    if found["validation"]:
+        add_rank_sums(found["validation"], table)
     if refit:
         with progress_bar("Refitting", len(study.cohorts), progress) as advance:
             refitted, notes = refit_genes(signature, study, Context(seed, as_device("cpu"), advance))

@@ -4,19 +4,19 @@ import json
 import math
 import platform
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 import genesift
 from genesift.engine.reports.blocks import Block, as_html
-from genesift.engine.results.folder import SUMMARY, write_folder
+from genesift.engine.results.folder import SUMMARY, Content, write_folder
 from genesift.engine.spreadsheets import guarded
 from genesift.engine.studies.study import CASE, InputFile, Study
 
@@ -30,6 +30,9 @@ class Result(ABC):
     tables: dict[str, pd.DataFrame]
     """The CSV files, by name."""
 
+    _study_folders: ClassVar[tuple[str, ...]] = ()
+    """Subfolders that are read as a whole, and so must hold no cohort but this result's."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(tables={list(self.tables)}, summary keys={list(self.summary)})"
 
@@ -37,16 +40,18 @@ class Result(ABC):
     def report(self) -> list[Block]:
         """The result in words and small tables."""
 
-    def _other_files(self) -> dict[str, str]:
+    def _other_files(self) -> Mapping[str, Content]:
         return {}
 
     def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result files into a folder. Those of an earlier run are replaced only with ``overwrite``."""
         command = self.summary["command"]
-        files = {name: as_csv(table) for name, table in self.tables.items()} | self._other_files()
+        files: dict[str, Content] = {name: as_csv(table) for name, table in self.tables.items()}
+        files |= self._other_files()
         files["report.html"] = as_html(f"genesift {command}", self.report())
         files[SUMMARY] = as_json(self.summary | {"files": sorted([*files, SUMMARY])})
-        write_folder(Path(out), files, overwrite, (Path(file["path"]) for file in self.summary["inputs"]))
+        inputs = (Path(file["path"]) for file in self.summary["inputs"])
+        write_folder(Path(out), files, overwrite, inputs, self._study_folders)
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -67,7 +72,22 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    cohorts = [
+        {
+            "cohort": cohort.name,
+            "samples": len(cohort),
+            "cases": (cohort.y == CASE).sum(),
+            "patients": cohort.samples["patient"].nunique(),
+        }
+        for cohort in study.cohorts
+    ]
+    return {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts}
 
 
 def make_summary(
@@ -79,22 +99,13 @@ def make_summary(
     other_inputs: Iterable[InputFile] = (),
 ) -> dict[str, Any]:
     """A command's own findings, followed by what is needed to trust and to repeat them."""
-    cohorts = [
-        {
-            "cohort": cohort.name,
-            "samples": len(cohort),
-            "cases": (cohort.y == CASE).sum(),
-            "patients": cohort.samples["patient"].nunique(),
-        }
-        for cohort in study.cohorts
-    ]
     summary: dict[str, Any] = _plain(
         {
             "command": command,
             **findings,
             "cautions": study.cautions,
             "notes": study.notes,
-            "study": {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts},
+            "study": describe_study(study),
             "settings": dict(study.settings) | settings,
             "device": device,
             "versions": {"genesift": genesift.__version__, "python": platform.python_version()}

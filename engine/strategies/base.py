@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from itertools import repeat
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from genesift.engine.signatures.scaling import Pooled
 from genesift.engine.studies.study import Study
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
 
 
@@ -18,21 +20,47 @@ class Context(NamedTuple):
     device: Device
     advance: Callable[[float], None] = lambda amount: None
     """Reports progress, in training sets searched."""
+    sizes: tuple[int | None, ...] = (None,)
+    """The sizes at which panels will be asked for. They may spare a search work, and must change no panel."""
+    seeds: tuple[int, ...] = ()
+    """For a strategy that ``mixes_seeds``: each training set's own, in place of ``seed``."""
+
+    def each(self) -> Iterator["Context"]:
+        """A context for each training set in turn, with its seed."""
+        return (self._replace(seed=seed, seeds=()) for seed in self.seeds or repeat(self.seed))
 
     def part(self, share: float) -> "Context":
         """For work whose own unit of progress is this share of one here."""
         return self._replace(advance=lambda amount: self.advance(share * amount))
 
 
-class Model(Protocol):
-    def score(self, X: Floats) -> Floats:
-        """A score for each row of scaled values, higher for one more like a case."""
+class Equation(NamedTuple):
+    intercept: float
+    coefficients: Floats
 
+
+class Model(ABC):
+    """What a signature has fitted. ``X`` is samples × its genes, in scaled units and without gaps."""
+
+    @abstractmethod
+    def score(self, X: Floats) -> Floats:
+        """A score for each row, higher for one more like a case."""
+
+    @abstractmethod
     def to_record(self) -> dict[str, Any]:
         """Plain JSON, with nothing about any one sample."""
 
     def gene_columns(self) -> dict[str, Floats]:
         """What genes.csv should say of each gene's part in the model."""
+        return {}
+
+    def sample_columns(self, X: Floats) -> dict[str, Floats]:
+        """What predictions.csv should say of each row beside its score."""
+        return {}
+
+    def equation(self) -> Equation | None:
+        """The model's linear part, if it has one."""
+        return None
 
 
 class Panel(NamedTuple):
@@ -42,6 +70,8 @@ class Panel(NamedTuple):
     genes: tuple[str, ...]
     description: str
     cautions: tuple[str, ...] = ()
+    held_out: Floats | None = None
+    """The training samples' scores, where the search scored each without it. They are handed to ``fit``."""
 
 
 class Findings(NamedTuple):
@@ -72,14 +102,21 @@ class Search(ABC):
 
 @dataclass(frozen=True)
 class Strategy(ABC):
-    """A subclass's fields are its options. To add one, list it in ``registry.STRATEGIES``."""
+    """A subclass's fields are its options. ``register_strategy`` makes it known."""
 
     name: ClassVar[str]
     version: ClassVar[int]
     """Raised whenever the same data, options and seed give another result."""
     units: ClassVar[str]
     """A key of ``scaling.UNITS``."""
+    kernels: ClassVar[tuple[str, ...]] = ()
+    """The families of compiled kernels that it runs, on which a card is checked first."""
+    mixes_seeds: ClassVar[bool] = False
+    """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
     reads_side_tables: ClassVar[bool] = False
+
+    def units_for(self, training: Study) -> str:
+        return self.units
 
     @abstractmethod
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
@@ -90,8 +127,20 @@ class Strategy(ABC):
         """
 
     @abstractmethod
-    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         """The model on the given genes, and the training scores on which its threshold is to be set."""
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        """Panels × new samples: the scores of the model when it is fitted on each row of columns in turn.
+
+        Random panels come in thousands, so a strategy does well to override this with a batched version.
+        """
+        scores = np.empty((len(panels), len(new)))
+        for k, columns in enumerate(np.sort(panels)):
+            own = Pooled(pooled.X[:, columns], pooled.y, pooled.means[columns])
+            model, _ = self.fit(own, training.with_genes(training.cohorts[0].genes[columns]), context, None)
+            scores[k] = model.score(new[:, columns])
+        return scores
 
     @staticmethod
     @abstractmethod

@@ -11,17 +11,21 @@ import pandas as pd
 
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.genes.differential import CohortTests, cohort_tests, cohorts_needed, consensus
+from genesift.engine.genes.usable import no_usable_gene
 from genesift.engine.names import counted
-from genesift.engine.signatures.scaling import Pooled, pool
+from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
+from genesift.engine.strategies.rdfs_size import strongest_kept
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
 from genesift.engine.validation.folds import PatientDealer
 from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.devices.checks import PC1
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import Descents, Problem, descend_all
 from genesift.kernels.pc1.descent import MIN_GAIN
+from genesift.kernels.pc1.panels import pc1_scores
 
 KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
 RUN_PARTS = 10
@@ -44,8 +48,10 @@ class Rdfs(Strategy):
     keep: str = "majority"
 
     name = "rdfs"
-    version = 1
-    units = "min-max"
+    version = 2
+    units = MIN_MAX
+    kernels = (PC1,)
+    mixes_seeds = True
 
     def __post_init__(self) -> None:
         check_count("runs", self.runs, 1, MAX_RUNS)
@@ -58,9 +64,11 @@ class Rdfs(Strategy):
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         # Folds share most of their cohorts, which are then tested once.
         tests: WeakKeyDictionary[Cohort, CohortTests] = WeakKeyDictionary()
-        ahead, behind = tee(self._start(training, tests, context) for training in trainings)
+        ahead, behind = tee(
+            self._start(training, tests, own) for training, own in zip(trainings, context.each(), strict=False)
+        )
         problems = (
-            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(context.seed, run))
+            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(start.seed, run))
             for start in ahead
             for run, rows in enumerate(start.run_samples)
         )
@@ -69,9 +77,12 @@ class Rdfs(Strategy):
         for start in behind:
             yield _RdfsSearch(self, start, [_best(next(descents)) for _ in range(self.runs)])
 
-    def fit(self, pooled: Pooled, training: Study, context: Context) -> tuple[Model, Floats]:
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = fit_pc1(pooled.X, pooled.y)
         return model, model.score(pooled.X)
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        return pc1_scores(pooled.X, pooled.y, new, panels, context.device)
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
@@ -83,10 +94,7 @@ class Rdfs(Strategy):
                 tests[cohort] = cohort_tests(cohort, context.device)
         table = consensus(training.cohorts[0].genes, [tests[cohort] for cohort in training.cohorts])
         if table.empty:
-            raise InputError(
-                f"{training.cohorts[0].source}: no gene can be searched. Every shared gene is constant, "
-                "or missing in over a fifth of the samples."
-            )
+            raise no_usable_gene(training)
         consistent = table[table["consistent"]]
         chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
         chosen = chosen.assign(rank=np.arange(len(chosen)) + 1)[: self.candidates].sort_values("gene")
@@ -95,6 +103,7 @@ class Rdfs(Strategy):
             candidates=chosen.set_index("gene")[["rank", "z", "up", "down"]],
             consistent=len(consistent),
             by_chance=float(table["chance"].sum()),
+            seed=context.seed,
             pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
             cohorts=pd.factorize(samples["cohort"])[0],
             run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
@@ -115,6 +124,7 @@ class _Start(NamedTuple):
     """Indexed by gene, in the order of the names and of ``pooled``'s columns."""
     consistent: int
     by_chance: float
+    seed: int
     pooled: Pooled
     cohorts: Ints
     run_samples: list[Bools]
@@ -149,9 +159,8 @@ class _RdfsSearch(Search):
             columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
             description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
         if size is not None and len(columns) > size:
-            # The most frequent genes make a poor small panel: many of them only cancel the noise of others.
-            columns = np.sort(columns[np.argsort(self._start.candidates["rank"].to_numpy()[columns])[:size]])
-            description = f"{description}, cut to the {size} that differ most between the classes"
+            columns, cautions = strongest_kept(self._counts, self._start.candidates["rank"].to_numpy(), size), []
+            description = f"the genes that any run kept, cut to the {size} that differ most between the classes"
         return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:

@@ -33,13 +33,15 @@ class Problem(NamedTuple):
     """Repeats × samples, from 0."""
     keys: Sequence[int]
     """One for each repeat. Tree t of fold f draws with ``draw(draw(key, f), t)``, whatever its genes."""
+    tested_folds: int | None = None
+    """If given, only this many folds are held out in turn. The later ones are always trained on."""
 
     @property
     def held_out(self) -> Ints:
         """The repeat and the fold of each forest."""
         present = np.zeros((len(self.folds), self.folds.max() + 1), np.bool_)
         np.put_along_axis(present, self.folds, True, axis=1)
-        return np.argwhere(present)
+        return np.argwhere(present[:, : self.tested_folds])
 
     @property
     def forests(self) -> int:
@@ -157,10 +159,10 @@ class Grower:
             "nodes": ((trees * n // 2 + 1, fields.NODE_FIELDS), np.int32),
             "queues": ((n + 1,), np.int32),
             "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int64),
-            "weights": ((2, WIDTH), np.float64),
+            "figures": ((fields.FIGURE_FIELDS, WIDTH), np.float64),
             "drawn": ((genes_to_try(int(tasks[:, fields.GENES].max())) + 1, WIDTH), np.int32),
             "tiles": ((2 * n * WIDTH,), self._key_type),
-            "sums": ((2, n * WIDTH), np.uint16),
+            "sums": ((n * fields.SUMS_ROW,), np.uint16),
             "counters": ((2, WIDTH), np.uint16),
         }
 
