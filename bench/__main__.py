@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from bench import commands, forest, pc1, probit, series, sweeps
+from bench import commands, forest, pc1, probit, readers, series, sweeps
 from bench.measure import Setting
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
@@ -22,6 +22,7 @@ BENCHMARKS = {
         forest.forests,
         series.series,
         probit.probit,
+        readers.readers,
         commands.commands,
         sweeps.compare,
         sweeps.sweeps,

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import genesift
-from genesift.cli import machine, preparing, signatures, stages, sweeps
+from genesift.cli import files, machine, preparing, signatures, stages, sweeps
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
@@ -19,6 +19,7 @@ for _command in (
     stages.de,
     stages.explore,
     stages.network,
+    files.inspect,
     preparing.fetch,
     preparing.normalize,
     signatures.demo,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from genesift.engine.commands.explore import ExploreResult, explore
     from genesift.engine.commands.fetch import FetchResult, fetch
     from genesift.engine.commands.find import FindResult, find
+    from genesift.engine.commands.inspect import Inspection, inspect
     from genesift.engine.commands.network import NetworkResult, network
     from genesift.engine.commands.normalize import NormalizeResult, normalize
     from genesift.engine.commands.predict import PredictResult, predict
@@ -53,6 +54,7 @@ __all__ = [
     "FindResult",
     "Findings",
     "InputError",
+    "Inspection",
     "LinearModel",
     "Model",
     "NetworkResult",
@@ -77,6 +79,7 @@ __all__ = [
     "find",
     "forest_cv",
     "granger",
+    "inspect",
     "make_study",
     "network",
     "normalize",
@@ -98,6 +101,7 @@ _MODULES = {
     "engine.commands.explore": ("ExploreResult", "explore"),
     "engine.commands.fetch": ("FetchResult", "fetch"),
     "engine.commands.find": ("FindResult", "find"),
+    "engine.commands.inspect": ("Inspection", "inspect"),
     "engine.commands.network": ("NetworkResult", "network"),
     "engine.commands.normalize": ("NormalizeResult", "normalize"),
     "engine.commands.predict": ("PredictResult", "predict"),
