@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_training, ignoring_side_tables
+from genesift.engine.commands.inputs import READING_OPTIONS, Data, as_training, ignoring_side_tables
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
-from genesift.engine.readers.sources import Paths, input_file
+from genesift.engine.readers.sources import input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
 from genesift.engine.results.folder import check_folder, earlier_command
@@ -52,7 +52,7 @@ class CompareResult(Result):
 
 
 def compare(
-    data: Study | Paths,
+    data: Data,
     *,
     strategy: str | Strategy | Iterable[str | Strategy] = ALL,
     size: int | Iterable[int | None] | None = None,
@@ -126,7 +126,7 @@ def sweep(
     return CompareResult(_summary("sweep", grid, {"tasks": counts}, "", inputs), {})
 
 
-def _study(data: Study | Paths, reading: dict[str, Any], strategies: list[Strategy], progress: bool) -> Study:
+def _study(data: Data, reading: dict[str, Any], strategies: list[Strategy], progress: bool) -> Study:
     study = as_training(data, reading, progress)[0]
     return study if any(one.reads_side_tables for one in strategies) else ignoring_side_tables(study, "any strategy")
 

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import as_device, as_study, check_out, ignoring_side_tables, with_scale_caution
+from genesift.engine.commands.inputs import (
+    Data,
+    as_device,
+    as_study,
+    check_out,
+    ignoring_side_tables,
+    with_scale_caution,
+)
 from genesift.engine.genes.differential import (
     ALPHA,
     CohortTests,
@@ -18,13 +25,12 @@ from genesift.engine.genes.differential import (
 )
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import Paths
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.de import de_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.repeats import check_no_repeats
-from genesift.engine.studies.study import Cohort, Study
+from genesift.engine.studies.study import Cohort
 from genesift.kernels.devices.base import Device
 
 
@@ -45,7 +51,7 @@ class DeResult(Result):
 
 
 def de(
-    data: Study | Paths,
+    data: Data,
     *,
     device: str | Device = "auto",
     out: str | PathLike[str] | None = None,

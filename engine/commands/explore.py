@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import as_study, check_out, ignoring_side_tables, with_scale_caution
+from genesift.engine.commands.inputs import Data, as_study, check_out, ignoring_side_tables, with_scale_caution
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.exploration.associations import associations
 from genesift.engine.exploration.batches import batch_cautions, label_associations
@@ -19,7 +19,6 @@ from genesift.engine.exploration.trees import MAX_CLUSTERED_GENES, MAX_SAMPLES, 
 from genesift.engine.exploration.variation import MEASURES, filled_values, most_variable
 from genesift.engine.names import counted, listing, quoted
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import Paths
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.explore import explore_report
 from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates
@@ -89,7 +88,7 @@ class ExploreResult(Result):
 
 
 def explore(
-    data: Study | Paths,
+    data: Data,
     *,
     top: float = 10,
     variation: str = "auto",

@@ -9,12 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_training, check_out, ignoring_side_tables
+from genesift.engine.commands.inputs import (
+    READING_OPTIONS,
+    Data,
+    as_device,
+    as_training,
+    check_out,
+    ignoring_side_tables,
+)
 from genesift.engine.commands.nulls import add_permutations, add_random_panels, permutation_null, random_panel_null
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import Paths
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.find import find_report
 from genesift.engine.results.result import Result, as_json, make_summary
@@ -65,7 +71,7 @@ class FindResult(Result):
 
 
 def find(
-    data: Study | Paths,
+    data: Data,
     *,
     strategy: str = "rdfs",
     size: int | None = None,

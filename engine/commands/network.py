@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, as_device, as_training, check_out
+from genesift.engine.commands.inputs import READING_OPTIONS, Data, as_device, as_training, check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.forests.training import Training
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import Paths
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.network import network_report
 from genesift.engine.results.result import Result, make_summary
@@ -55,7 +54,7 @@ class NetworkResult(Result):
 
 
 def network(
-    data: Study | Paths,
+    data: Data,
     *,
     seed: int = 0,
     validate: str = "auto",

@@ -79,8 +79,8 @@ def causal_part(hubs: Hubs, causality: Causality, seed: int) -> Part:
         "indirect_dependants": len(indirect),
     }
     account = [
-        f"On {len(course.grid):,} time points, {counted(len(tests), 'pair')} could be tested, {correlated:,} were "
-        f"correlated, and {arrows:,} got an arrow. Shuffled time points give {shuffled.mean():,.1f} arrows on "
+        f"On {len(course.grid):,} time points, {counted(len(tests), 'pair')} could be tested, {correlated:,} showed "
+        f"a correlation, and {arrows:,} got an arrow. Shuffled time points give {shuffled.mean():,.1f} arrows on "
         f"average, and at least as many in {as_many} of {SHUFFLES} shuffles.",
         f"Globally independent genes: {len(kept):,}. Left out: {counted(len(direct), 'direct dependant')} and "
         f"{len(indirect):,} indirect.",

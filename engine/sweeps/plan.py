@@ -21,7 +21,11 @@ from genesift.engine.sweeps.grid import MAX_TASKS
 MAX_BYTES, MAX_SETTINGS = 16 << 20, 1_000_000
 OWN_SIZE = "own"
 _KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", "threshold")
-_READING = {name: p for name, p in inspect.signature(read_study).parameters.items() if name not in ("data", "progress")}
+_READING = {
+    name: p
+    for name, p in inspect.signature(read_study).parameters.items()
+    if name not in ("data", "known_genes", "progress")
+}
 _PATH_KEYS = ("samples", "platform", "methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course")
 
 

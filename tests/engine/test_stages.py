@@ -103,7 +103,7 @@ def test_differential_expression_matches_scipy_with_missing_values():
     expected = tuple(pd.Series(test.pvalue, values.columns)[differs].sort_values().index)
     sparse = values["G000"].mask(np.arange(40) < 12) + 9 * (sheet["label"] == "tumour")
     stages = stages_of(omics.study({"lung": (values.assign(FLAT=1.0, SPARSE=sparse), sheet)}))
-    assert stages.gene_sets == {"diff-genes": expected}
+    assert stages.gene_sets == {"diff-genes": expected, "candidates": stages.candidates}
     assert stages.candidates == expected[:50]
     assert len(expected) > 50
 
