@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from genesift.engine.commands.inputs import READING_OPTIONS
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
 from genesift.engine.readers.sources import read_study
@@ -21,11 +22,7 @@ from genesift.engine.sweeps.grid import MAX_TASKS
 MAX_BYTES, MAX_SETTINGS = 16 << 20, 1_000_000
 OWN_SIZE = "own"
 _KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", "threshold")
-_READING = {
-    name: p
-    for name, p in inspect.signature(read_study).parameters.items()
-    if name not in ("data", "known_genes", "progress")
-}
+_READING = {name: inspect.signature(read_study).parameters[name] for name in READING_OPTIONS}
 _PATH_KEYS = ("samples", "platform", "methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course")
 
 
