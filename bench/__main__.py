@@ -3,31 +3,22 @@
 import argparse
 import secrets
 import sys
+from importlib import import_module
 from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-from bench import commands, forest, pc1, probit, readers, series, sweeps
 from bench.measure import Setting
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
 from tests import datasets
 
+# Each is imported only when it runs, since some need packages that a GPU machine may lack.
 BENCHMARKS = {
-    run.__name__: run
-    for run in (
-        pc1.descents,
-        pc1.subsets,
-        pc1.wide,
-        forest.forests,
-        series.series,
-        probit.probit,
-        readers.readers,
-        commands.commands,
-        sweeps.compare,
-        sweeps.sweeps,
-        sweeps.workers,
-    )
+    **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
+    "forests": "forest",
+    **{name: name for name in ("series", "probit", "commands", "readers")},
+    **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
 }
 
 
@@ -53,7 +44,7 @@ def main():
     missed = False
     for name in options.names or BENCHMARKS:
         print(f"\n{name}")
-        for figure in BENCHMARKS[name](setting):
+        for figure in getattr(import_module(f"bench.{BENCHMARKS[name]}"), name)(setting):
             print(figure, flush=True)
             missed |= figure.missed
     return int(missed)

@@ -1,6 +1,7 @@
 """Everything that needs a CUDA card, from a tree that is not installed: ``python -m bench.gpu [steps]``."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 _SELF_CHECK = "import genesift; card = genesift.devices()[1]; print(card); assert card.usable"
+_KERNELS = ("descents", "subsets", "forests", "probit", "series", "wide", "commands")
+
+
+def _gpu_tests():
+    """The files with a test that takes a device. The others may need packages that a GPU machine lacks."""
+    wanted = re.compile(r"mark\.gpu|def test_\w+\([^)]*\bdevice\b")
+    return [path for path in sorted(ROOT.glob("tests/**/test_*.py")) if wanted.search(path.read_text(encoding="utf-8"))]
 
 
 def _sanitizer(tool):
@@ -16,9 +24,9 @@ def _sanitizer(tool):
 
 STEPS = {
     # Other versions of the libraries may warn of other things, which is no reason to stop here.
-    "tests": [[sys.executable, "-m", "pytest", "-m", "gpu", "--require-gpu", "-q", "-W", "default"]],
+    "tests": [[sys.executable, "-m", "pytest", "-m", "gpu", "--require-gpu", "-q", "-W", "default", *_gpu_tests()]],
     "sanitizer": [_sanitizer(tool) for tool in ("memcheck", "synccheck")],
-    "bench": [[sys.executable, "-m", "bench", "--device", "cuda"]],
+    "bench": [[sys.executable, "-m", "bench", "--device", "cuda", *_KERNELS]],
 }
 
 

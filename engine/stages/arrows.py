@@ -7,7 +7,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.studies.time_course import TimeCourse
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
-from genesift.kernels.draws import draw, task_key
+from genesift.kernels.draws import draws, task_key
 from genesift.kernels.series.granger import granger, granger_points
 from genesift.kernels.series.pearson import pearson
 from genesift.kernels.series.unit_root import dickey_fuller, engle_granger, unit_root_points
@@ -37,7 +37,7 @@ class PairTester:
         """The pairs whose genes can both be tested, with their p-values and whether an arrow runs either way."""
         pairs, keys = self._testable(pairs)
         if len(new := np.setdiff1d(keys, self._known.index)):
-            self._known = pd.concat([self._known, self._test(new)])
+            self._known = pd.concat([self._known, self._test(new)]) if len(self._known) else self._test(new)
         return pairs.join(self._known.loc[keys].reset_index(drop=True))
 
     def shuffled_arrows(self, pairs: pd.DataFrame, seed: int) -> Ints:
@@ -48,7 +48,7 @@ class PairTester:
         keys, points = self._testable(pairs)[1], np.arange(len(self.course.values))
         counts = []
         for shuffle in range(SHUFFLES):
-            luck = draw(np.uint64(task_key(seed, "time points", shuffle)), points)  # type: ignore[arg-type]
+            luck = draws(task_key(seed, "time points", shuffle), points)
             counts.append(self._test(keys, np.argsort(luck))[list(_ARROWS)].to_numpy().sum())
         return np.array(counts, np.int64)
 
