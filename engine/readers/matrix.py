@@ -16,12 +16,12 @@ from genesift.engine.readers.regular import read_regular
 from genesift.engine.readers.stored import Stored, as_frame, check_size
 from genesift.engine.studies.annotations import annotation_note, named_annotations
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES
+from genesift.engine.studies.sheets import PATIENT_HEADING, ROW_NUMBER_HEADINGS, SAMPLE_HEADINGS
 from genesift.engine.studies.value_scale import COUNTS
 from genesift.kernels.arrays import Floats
 
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-_ROW_NUMBER_HEADINGS = ("", "x", "unnamed:0", "index")
 _SEPARATING = str.maketrans("", "", ".,' \xa0")
 _ILLUMINA_SIGNAL = ".AVG_Signal"
 
@@ -101,15 +101,24 @@ def _starts_with_values(table: Delimited) -> bool:
 def _past_row_numbers(table: Delimited) -> Delimited:
     """pandas and R number the rows unless told not to. The ids are then in the second column."""
     first, second, rows = table.margin, table.margin + 1, table.first_rows
-    if len(table.header) <= second + 1 or column_key(table.header[first]) not in _ROW_NUMBER_HEADINGS:
+    if len(table.header) <= second + 1 or column_key(table.header[first]) not in ROW_NUMBER_HEADINGS:
         return table
     numbered = any(all(row[first] == str(k) for k, row in enumerate(rows, start)) for start in (0, 1))
     heading = column_key(table.header[second])
+    cells = [row[second] for row in rows if any(row)]
+    text = 2 * sum(not are_numbers([cell]) for cell in cells) > len(cells)
+    # Beside ids that are numbers, a column of patients is no second column of ids.
+    samples = _names_samples(heading, cells) and (numbered or heading in SAMPLE_HEADINGS)
     named = heading in ID_HEADINGS and heading not in ("", "sample")
-    text = 2 * sum(not are_numbers([row[second]]) for row in rows) > len(rows)
     # Rows that were filtered or sorted keep their old numbers, and then only a heading can vouch for the ids.
-    renumbered = named and text and all(row[first].isdigit() for row in rows)
+    renumbered = (samples or (named and text)) and all(row[first].isdigit() for row in rows if any(row))
     return replace(table, margin=second) if renumbered or (numbered and (named or text)) else table
+
+
+def _names_samples(heading: str, cells: list[str]) -> bool:
+    """A column headed ``sample`` holds ids, unless it has fractions and so is a sample itself."""
+    fractions = any(are_numbers([cell]) and set(cell) & set(".,") for cell in cells)
+    return (heading in SAMPLE_HEADINGS or bool(PATIENT_HEADING.fullmatch(heading))) and not fractions
 
 
 def _could_be_gene_row(header: list[str]) -> bool:

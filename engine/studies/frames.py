@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import quoted
+from genesift.engine.names import column_key, quoted
 from genesift.engine.studies.annotations import annotation_note, named_annotations
 from genesift.engine.studies.matching import Tables, find_column
-from genesift.engine.studies.sheets import ID_COLUMNS, as_text, own_sheet
+from genesift.engine.studies.sheets import ID_COLUMNS, SAMPLE_HEADINGS, as_text, own_sheet
 
 
 @runtime_checkable
@@ -65,13 +65,19 @@ def _without_annotation(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Without columns of words. The first of them holds the ids, if the index only numbers the rows."""
     others = [k for k, kind in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(kind)]
     words = [k for k in others if _holds_no_number(table.iloc[:, k])]
+    if table.columns.size and column_key(str(table.columns[0])) in SAMPLE_HEADINGS and _has_row_numbers(table):
+        words = sorted({*words, 0}) if pd.api.types.is_integer_dtype(table.iloc[:, 0]) else words
     dropped = sorted({*words, *named_annotations([str(name) for name in table.columns])})
     if not dropped:
         return table, []
     rest = table.iloc[:, ~np.isin(np.arange(table.shape[1]), dropped)]
-    if words[:1] == [0] and table.index.name is None and pd.api.types.is_integer_dtype(table.index):
+    if words[:1] == [0] and _has_row_numbers(table):
         rest, dropped = rest.set_axis(as_text(table.iloc[:, 0])), dropped[1:]
     return rest, annotation_note(table.columns[dropped])
+
+
+def _has_row_numbers(table: pd.DataFrame) -> bool:
+    return table.index.name is None and pd.api.types.is_integer_dtype(table.index)
 
 
 def _holds_no_number(cells: "pd.Series[Any]") -> bool:
@@ -82,7 +88,7 @@ def _has_ids_in_index(sheet: pd.DataFrame, samples: list[str], source: str) -> b
     """The row numbers that pandas gives are ids only if no column is named for ids, and the expression has them too."""
     if find_column(sheet, ID_COLUMNS[0], source):
         return False
-    if sheet.index.name is not None or not pd.api.types.is_integer_dtype(sheet.index):
+    if not _has_row_numbers(sheet):
         return True
     named = any(find_column(sheet, name, source) for name in ID_COLUMNS)
     return sheet.columns.empty or (not named and not set(samples).isdisjoint(map(str, sheet.index)))

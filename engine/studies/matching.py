@@ -12,7 +12,7 @@ from genesift.engine.names import column_key, counted, folded, is_missing, listi
 from genesift.engine.studies.file_names import file_key
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, date_cautions
 from genesift.engine.studies.probes import Platforms, map_probes
-from genesift.engine.studies.sheets import ID_COLUMNS
+from genesift.engine.studies.sheets import ID_COLUMNS, without_row_numbers
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
@@ -70,7 +70,8 @@ def find_column(sheet: pd.DataFrame, name: str, source: str) -> str | None:
 
 def match(tables: Tables, label: str = "label") -> Matched:
     """The values that it returns are the caller's own."""
-    tables = _by_file_names(tables)
+    if tables.sheet is not None:
+        tables = _by_file_names(tables._replace(sheet=without_row_numbers(tables.sheet)))
     expression, source = tables.expression, tables.expression_source
     ids: list[str] = []
     if tables.sheet is not None:

@@ -1,5 +1,6 @@
 """Sample sheets that come with the values, in a file or in memory."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,10 @@ import pandas as pd
 from genesift.engine.names import column_key
 
 ID_COLUMNS = ("sample", "sample_id", "sample_name")
+SAMPLE_HEADINGS = tuple(map(column_key, ID_COLUMNS))
+PATIENT_HEADING = re.compile(r"(patient|individual|subject|donor|participant)s?(id|no|number|code)?")
+ROW_NUMBER_HEADINGS = ("", "x", "unnamed:0", "index", "indexlevel0")
+"""What pandas and R call the row numbers that they save, as ``column_key`` gives it."""
 
 
 def as_text(cells: Iterable[Any]) -> list[str]:
@@ -18,3 +23,13 @@ def own_sheet(samples: Sequence[str], columns: Mapping[str, Sequence[str]]) -> p
     """The ids go into the column ``sample``, and a column that had that name gives way."""
     renamed = {f"{name} (2)" if column_key(name) == ID_COLUMNS[0] else name: cells for name, cells in columns.items()}
     return pd.DataFrame({ID_COLUMNS[0]: samples} | renamed, dtype=object)
+
+
+def without_row_numbers(sheet: pd.DataFrame) -> pd.DataFrame:
+    """Beside a column of ids, row numbers must not be matched: they would pair the samples by position."""
+    keys = [column_key(name) for name in sheet.columns]
+    if set(keys).isdisjoint(SAMPLE_HEADINGS):
+        return sheet
+    runs = [{str(start + k) for k in range(len(sheet))} for start in (0, 1)]
+    numbers = [key in ROW_NUMBER_HEADINGS and set(sheet.iloc[:, k]) in runs for k, key in enumerate(keys)]
+    return sheet.iloc[:, [k for k, numbered in enumerate(numbers) if not numbered]]

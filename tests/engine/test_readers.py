@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genesift import InputError, read_expression, read_study
+from genesift import InputError, make_study, read_expression, read_study
 from genesift.engine.readers import delimited
 from tests.engine import studies
 
@@ -216,3 +216,19 @@ def test_row_numbers_before_the_ids(tmp_path, heading, genes, numbers):
 def test_numbers_may_be_the_ids(tmp_path):
     (tmp_path / "table.csv").write_text(",S1,S2\n1,5,6\n2,7,8\n")
     assert read_expression(tmp_path / "table.csv").to_dict("list") == {"1": [5, 6], "2": [7, 8]}
+
+
+@pytest.mark.parametrize("numbers", [(0, 1, 2), (1, 2, 3), (7, 2, 5)])
+def test_row_numbers_do_not_stand_in_for_numeric_sample_ids(tmp_path, numbers):
+    expression = '"",sample,A,B\n{},1001,1.5,2\n{},1002,3.5,4\n{},1003,5.5,7\n'.format(*numbers)
+    sheet = '"",sample,label\n{},1003,sick\n{},1001,well\n{},1002,well\n'.format(*numbers)
+    found = cohort(tmp_path, expression, sheet)
+    frames = tuple(pd.read_csv(tmp_path / name, index_col=0) for name in ("expression.csv", "samples.csv"))
+    for each in (found, make_study({"a": frames}, case="sick").cohorts[0]):
+        assert each.expression.to_dict("list") == {"A": [1.5, 3.5, 5.5], "B": [2, 4, 7]}
+        assert each.samples[["sample", "y"]].to_numpy().tolist() == [["1001", 0], ["1002", 0], ["1003", 1]]
+
+
+def test_row_numbers_are_not_matched_beside_a_column_of_ids(tmp_path):
+    with pytest.raises(InputError, match=r"samples\.csv has 'c', 'a', 'b'"):
+        cohort(tmp_path, "gene,1,2,3\nA,1.5,2,3\n", '"",sample,label\n1,c,sick\n2,a,well\n3,b,well\n')
