@@ -14,6 +14,7 @@ from genesift.engine.names import MISSING_WORDS, column_key, is_missing, quoted
 from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean
 from genesift.engine.readers.regular import read_regular
 from genesift.engine.readers.stored import Stored, as_frame, check_size
+from genesift.engine.readers.thousands import check_thousands
 from genesift.engine.studies.annotations import annotation_note, named_annotations
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES
 from genesift.engine.studies.sheets import PATIENT_HEADING, ROW_NUMBER_HEADINGS, SAMPLE_HEADINGS
@@ -36,6 +37,7 @@ def read_matrix(table: Delimited, kind: str) -> Stored:
     annotation = _annotations(table, others)
     columns = [k for k in others if k not in annotation]
     ids, values = read_columns(table, columns)
+    check_thousands(table, columns, values)
     if not has_ids:
         ids = [str(k + 1) for k in range(len(ids))]
     samples = [table.header[k].removesuffix(_ILLUMINA_SIGNAL) for k in columns]

@@ -232,3 +232,16 @@ def test_row_numbers_do_not_stand_in_for_numeric_sample_ids(tmp_path, numbers):
 def test_row_numbers_are_not_matched_beside_a_column_of_ids(tmp_path):
     with pytest.raises(InputError, match=r"samples\.csv has 'c', 'a', 'b'"):
         cohort(tmp_path, "gene,1,2,3\nA,1.5,2,3\n", '"",sample,label\n1,c,sick\n2,a,well\n3,b,well\n')
+
+
+@pytest.mark.parametrize("marks", [";.", ";,", "\t."])
+def test_thousands_separators_are_not_read_as_decimals(tmp_path, marks):
+    def read(rows):
+        path = tmp_path / "a.csv"
+        path.write_text(("gene;S1;S2;S3\n" + rows).translate(str.maketrans(";.", marks)))
+        return read_expression(path)
+
+    with pytest.raises(InputError, match=r"a\.csv.*'1[.,]234'.*thousands separator"):
+        read("G1;567;1.234;115.146\nG2;0;NA;12\n")
+    assert read("G1;7.123;8.000;11.146\nG2;0;NA;12\n")["G1"].tolist() == [7.123, 8, 11.146]
+    assert read("G1;567;1.234;115.146\n" * 70 + "G2;0.125;3;12\n")["G2"].tolist() == [0.125, 3, 12]
