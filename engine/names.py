@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ MISSING_WORDS = ("", "NA", "N/A", "#N/A", "NaN", "null")
 
 _MISSING = {word.casefold() for word in MISSING_WORDS}
 _LONGEST_SHOWN = 60
+_VERSIONED = re.compile(r"(ens[a-z]*[gt]\d{6,})\.\d+")
 
 
 def folded(text: str) -> str:
@@ -30,22 +31,39 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", folded(name))
 
 
+def gene_key(name: str) -> str:
+    """An id without its letter case, and without its version if it is Ensembl's."""
+    key = folded(name)
+    found = _VERSIONED.fullmatch(key)
+    return found[1] if found else key
+
+
 def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
     """Each wanted id's position among the available ones, or -1.
 
-    An id that has no exact match takes one in another letter case, if that leaves no doubt on either side.
+    An id that has no exact match takes one in another letter case, or else in another Ensembl version or none, if
+    that leaves no doubt on either side.
     """
     names = list(wanted)
     exact = {name: k for k, name in enumerate(available)}
-    positions = [exact.get(name, -1) for name in names]
-    if -1 in positions:
-        taken = set(positions)
-        spare = [(folded(name), k) for k, name in enumerate(available) if k not in taken]
-        offers = Counter(key for key, _ in spare)
-        claims = Counter(folded(name) for name, k in zip(names, positions, strict=True) if k < 0)
-        loose = {key: k for key, k in spare if offers[key] == claims[key] == 1}
-        positions = [k if k >= 0 else loose.get(folded(name), -1) for name, k in zip(names, positions, strict=True)]
+    positions = _match_rest(names, available, [exact.get(name, -1) for name in names], folded)
+    if -1 in positions and any(name[:3].upper() == "ENS" for name in names):
+        positions = _match_rest(names, available, positions, gene_key)
     return np.array(positions, np.int64)
+
+
+def _match_rest(
+    names: Sequence[str], available: Sequence[str], positions: list[int], key_of: Callable[[str], str]
+) -> list[int]:
+    """Also pairs the unmatched ids whose key occurs once among those of each side."""
+    if -1 not in positions:
+        return positions
+    taken = set(positions)
+    spare = [(key_of(name), k) for k, name in enumerate(available) if k not in taken]
+    keys = {place: key_of(names[place]) for place, k in enumerate(positions) if k < 0}
+    offers, claims = Counter(key for key, _ in spare), Counter(keys.values())
+    loose = {key: k for key, k in spare if offers[key] == claims[key] == 1}
+    return [k if k >= 0 else loose.get(keys[place], -1) for place, k in enumerate(positions)]
 
 
 def quoted(name: object) -> str:

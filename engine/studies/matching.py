@@ -1,14 +1,14 @@
 """Matches an expression table with its sample sheet by id, and leaves one column for each gene."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, counted, folded, is_missing, listing, match_ids, quoted
+from genesift.engine.names import column_key, counted, folded, gene_key, is_missing, listing, match_ids, quoted
 from genesift.engine.studies.file_names import file_key
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, date_cautions
 from genesift.engine.studies.probes import Platforms, map_probes
@@ -81,7 +81,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         transposed = _overlap(ids, expression.columns) > _overlap(ids, expression.index)
     else:
         known = [*tables.known_genes, *(probe for platform in tables.platforms.given for probe in platform.genes)]
-        transposed = _overlap(known, expression.index) > _overlap(known, expression.columns)
+        transposed = _overlap(known, expression.index, gene_key) > _overlap(known, expression.columns, gene_key)
     expression, notes = _without_summaries(expression.T if transposed else expression, ids, tables.name)
     notes += [f"{tables.name}: {clause}." for clause in tables.notes]
     measured = list(expression.index)
@@ -171,8 +171,8 @@ def _unlabelled(sheet: pd.DataFrame, label: str, source: str) -> Bools:
     return sheet[column].map(is_missing).to_numpy(bool) if column else np.zeros(len(sheet), bool)
 
 
-def _overlap(ids: Iterable[str], others: Iterable[str]) -> int:
-    return len({folded(name) for name in ids} & {folded(name) for name in others})
+def _overlap(ids: Iterable[str], others: Iterable[str], key: Callable[[str], str] = folded) -> int:
+    return len(set(map(key, ids)) & set(map(key, others)))
 
 
 def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:

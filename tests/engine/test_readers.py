@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genesift import InputError, make_study, read_expression, read_study
+from genesift import InputError, find, make_study, predict, read_expression, read_study
+from genesift.engine.names import match_ids
 from genesift.engine.readers import delimited
 from tests.engine import studies
 
@@ -245,3 +246,21 @@ def test_thousands_separators_are_not_read_as_decimals(tmp_path, marks):
         read("G1;567;1.234;115.146\nG2;0;NA;12\n")
     assert read("G1;7.123;8.000;11.146\nG2;0;NA;12\n")["G1"].tolist() == [7.123, 8, 11.146]
     assert read("G1;567;1.234;115.146\n" * 70 + "G2;0.125;3;12\n")["G2"].tolist() == [0.125, 3, 12]
+
+
+@pytest.mark.parametrize("version", [".4", ""])
+def test_ensembl_versions_match_between_cohorts_and_in_predict(version):
+    def named(values, ending):
+        return values.set_axis([f"ENSG{k:011}{ending}" for k in range(values.shape[1])], axis=1)
+
+    (first, sheet), (second, other) = studies.frames(sizes=(24, 24)).values()
+    study = make_study({"a": (named(first, ".3"), sheet), "b": (named(second, version), other)}, case="disease")
+    assert study.cohorts[0].genes.equals(study.cohorts[1].genes)
+    signature = find(study, strategy="ttest", panels=0, progress=False).signature
+    tables = (named(second, ".3"), named(second, version), named(second, version).T)
+    scores = [predict(signature, table, progress=False).predictions["score"].tolist() for table in tables]
+    assert scores[0] == scores[1] == scores[2]
+
+
+def test_versions_that_leave_a_doubt_do_not_match():
+    assert match_ids(["ENSG000001.3", "AC01.1"], ["ENSG000001.4", "ENSG000001.5", "AC01.2"]).tolist() == [-1, -1]
