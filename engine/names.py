@@ -14,6 +14,7 @@ MISSING_WORDS = ("", "NA", "N/A", "#N/A", "NaN", "null")
 
 _MISSING = {word.casefold() for word in MISSING_WORDS}
 _LONGEST_SHOWN = 60
+_R_START, _NOT_IN_R_NAME = re.compile(r"[^\W\d_]|\.(?!\d)"), re.compile(r"[^\w.]")
 _VERSIONED = re.compile(r"(ens[a-z]*[gt]\d{6,})\.\d+")
 
 
@@ -50,6 +51,22 @@ def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
     if -1 in positions and any(name[:3].upper() == "ENS" for name in names):
         positions = _match_rest(names, available, positions, gene_key)
     return np.array(positions, np.int64)
+
+
+def r_key(name: str) -> str:
+    """The name that R makes of a column's heading, without its letter case: S-1 becomes S.1, and 1001 X1001."""
+    key = folded(name)
+    return _NOT_IN_R_NAME.sub(".", key if not key or _R_START.match(key) else f"x{key}")
+
+
+def match_samples(wanted: Sequence[str], available: Sequence[str]) -> Ints:
+    """As ``match_ids``, and an id also matches the name that R makes of it. CD4+ and CD4- stay apart."""
+    positions = _match_rest(wanted, available, sure := match_ids(wanted, available).tolist(), r_key)
+    renamed = [
+        k >= 0 and r_key(name) in (folded(name), folded(available[k]))
+        for name, k in zip(wanted, positions, strict=True)
+    ]
+    return np.where(renamed, positions, sure).astype(np.int64)
 
 
 def _match_rest(

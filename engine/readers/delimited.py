@@ -30,6 +30,8 @@ ID_HEADINGS = (
     *("", "id", "idref", "name", "feature", "probe", "probeid", "sample", "sampleid"),
     *("gene", "genes", "geneid", "genename", "symbol", "genesymbol", "entrez", "entrezid", "ensembl", "ensemblid"),
     *("probeset", "probesetid", "featureid", "targetid", "entrezgeneid", "ensemblgeneid", "hugosymbol"),
+    *("hgncsymbol", "mgisymbol", "externalgenename", "genesymbols", "genenames", "symbols", "geneids", "mirna"),
+    *("mirnaid", "transcript", "transcriptid", "ensemblgeneidversion", "ensembltranscriptid", "ensemblgene", "ensg"),
 )
 """What a first column may be called, as ``column_key`` gives it."""
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, listing
-from genesift.engine.readers.delimited import Delimited, locate_table, read_bytes
+from genesift.engine.readers.delimited import Delimited, are_numbers, locate_table, read_bytes
 from genesift.engine.readers.platform_table import platform_of, symbol_column, telling_columns
 from genesift.engine.readers.soft import SOFT_START, soft_platform
 from genesift.engine.readers.workbook import WORKBOOK, workbook_table
@@ -37,8 +37,7 @@ def _symbols(header: list[str]) -> int | None:
 
 def _from_table(table: Delimited) -> Platform:
     header, first = table.header, table.margin
-    # R and pandas number the rows, under no name.
-    first += len(header) - first > 2 and not header[first] and any(header)
+    first += _starts_with_row_numbers(table)
     if len(header) - first == 2:
         ids, genes = table.texts([first, first + 1])
         backwards = _ensembl_share(genes) > 1 / 2 > _ensembl_share(ids) or _heads_genes_first(header[first:])
@@ -51,6 +50,14 @@ def _from_table(table: Delimited) -> Platform:
         )
     wanted = [first + k for k in telling_columns(header[first:], symbols)]
     return platform_of(table.path, [header[k] for k in wanted], table.texts(wanted))
+
+
+def _starts_with_row_numbers(table: Delimited) -> bool:
+    """R and pandas save the rows' names under no heading. They are numbers, unless the user made them the ids."""
+    header = table.header[table.margin :]
+    if len(header) <= 2 or header[0] or not any(header):
+        return False
+    return are_numbers(table.texts([table.margin])[0])
 
 
 def _heads_genes_first(header: list[str]) -> bool:

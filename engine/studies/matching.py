@@ -8,11 +8,21 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, counted, folded, gene_key, is_missing, listing, match_ids, quoted
+from genesift.engine.names import (
+    column_key,
+    counted,
+    folded,
+    gene_key,
+    is_missing,
+    listing,
+    match_samples,
+    quoted,
+    r_key,
+)
 from genesift.engine.studies.file_names import file_key
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, date_cautions
 from genesift.engine.studies.probes import Platforms, map_probes
-from genesift.engine.studies.sheets import ID_COLUMNS, without_row_numbers
+from genesift.engine.studies.sheets import ID_COLUMNS, SAMPLE_HEADINGS, without_row_numbers
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average", "median")
@@ -78,7 +88,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         column = _id_column(tables.sheet, tables)
         ids = list(tables.sheet.iloc[:, column])
         sheet = tables.sheet.iloc[:, [k for k in range(tables.sheet.shape[1]) if k != column]]
-        transposed = _overlap(ids, expression.columns) > _overlap(ids, expression.index)
+        transposed = _fit(ids, expression.columns) > _fit(ids, expression.index)
     else:
         known = [*tables.known_genes, *(probe for platform in tables.platforms.given for probe in platform.genes)]
         transposed = _overlap(known, expression.index, gene_key) > _overlap(known, expression.columns, gene_key)
@@ -90,7 +100,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         ids, rows, sheet = measured, np.arange(len(measured)), pd.DataFrame(index=range(len(measured)))
     else:
         _check_ids(ids, tables.sheet_source)
-        rows = match_ids(ids, measured)
+        rows = match_samples(ids, measured)
         _check_matched(ids, measured, rows, tables)
     if tables.carried is not None:
         sheet = _with_columns(sheet, tables.carried.iloc[rows, 1:])
@@ -175,13 +185,20 @@ def _overlap(ids: Iterable[str], others: Iterable[str], key: Callable[[str], str
     return len(set(map(key, ids)) & set(map(key, others)))
 
 
+def _fit(ids: list[str], axis: pd.Index) -> tuple[int, bool, int]:
+    """How well an axis holds the sheet's ids. Numbers may be on both, as samples and as genes."""
+    shared = _overlap(ids, axis, r_key)
+    return shared, shared == len(axis), _overlap(ids, axis)
+
+
 def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
     """The column named ``sample`` unless it has none of the expression table's ids, or else the one with the most."""
     known = {folded(name) for axis in tables.expression.axes for name in axis}
-    named = {column_key(name) for name in ID_COLUMNS}
+    in_r = set(map(r_key, known))
 
-    def merit(k: int) -> tuple[int, bool]:
-        return len({folded(cell) for cell in sheet.iloc[:, k]} & known), column_key(sheet.columns[k]) in named
+    def merit(k: int) -> tuple[int, int, bool]:
+        cells = set(map(folded, sheet.iloc[:, k]))
+        return len(set(map(r_key, cells)) & in_r), len(cells & known), column_key(sheet.columns[k]) in SAMPLE_HEADINGS
 
     name = find_column(sheet, ID_COLUMNS[0], tables.sheet_source)
     if name and merit(place := list(sheet.columns).index(name))[0]:

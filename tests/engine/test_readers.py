@@ -264,3 +264,23 @@ def test_ensembl_versions_match_between_cohorts_and_in_predict(version):
 
 def test_versions_that_leave_a_doubt_do_not_match():
     assert match_ids(["ENSG000001.3", "AC01.1"], ["ENSG000001.4", "ENSG000001.5", "AC01.2"]).tolist() == [-1, -1]
+
+
+@pytest.mark.parametrize("heading", ["hgnc_symbol", "external_gene_name"])
+def test_a_filtered_table_keeps_its_symbols(tmp_path, heading):
+    found = cohort(tmp_path, f",{heading},01005,S2,S3\n0,TP53,1.5,2,3\n10,EGFR,4,5,7\n")
+    assert found.genes.tolist() == ["EGFR", "TP53"]
+
+
+def test_a_map_with_its_ids_as_row_names(tmp_path):
+    (tmp_path / "map.csv").write_text('"",SYMBOL,ENTREZID,GENENAME\n1_at,TP53,7157,p53\n2_at,EGFR,1956,receptor\n')
+    found = cohort(tmp_path, "id,01005,S2,S3\n1_at,1.5,2,3\n2_at,4,5,7\n", platform=tmp_path / "map.csv")
+    assert found.genes.tolist() == ["EGFR", "TP53"]
+
+
+def test_sample_names_that_r_changed(tmp_path):
+    sheet = "label,id\nsick,S-1\nwell,1001\nwell,CD4+\n"
+    found = cohort(tmp_path, '"",X1001,CD4.,S.1\nA,1.5,2,3\nB,4,5,7\n', sheet)
+    assert found.expression["A"].to_dict() == {"1001": 1.5, "CD4+": 2, "S-1": 3}
+    with pytest.raises(InputError, match="has 'CD4-'"):
+        cohort(tmp_path, '"",X1001,CD4-,S.1\nA,1.5,2,3\nB,4,5,7\n', sheet)
