@@ -100,6 +100,9 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     if labels:
         options = _class_options(matched.sheet, matched.samples, *next(iter(labels.items())))
         notes.append("The command guesses the label and the cases: check them.")
+    elif tables.sheet_source != tables.expression_source:
+        options = ["--case", "CASE"]
+        notes.append(f"No column could be the label. Add a column label to {tables.sheet_source}.")
     else:
         options = ["--samples", "SHEET", "--case", "CASE"]
         notes.append("No column could be the label. Write a sample sheet with the columns sample and label.")

@@ -84,10 +84,12 @@ def cohort_names(sources: Sequence[Source]) -> list[str]:
 
 def _with_sheets(sources: list[Source], sheets: Sequence[Path], files: set[Path]) -> list[Source]:
     takers = [k for k, s in enumerate(sources) if s.expression in files or (s.parts and not (s.sheet or s.study_file))]
+    if len(sheets) > len(takers):
+        takers = [k for k, s in enumerate(sources) if k in takers or not (s.sheet or s.study_file)]
     if len(sheets) != len(takers):
         raise InputError(
             f"{counted(len(sheets), 'sample sheet')} came with {counted(len(takers), 'expression file')}. "
-            "Give --samples once for each file; a cohort folder holds its own sheet."
+            "Give --samples once for each file or folder without a sheet; a cohort folder with samples.* needs none."
         )
     given = dict(zip(takers, sheets, strict=True))
     return [source._replace(sheet=given.get(k, source.sheet)) for k, source in enumerate(sources)]

@@ -51,3 +51,13 @@ def test_files_without_values(tmp_path, text, status, fact):
     result = CliRunner().invoke(app, ["inspect", str(write(tmp_path / "a.txt", text))])
     assert result.exit_code == status
     assert fact in " ".join(result.output.split())
+
+
+def test_a_folder_without_a_sheet_takes_one(tmp_path):
+    (folder := tmp_path / "normalised").mkdir()
+    VALUES.T.to_csv(folder / "expression.csv")
+    assert "--samples SHEET" in genesift.inspect(folder).command
+    sheet = formats.write_sheet(tmp_path / "s.csv")
+    assert genesift.read_study(folder, samples=sheet, case="sick").cohorts[0].y.tolist() == [0, 1, 0, 1]
+    write(folder / "samples.csv", "\n".join(["sample,age", *(f"{name},61" for name in VALUES.index)]))
+    assert "--samples" not in genesift.inspect(folder).command
