@@ -1,8 +1,10 @@
 """Expression tables in text: an id in the first column of each row, and numbers in the others."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import MISSING_WORDS, column_key, is_missing, quoted
+from genesift.engine.names import MISSING_WORDS, column_key, is_missing, listing, quoted
 from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean
 from genesift.engine.readers.regular import read_regular
 from genesift.engine.readers.stored import Stored, as_frame, check_size
 from genesift.engine.readers.thousands import check_thousands
-from genesift.engine.studies.annotations import annotation_note, named_annotations
+from genesift.engine.studies.annotations import DETECTION, annotation_note, named_annotations
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES
 from genesift.engine.studies.sheets import PATIENT_HEADING, ROW_NUMBER_HEADINGS, SAMPLE_HEADINGS
 from genesift.engine.studies.value_scale import COUNTS
@@ -25,13 +27,14 @@ _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _SEPARATING = str.maketrans("", "", ".,' \xa0")
 _ILLUMINA_SIGNAL = ".AVG_Signal"
+_HEADING_WORDS = re.compile(r"gene(?!\d)|symbol|probe(?!\d)|name|identifier|sample(?!\d)")
 
 
 def read_matrix(table: Delimited, kind: str) -> Stored:
     """A table of a free layout, whose ids, samples and annotation must be told apart."""
     table = _past_row_numbers(table)
     has_ids = not _starts_with_values(table)
-    if _could_be_gene_row(table.header[table.margin :]):
+    if _could_be_gene_row(table.header[table.margin :], has_ids):
         raise _no_header(table)
     others = list(range(table.margin + has_ids, len(table.header)))
     annotation = _annotations(table, others)
@@ -46,6 +49,11 @@ def read_matrix(table: Delimited, kind: str) -> Stored:
         raise _no_header(table)
     notes = annotation_note(table.header[k] for k in sorted(annotation))
     notes += [] if has_ids else ["it has no column of ids, so its rows are known by their numbers"]
+    if footnotes := _footnotes(ids, values):
+        ids, values = ids[: -len(footnotes)], values[:, : -len(footnotes)]
+        notes += [f"left out the footnote {listing(filter(None, footnotes))}"] if any(footnotes) else []
+    if any(DETECTION.search(column_key(table.header[k])) for k in annotation):
+        notes.append("it has Illumina's detection p-values, so if its signals are raw, run genesift normalize first")
     return Stored(kind, as_frame(table.path, values, samples, ids), scale=COUNTS if counted else None, notes=notes)
 
 
@@ -68,7 +76,8 @@ def read_columns(table: Delimited, columns: Sequence[int]) -> tuple[list[str], F
 
 def _no_header(table: Delimited) -> InputError:
     return InputError(
-        f"{table.path} seems to have no header: its first row holds values. Put the sample ids above them."
+        f"{table.path} seems to have no header: its first row holds values. Put the sample ids above them. "
+        "If those numbers are the sample ids, head the first column 'gene'."
     )
 
 
@@ -123,10 +132,27 @@ def _names_samples(heading: str, cells: list[str]) -> bool:
     return (heading in SAMPLE_HEADINGS or bool(PATIENT_HEADING.fullmatch(heading))) and not fractions
 
 
-def _could_be_gene_row(header: list[str]) -> bool:
-    """Sample ids may be numbers too, but those with decimals need a known heading beside them."""
-    decimals = any(set(cell) & set(".,") for cell in header[1:])
-    return decimals and are_numbers(header[1:]) and column_key(header[0]) not in ID_HEADINGS
+def _could_be_gene_row(header: list[str], has_ids: bool) -> bool:
+    """Sample ids may be numbers too. They need a known heading if they have decimals, or could be a gene's values."""
+    key, cells = column_key(header[0]), [cell for cell in header[1:] if cell]
+    if not (cells and are_numbers(cells)) or key in ID_HEADINGS:
+        return False
+    if any(set(cell) & set(".,") for cell in cells):
+        return True
+    heading = key in (*ROW_NUMBER_HEADINGS, "time") or _HEADING_WORDS.search(key)
+    return has_ids and not heading and (len(cells) == 1 or any(map(str.isdigit, key)))
+
+
+def _footnotes(ids: list[str], values: Floats) -> list[str]:
+    """The last rows' ids, as far as those rows have no values and read as remarks."""
+    usual, end = median_low(len(name.split()) for name in ids[:100] or [""]), len(ids)
+    for k in reversed(range(len(ids))):
+        name = ids[k]
+        remark = not name or len(name.split()) > max(usual, 1) or name.startswith("*") or name.endswith(":")
+        if not (remark and np.isnan(values[:, k]).all()):
+            break
+        end = k
+    return ids[end:]
 
 
 def _convert_text(table: Delimited, rows: Any, columns: Sequence[int]) -> Floats:

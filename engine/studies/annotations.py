@@ -1,5 +1,6 @@
 """Finds the rows and columns of an expression table that hold what is known about its samples or genes."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,6 +13,9 @@ from genesift.kernels.arrays import Bools, Floats
 
 COPY_CORRELATION, MIN_CORRELATED = 0.99, 6
 """A row that follows a column of numbers this closely, over this many samples, is that column in any unit."""
+
+DETECTION = re.compile(r"detectionp(val(ue)?)?s?\d*$|^detection\d*$")
+"""The column beside each sample in GEO's tables of Illumina signals."""
 
 _CHROMOSOME = {"chr", "chrom", "chromosome", "chromosomename", "seqname", "seqnames"}
 _POSITION = {"start", "end", "stop", "width", "startposition", "endposition"}
@@ -29,11 +33,11 @@ def named_annotations(headings: Sequence[str]) -> set[int]:
     """The columns whose names say that they describe genes. ``start`` and ``end`` alone could be samples."""
     keys = [column_key(name) for name in headings]
     known = _ABOUT_GENES if _CHROMOSOME.isdisjoint(keys) else _ABOUT_GENES | _POSITION
-    return {k for k, key in enumerate(keys) if key in known}
+    return {k for k, key in enumerate(keys) if key in known or DETECTION.search(key)}
 
 
 def annotation_note(headings: Iterable[object]) -> list[str]:
-    names = [name for name in headings if name]
+    names = [name for name in dict.fromkeys(headings) if name]
     return [f"left out the annotation in {listing(names)}"] if names else []
 
 

@@ -284,3 +284,23 @@ def test_sample_names_that_r_changed(tmp_path):
     assert found.expression["A"].to_dict() == {"1001": 1.5, "CD4+": 2, "S-1": 3}
     with pytest.raises(InputError, match="has 'CD4-'"):
         cohort(tmp_path, '"",X1001,CD4-,S.1\nA,1.5,2,3\nB,4,5,7\n', sheet)
+
+
+@pytest.mark.parametrize("text", ["G0,618\nG1,20\nG2,7\n", "ACTB,618\nG1,20\n", "A1BG,618,5\nA2M,20,9\n"])
+def test_a_first_gene_is_not_taken_for_the_header(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=r"a\.csv seems to have no header"):
+        read_expression(tmp_path / "a.csv")
+
+
+def test_a_footnote_is_no_gene(tmp_path):
+    found = cohort(tmp_path, EXPRESSION + "EMPTY,,,\n,,,\nNotes:,,,\nValues are log2 RMA,,,\n")
+    assert found.genes.tolist() == ["007", "EMPTY", "NA", "TP53"]
+
+
+@pytest.mark.parametrize("heading", ["Detection Pval", "{}.Detection Pval"])
+def test_illumina_signals_are_read_without_their_detection_columns(tmp_path, heading):
+    header = "".join(f",{name},{heading.format(name)}" for name in ("01005", "S2", "S3"))
+    found = cohort(tmp_path, f"ID_REF{header}\nA,1.5,0.1,2,0,3,0.2\nB,4,0.3,5,0,7,0\n")
+    assert found.values.tolist() == [[1.5, 4], [2, 5], [3, 7]]
+    assert any("genesift normalize" in note for note in read_study(tmp_path).notes)
