@@ -15,6 +15,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import MISSING_WORDS, column_key, is_missing, listing, quoted
 from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean
 from genesift.engine.readers.regular import read_regular
+from genesift.engine.readers.sample_rows import sheet_columns, with_own_sheet
 from genesift.engine.readers.stored import Stored, as_frame, check_size
 from genesift.engine.readers.thousands import check_thousands
 from genesift.engine.studies.annotations import DETECTION, annotation_note, named_annotations
@@ -38,7 +39,8 @@ def read_matrix(table: Delimited, kind: str) -> Stored:
         raise _no_header(table)
     others = list(range(table.margin + has_ids, len(table.header)))
     annotation = _annotations(table, others)
-    columns = [k for k in others if k not in annotation]
+    described = sheet_columns(table, annotation) if has_ids else []
+    columns = sorted(set(others) - annotation - set(described))
     ids, values = read_columns(table, columns)
     check_thousands(table, columns, values)
     if not has_ids:
@@ -52,6 +54,8 @@ def read_matrix(table: Delimited, kind: str) -> Stored:
     if footnotes := _footnotes(ids, values):
         ids, values = ids[: -len(footnotes)], values[:, : -len(footnotes)]
         notes += [f"left out the footnote {listing(filter(None, footnotes))}"] if any(footnotes) else []
+    if described:
+        return with_own_sheet(kind, table, described, ids, samples, values)
     if any(DETECTION.search(column_key(table.header[k])) for k in annotation):
         notes.append("it has Illumina's detection p-values, so if its signals are raw, run genesift normalize first")
     return Stored(kind, as_frame(table.path, values, samples, ids), scale=COUNTS if counted else None, notes=notes)
@@ -123,7 +127,11 @@ def _past_row_numbers(table: Delimited) -> Delimited:
     named = heading in ID_HEADINGS and heading not in ("", "sample")
     # Rows that were filtered or sorted keep their old numbers, and then only a heading can vouch for the ids.
     renumbered = (samples or (named and text)) and all(row[first].isdigit() for row in rows if any(row))
-    return replace(table, margin=second) if renumbered or (numbered and (named or text)) else table
+    return (
+        replace(table, margin=second)
+        if renumbered or (numbered and (named or (text and heading != "label")))
+        else table
+    )
 
 
 def _names_samples(heading: str, cells: list[str]) -> bool:

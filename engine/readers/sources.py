@@ -125,7 +125,8 @@ def input_file(path: Path) -> InputFile:
 def read_source(name: str, source: Source, label: str | None) -> tuple[str, Tables]:
     """The source's format, and its tables."""
     stored = read_count_files(source.expression, source.parts) if source.parts else read_stored(source.expression)
-    file = source.sheet
+    itself = stored.sheet is not None and source.sheet is not None and source.sheet.samefile(source.expression)
+    file = None if itself and ending(source.expression) != WORKBOOK else source.sheet
     if not file and ending(source.expression) == WORKBOOK and has_sheet(source.expression, "samples"):
         file = source.expression
     return stored.format, Tables(

@@ -102,7 +102,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         _check_ids(ids, tables.sheet_source)
         rows = match_samples(ids, measured)
         _check_matched(ids, measured, rows, tables)
-    if tables.carried is not None:
+    if tables.carried is not None and not transposed:
         sheet = _with_columns(sheet, tables.carried.iloc[rows, 1:])
 
     order = sorted(range(len(ids)), key=ids.__getitem__)

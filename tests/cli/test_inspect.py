@@ -61,3 +61,18 @@ def test_a_folder_without_a_sheet_takes_one(tmp_path):
     assert genesift.read_study(folder, samples=sheet, case="sick").cohorts[0].y.tolist() == [0, 1, 0, 1]
     write(folder / "samples.csv", "\n".join(["sample,age", *(f"{name},61" for name in VALUES.index)]))
     assert "--samples" not in genesift.inspect(folder).command
+
+
+@pytest.mark.parametrize(
+    ("column", "case", "control"), [("label", "sick", "normal"), ("label", "1", "0"), ("type", "a", "non")]
+)
+def test_a_table_with_samples_in_rows_is_its_own_sheet(tmp_path, column, case, control):
+    table = VALUES.assign(**{column: [control, case] * 2, "age": [61, 58, 70, 44]})
+    table.to_csv(path := tmp_path / "wide.csv", index_label="sample")
+    found = genesift.inspect(path)
+    assert found.shape == (4, 6)
+    assert f"--label {column} --case {case} --control {control}" in found.command
+    for sheet in ((), path):
+        cohort = genesift.read_study(path, samples=sheet, label=column, case=case).cohorts[0]
+        assert cohort.expression.to_dict() == VALUES.to_dict()
+        assert cohort.y.tolist() == [0, 1, 0, 1]
