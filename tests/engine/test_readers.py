@@ -232,7 +232,7 @@ def test_row_numbers_do_not_stand_in_for_numeric_sample_ids(tmp_path, numbers):
 
 def test_row_numbers_are_not_matched_beside_a_column_of_ids(tmp_path):
     with pytest.raises(InputError, match=r"samples\.csv has 'c', 'a', 'b'"):
-        cohort(tmp_path, "gene,1,2,3\nA,1.5,2,3\n", '"",sample,label\n1,c,sick\n2,a,well\n3,b,well\n')
+        cohort(tmp_path, "gene,1,2,3\nG1,1.5,2,3\n", '"",sample,label\n1,c,sick\n2,a,well\n3,b,well\n')
 
 
 @pytest.mark.parametrize("marks", [";.", ";,", "\t."])
