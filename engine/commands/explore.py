@@ -24,6 +24,7 @@ from genesift.engine.reports.explore import explore_report
 from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import Result, make_summary
+from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
 from genesift.engine.studies.labels import as_labels, describe_labels
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import NO_CLASS, Study
@@ -220,12 +221,16 @@ def _cluster(study: Study, values: Floats, samples: pd.DataFrame, genes: list[st
 
 
 def _split(study: Study, aligned: Study, strata: pd.DataFrame, every: int) -> tuple[Study, pd.DataFrame | None]:
-    """A duplicate is worth seeing in the trees, but could stand on both sides of a split."""
+    """A duplicate or a hidden pair is worth seeing in the trees, but could stand on both sides of a split."""
     try:
         check_no_repeats(aligned)
     except InputError as error:
         hint = "" if study.case else " An empty label leaves a sample out only with --case."
         return study.remarking(cautions=[f"No split was made. {error}{hint}"]), None
+    try:
+        check_no_hidden_pairs(study, study)
+    except InputError as error:
+        return study.remarking(cautions=[f"No split was made. {error}"]), None
     split = systematic_split(study, strata, every)
     folders = folder_names(cohort.name for cohort in study.cohorts)
     columns = {old: new for cohort in study.cohorts for old, new in renamed_covariates(cohort).items()}
@@ -235,7 +240,7 @@ def _split(study: Study, aligned: Study, strata: pd.DataFrame, every: int) -> tu
         for old, new in names.items()
         if new != old
     ]
-    return study.remarking(notes, split.cautions), split.samples
+    return study.remarking(notes, [*pairing_cautions(study, study), *split.cautions]), split.samples
 
 
 def _split_summary(study: Study, sets: pd.DataFrame) -> dict[str, Any]:

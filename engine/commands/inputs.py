@@ -14,7 +14,7 @@ from genesift.engine.readers.sources import Paths, read_study
 from genesift.engine.results.folder import check_folder
 from genesift.engine.studies.assembly import make_study
 from genesift.engine.studies.frames import Annotated, Frames
-from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
+from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
@@ -55,11 +55,12 @@ def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: C
 
 def as_training(data: Data, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:
     """The samples to learn from, on their shared genes, and the cohorts of one class."""
-    study, one_class = for_training(as_study(data, reading, progress))
+    whole = as_study(data, reading, progress)
+    study, one_class = for_training(whole)
     study = with_scale_caution(study.with_shared_genes())
     check_no_repeats(study)
-    check_no_hidden_pairs(study)
-    return study, one_class
+    check_no_hidden_pairs(study, whole)
+    return study.remarking(cautions=pairing_cautions(study, whole)), one_class
 
 
 def ignoring_side_tables(study: Study, user: str) -> Study:

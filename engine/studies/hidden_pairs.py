@@ -1,4 +1,4 @@
-"""Finds patients whose samples pass for strangers, because each id ends in a mark of its class."""
+"""Finds patients whose samples pass for strangers, because each id holds a mark of its class."""
 
 import re
 import shlex
@@ -8,13 +8,25 @@ from typing import NamedTuple
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import folded, listing
-from genesift.engine.studies.patients import UNRELATED, lone_patient
-from genesift.engine.studies.study import Study
+from genesift.engine.names import folded, listing, quoted
+from genesift.engine.studies.labels import label_key
+from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, lone_patient, patient_column
+from genesift.engine.studies.study import Cohort, Study
 
-PATTERNS = ("^(.+?)[A-Za-z]?$", "^(.+?)(?:[-_. ][^-_. ]+)?$", "^(.*[0-9]|.+)")
-"""All but a last letter, all but a last word, and all up to the last digit. Each matches any id."""
+ENDINGS = ("^(.+?)[A-Za-z]?$", "^(.+?)(?:[-_. ][^-_. ]+)?$", "^(.*[0-9]|.+)")
+"""All but a last letter, all but a last word, and all up to the last digit. Each pattern here matches any id."""
+BEGINNINGS = (
+    "^([^0-9]*[0-9]+|.+)",
+    "^([^0-9]*[0-9]+[^0-9]+[0-9]+|.+)",
+    "^([^-_. ]+|.+)",
+    *(f"^((?:[^-_. ]+[-_. ]){{{words}}}[^-_. ]+|.+)" for words in (1, 2, 3)),
+)
+"""Up to the first or second number, and the first words. The next word is the mark, and a plate or run may follow."""
+PREFIX = "^(?:[^0-9]+(?=[0-9]))?(.+)"
+"""All from the first digit."""
 MIN_PAIRS, MAX_MARKS = 2, 8
+MAX_USUAL_SAMPLES = 8
+"""A beginning that more samples share is a site or a batch, and not a patient."""
 MIN_AGREEMENT = 0.9
 """Of the paired samples, the share whose class is the usual one for their mark."""
 
@@ -25,35 +37,100 @@ class HiddenPairs(NamedTuple):
     example: list[str]
 
 
-def hidden_pairs(ids: Sequence[str], classes: Sequence[object]) -> HiddenPairs | None:
+def hidden_pairs(
+    ids: Sequence[str], classes: Sequence[object], patterns: Sequence[str] = (*ENDINGS, *BEGINNINGS)
+) -> HiddenPairs | None:
     """The pattern that joins the most ids of different classes, if what it cuts off goes with the class."""
     table = pd.DataFrame({"id": ids, "y": classes}).drop_duplicates()
-    found = filter(None, (_pairs_under(pattern, table) for pattern in PATTERNS))
+    found = filter(None, (_pairs_under(pattern, table) for pattern in patterns if len(table)))
     return max(found, key=lambda pairs: pairs.patients, default=None)
 
 
 def _pairs_under(pattern: str, table: pd.DataFrame) -> HiddenPairs | None:
-    stems = [found[1] if (found := re.search(pattern, name)) else name for name in table["id"]]
-    marks = [folded(name[len(stem) :]) for name, stem in zip(table["id"], stems, strict=True)]
-    table = table.assign(stem=list(map(folded, stems)), mark=marks)
+    stems, marks = zip(*(_stem_and_mark(pattern, name) for name in table["id"]), strict=True)
+    if len(set(stems)) > len(stems) - MIN_PAIRS:
+        return None
+    table = table.assign(stem=list(stems), mark=list(marks))
     paired = table[(table.groupby("stem")[["y", "mark"]].transform("nunique") > 1).all(axis=1)]
     count = paired["stem"].nunique()
     if count < MIN_PAIRS or paired["mark"].nunique() > min(count, MAX_MARKS):
+        return None
+    if pattern in BEGINNINGS and len(paired) > MAX_USUAL_SAMPLES * count:
         return None
     if paired.groupby(["mark", "y"]).size().groupby("mark").max().sum() < MIN_AGREEMENT * len(paired):
         return None
     return HiddenPairs(pattern, count, sorted(paired["id"][paired["stem"] == paired["stem"].min()]))
 
 
-def check_no_hidden_pairs(study: Study) -> None:
-    for cohort in (cohort for cohort in study.cohorts if not cohort.patients_stated):
-        samples = cohort.samples[cohort.samples["patient"] != cohort.samples["sample"].map(lone_patient)]
-        if pairs := hidden_pairs(list(samples["patient"]), list(samples["y"])):
-            # Saying that no samples are related would also part those that do share an id.
-            unrelated = "--patient-pattern '.+'" if samples["patient"].duplicated().any() else f"--patient {UNRELATED}"
+def _stem_and_mark(pattern: str, name: str) -> tuple[str, str]:
+    if not (found := re.search(pattern, name)):
+        return folded(name), ""
+    mark = name[: found.start(1)] + name[found.end(1) :]
+    if pattern in BEGINNINGS:
+        mark = re.split("[-_. ]", mark.lstrip("-_. "))[0]
+    return folded(found[1]), folded(mark)
+
+
+def check_no_hidden_pairs(study: Study, whole: Study) -> None:
+    """``whole`` is all that was read, which an option on the command line would reach."""
+    for cohort in study.cohorts:
+        if pairs := _pairs_in(cohort, bool(study.case), (*ENDINGS, *BEGINNINGS)):
             raise InputError(
-                f"{cohort.source}: ids such as {listing(pairs.example)} differ only in an ending that goes with the "
-                f"label, so {pairs.patients:,} patients seem to have samples in both classes, and a split could divide "
-                f"them. To keep them together, pass --patient-pattern {shlex.quote(pairs.pattern)}. If such ids are "
-                f"unrelated, pass {unrelated}."
+                f"{cohort.source}: ids such as {listing(pairs.example)} differ in a mark that goes with the label, so "
+                f"{pairs.patients:,} patients seem to have samples in both classes, and a split could divide them. "
+                + _advice(cohort, pairs.pattern, whole)
             )
+
+
+def pairing_cautions(study: Study, whole: Study) -> list[str]:
+    """For samples that may share a patient, but may as well not."""
+    cautions = []
+    for cohort in study.cohorts:
+        if pairs := _pairs_in(cohort, bool(study.case), (PREFIX,)):
+            cautions.append(
+                f"{cohort.source}: ids such as {listing(pairs.example)} share a number across the labels. That may be "
+                f"mere numbering, but if they are {pairs.patients:,} patients' pairs, a split could divide them. "
+                + _advice(cohort, pairs.pattern, whole)
+            )
+        if column := _overruled_column(cohort):
+            cautions.append(
+                f"{cohort.source}: the column {quoted(column)} repeats ids, but --patient {UNRELATED} makes every "
+                "sample a patient, so a split could divide a person's samples and inflate the figures. Leave the "
+                f"option out, or give patient = '{UNRELATED}' in a study.toml to only the cohorts that need it."
+            )
+    return cautions
+
+
+def _pairs_in(cohort: Cohort, by_class: bool, patterns: Sequence[str]) -> HiddenPairs | None:
+    if cohort.patients_stated:
+        return None
+    samples = cohort.samples
+    samples = samples[(samples["patient"] != samples["sample"].map(lone_patient)) & (samples["label"] != "")]
+    classes = samples["y"] if by_class else samples["label"].map(label_key)
+    return hidden_pairs(list(samples["patient"]), list(classes), patterns)
+
+
+def _advice(cohort: Cohort, pattern: str, whole: Study) -> str:
+    # Saying that no samples are related would also part those that do share an id.
+    key, value = (
+        ("patient_pattern", WHOLE_ID) if cohort.samples["patient"].duplicated().any() else ("patient", UNRELATED)
+    )
+    if all(other.source == cohort.source for other in whole.cohorts):
+        return (
+            f"To keep them together, pass --patient-pattern {shlex.quote(pattern)}. If such ids are unrelated, "
+            f"pass --{key.replace('_', '-')} {shlex.quote(value)}."
+        )
+    return (
+        "To keep them together, put one id for each person in a column 'patient' of its sheet, or list the cohorts in "
+        f"a study.toml and give this one patient_pattern = '{pattern}'. If such ids are unrelated, give it "
+        f"{key} = '{value}'. An option on the command line would change the other cohorts' patients too."
+    )
+
+
+def _overruled_column(cohort: Cohort) -> str | None:
+    """A column of repeated patient ids, in a cohort whose samples were said to be unrelated."""
+    if not cohort.patients_stated or cohort.samples["patient"].duplicated().any():
+        return None
+    sheet = cohort.covariates
+    named = (name for name in sheet.columns if patient_column(sheet[[name]], None, cohort.source))
+    return next((name for name in named if sheet[name].dropna().duplicated().any()), None)

@@ -11,6 +11,8 @@ from genesift.engine.studies.matching import find_column
 PATIENT_WORDS = ("patient", "individual", "subject", "donor", "participant")
 UNRELATED = "none"
 """The ``--patient`` that makes every sample its own patient."""
+WHOLE_ID = ".+"
+"""The ``--patient-pattern`` that takes each id as it is."""
 
 _HEADING = re.compile(
     rf"(characteristics)?(ch\d)?(bcr|study|unique)?({'|'.join(PATIENT_WORDS)})s?"
