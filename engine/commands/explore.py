@@ -21,7 +21,7 @@ from genesift.engine.names import counted, listing, quoted
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.explore import explore_report
-from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates
+from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates, study_file
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
@@ -82,9 +82,13 @@ class ExploreResult(Result):
     def _other_files(self) -> dict[str, Content]:
         files: dict[str, Content] = {}
         for name in SETS if self.summary["split"] else ():
+            written = {}
             for cohort, rows in zip(self.study.cohorts, self.study.split(self._rows(name)), strict=True):
                 if rows.any():
-                    files |= cohort_files(f"{name}/{self.summary['split']['folders'][cohort.name]}", cohort, rows)
+                    folder = self.summary["split"]["folders"][cohort.name]
+                    files |= cohort_files(f"{name}/{folder}", cohort, rows)
+                    written[folder] = cohort
+            files |= study_file(name, written)
         return files
 
 

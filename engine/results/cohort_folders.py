@@ -1,7 +1,7 @@
-"""Writes cohorts as folders that read back to the same values, ids, labels, patients and covariates."""
+"""Writes cohorts as folders that read back to the same values, scale, ids, labels, patients and covariates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,18 +12,22 @@ import pyarrow as pa
 import pyarrow.csv
 
 from genesift.engine.names import column_key, folded
+from genesift.engine.readers.study_file import STUDY_FILE
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import as_csv
 from genesift.engine.spreadsheets import guarded
-from genesift.engine.studies.patients import patient_column
+from genesift.engine.studies.gene_ids import OTHER_FEATURES
+from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, patient_column
 from genesift.engine.studies.study import Cohort
-from genesift.kernels.arrays import Bools
+from genesift.engine.studies.value_scale import COUNTS, LOG, ValueScale, undo_logs
+from genesift.kernels.arrays import Bools, Floats
 
 _LONGEST_NAME = 60
 """In characters, each of up to 4 bytes. File systems allow 255 bytes."""
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)|expression\.", re.IGNORECASE)
 """Windows' device names, and what the reader would take for a table."""
 _BLOCK_VALUES = 1 << 23
+_ROUNDING = 1e-13
 
 
 def folder_names(cohorts: Iterable[str]) -> dict[str, str]:
@@ -55,6 +59,26 @@ def cohort_files(folder: str, cohort: Cohort, rows: Bools) -> dict[str, Content]
     }
 
 
+def study_file(folder: str, cohorts: Mapping[str, Cohort]) -> dict[str, Content]:
+    """A study.toml for the cohorts in these subfolders, if their tables do not tell all about how to read them."""
+    if not any(cohort.patients_stated or cohort.scale != ValueScale() for cohort in cohorts.values()):
+        return {}
+    return {f"{folder}/{STUDY_FILE}": "\n".join(_entry(path, cohort) for path, cohort in cohorts.items())}
+
+
+def _entry(path: str, cohort: Cohort) -> str:
+    options = {"path": path, "scale": cohort.scale.kind}
+    if cohort.patients_stated:
+        options |= {"patient_pattern": WHOLE_ID} if _needs_patients(cohort) else {"patient": UNRELATED}
+    return "[[cohorts]]\n" + "".join(f"{key} = '{value}'\n" for key, value in options.items())
+
+
+def _needs_patients(cohort: Cohort) -> bool:
+    """A row that starts with # and holds nothing else would be read as a comment."""
+    samples = cohort.samples
+    return bool((samples["patient"] != samples["sample"]).any() or samples["sample"].str.startswith("#").any())
+
+
 def _safe(name: str) -> str:
     safe = re.sub(r"^[ .-]|[^\w .+()-]|[ .]$", "_", name[:_LONGEST_NAME])
     return f"_{safe}" if not safe or _RESERVED.match(safe) else safe
@@ -62,21 +86,37 @@ def _safe(name: str) -> str:
 
 def _sheet(cohort: Cohort) -> pd.DataFrame:
     """Covariates go as text, which keeps every digit."""
-    samples = cohort.samples
-    # A row that starts with # and holds nothing else would be read as a comment.
-    patients = (samples["patient"] != samples["sample"]).any() or samples["sample"].str.startswith("#").any()
     covariates = cohort.covariates.rename(columns=renamed_covariates(cohort)).astype(object)
-    own = samples[["sample", "label", "patient"] if patients else ["sample", "label"]]
+    own = cohort.samples[["sample", "label", "patient"] if _needs_patients(cohort) else ["sample", "label"]]
     return own.join(covariates.map(str, na_action="ignore"))
 
 
 def _write_expression(cohort: Cohort, rows: Bools, path: Path) -> None:
     """A block of genes at a time. Arrow writes the shortest digits that give the same number back."""
     header = ["gene", *map(guarded, cohort.samples["sample"][rows])]
-    step = max(1, _BLOCK_VALUES // len(header))
     with path.open("wb") as file:
-        for start in range(0, len(cohort.genes), step):
-            genes = pa.array([guarded(gene) for gene in cohort.genes[start : start + step]])
-            samples = [pa.array(row, mask=np.isnan(row)) for row in cohort.values[rows, start : start + step]]
-            options = pyarrow.csv.WriteOptions(include_header=start == 0)
-            pyarrow.csv.write_csv(pa.table([genes, *samples], names=header), file, options)
+        for k, (genes, values) in enumerate(_stored_blocks(cohort, rows)):
+            samples = [pa.array(row, mask=np.isnan(row)) for row in values]
+            table = pa.table([pa.array(list(map(guarded, genes))), *samples], names=header)
+            pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=k == 0))
+
+
+def _stored_blocks(cohort: Cohort, rows: Bools) -> Iterator[tuple[list[str], Floats]]:
+    """Genes and their values as stored. Counts end with the reads of dropped features, which keeps each sample's sum."""
+    step, kind = max(1, _BLOCK_VALUES // int(rows.sum())), cohort.scale.kind
+    totals = np.zeros(rows.sum()) if cohort.totals is None else cohort.totals[rows]
+    others = totals.copy()
+    for start in range(0, len(cohort.genes), step):
+        values = cohort.values[rows, start : start + step]
+        if kind != LOG:
+            values = _tidied(undo_logs(values, kind, totals))
+            others -= np.nansum(values, axis=1)
+        yield list(cohort.genes[start : start + step]), values
+    if kind == COUNTS and (others > _ROUNDING * totals).any():
+        yield [OTHER_FEATURES], np.maximum(others, 0)[:, None]
+
+
+def _tidied(values: Floats) -> Floats:
+    """Without the noise that a logarithm and its inverse leave in the last digits."""
+    short = values.round(6)
+    return np.where(np.isclose(values, short, _ROUNDING, _ROUNDING), short, values)

@@ -100,7 +100,7 @@ def _stage(out: Path, files: Mapping[str, Content]) -> Path:
 
 
 def _cohort_files(out: Path, study: str) -> list[str]:
-    patterns = ("expression.*", "*/expression.*", "*/samples.*")
+    patterns = ("expression.*", "*/expression.*", "*/samples.*", "study.toml")
     return sorted(path.relative_to(out).as_posix() for pattern in patterns for path in (out / study).glob(pattern))
 
 

@@ -13,6 +13,8 @@ COUNT_SUMMARIES = frozenset(
     }
 )
 """The rows in which HTSeq, old and new, and STAR count the reads that went to no gene."""
+OTHER_FEATURES = "__other_features"
+"""The row for the reads of features that a table no longer lists. It is no gene, but it counts in a sample's sum."""
 ENSEMBL = re.compile(r"(ENS[A-Z]*[GT]\d{6,})(\.\d+)?")
 
 SYMBOLS, NUMBERS = "gene symbols or other names", "numbers (Entrez ids, or a platform's rows)"

@@ -20,7 +20,7 @@ from genesift.engine.names import (
     r_key,
 )
 from genesift.engine.studies.file_names import file_key
-from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, date_cautions
+from genesift.engine.studies.gene_ids import COUNT_SUMMARIES, OTHER_FEATURES, date_cautions
 from genesift.engine.studies.probes import Platforms, map_probes
 from genesift.engine.studies.sheets import ID_COLUMNS, SAMPLE_HEADINGS, without_row_numbers
 from genesift.kernels.arrays import Bools, Floats, Ints
@@ -261,7 +261,7 @@ def _one_column_per_gene(
     notes = []
     if nameless := probes.pop("", []):
         notes.append(f"{cohort}: left out {counted(len(nameless), 'row')} without a gene id.")
-    if totals := [name for name in probes if _is_summary(name)]:
+    if totals := [name for name in probes if _is_summary(name) or name == OTHER_FEATURES]:
         probes = {name: columns for name, columns in probes.items() if name not in totals}
         notes.append(f"{cohort}: left out the summary row {listing(totals)}.")
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
