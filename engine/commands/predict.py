@@ -1,5 +1,6 @@
 """``predict``: scores new samples with a locked signature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -121,11 +122,18 @@ def predict(
 def _read(data: Data, reading: dict[str, Any], progress: bool, signature: Signature, scaling: str) -> Study:
     """The new samples, with their values treated as the training values were."""
     trained, frozen = signature.stored, signature.frozen if scaling == FROZEN else None
-    if trained.overridden and trained.kind == LOG and not isinstance(data, Study):
-        reading = reading | {"scale": reading.get("scale") or LOG}
+    data = list(data) if isinstance(data, Iterator) else data
     with without_numba():
         study = as_study(data, reading, progress, signature.genes)
-    cohorts = tuple(as_trained(cohort, trained, frozen, signature.genes) for cohort in study.cohorts)
+        cohorts = study.cohorts
+        if trained.kind == LOG and any(map(trained.overrides, cohorts)) and not isinstance(data, Study):
+            # Taking logarithms has lost the negative values, so they are read again.
+            stored = as_study(data, reading | {"scale": LOG}, progress, signature.genes).cohorts
+            cohorts = tuple(
+                replace(again, scale=first.scale._replace(kind=LOG)) if trained.overrides(first) else first
+                for first, again in zip(cohorts, stored, strict=True)
+            )
+    cohorts = tuple(as_trained(cohort, trained, frozen, signature.genes) for cohort in cohorts)
     outdated = scale_notes(study.cohorts)
     notes = (*(note for note in study.notes if note not in outdated), *scale_notes(cohorts))
     return replace(study, cohorts=cohorts, notes=notes)

@@ -1,5 +1,6 @@
 """How the training values were stored, and how new values come to be treated in the same way."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from genesift.engine.signatures.frozen import FrozenScale, values_of
 from genesift.engine.signatures.scaling import MIN_COHORT_SAMPLES
 from genesift.engine.studies.logarithms import TREATMENTS, read_as
 from genesift.engine.studies.study import Cohort, Study
-from genesift.engine.studies.value_scale import COUNTS, LINEAR, LOG, SCALES
+from genesift.engine.studies.value_scale import COUNTS, LARGEST_LOG, LINEAR, LOG, SCALES
 
 MIXED = "mixed"
 KINDS = (*SCALES, MIXED)
@@ -30,6 +31,10 @@ class StoredScale(NamedTuple):
     def overridden(self) -> bool:
         return self.kind != self.looked and MIXED not in (self.kind, self.looked)
 
+    def overrides(self, cohort: Cohort) -> bool:
+        """Whether the training's override holds for new values: they look the same, and have none of their own."""
+        return self.overridden and not cohort.scale.stated and cohort.scale.looks == self.looked
+
 
 def stored_scale(training: Study) -> StoredScale:
     kinds, looks = {c.scale.kind for c in training.cohorts}, {c.scale.looks for c in training.cohorts}
@@ -39,8 +44,10 @@ def stored_scale(training: Study) -> StoredScale:
 
 def as_trained(cohort: Cohort, trained: StoredScale, frozen: FrozenScale | None, genes: tuple[str, ...]) -> Cohort:
     """``frozen`` is None if the cohort is to be scaled on itself, and so may be of another kind than the training."""
-    if not cohort.scale.stated and trained.kind not in (cohort.scale.kind, MIXED):
-        if trained.overridden and cohort.scale.looks == trained.looked:
+    if not frozen and _is_unlogged_panel(cohort, trained, genes):
+        cohort = _as_unlogged(cohort, trained.kind)
+    elif not cohort.scale.stated and trained.kind not in (cohort.scale.kind, MIXED):
+        if trained.overrides(cohort):
             cohort = _overridden(cohort, trained.kind)
         elif frozen:
             cohort = _for_frozen(cohort, trained.kind, frozen, genes)
@@ -52,6 +59,19 @@ def as_trained(cohort: Cohort, trained: StoredScale, frozen: FrozenScale | None,
             "million with --scale linear."
         )
     return cohort
+
+
+def _is_unlogged_panel(cohort: Cohort, trained: StoredScale, genes: tuple[str, ...]) -> bool:
+    """A few genes pass for logged if only one or two are bright. One high value alone may be a code such as 999."""
+    if cohort.scale.stated or cohort.scale.kind != LOG or (trained.overridden and trained.kind == LOG):
+        return False
+    return any(len(np.unique(gene[gene > 2 * LARGEST_LOG])) > 1 for gene in values_of(cohort, genes).T)
+
+
+def _as_unlogged(cohort: Cohort, trained: str) -> Cohort:
+    if trained in (COUNTS, LINEAR):
+        return read_as(cohort, trained)
+    return read_as(replace(cohort, scale=cohort.scale._replace(looks=LINEAR)), LINEAR)
 
 
 def _overridden(cohort: Cohort, kind: str) -> Cohort:

@@ -178,6 +178,28 @@ class TestPredict:
         scores = [self.scores(signature, table, scaling="cohort") for table in (LOGS, 2**LOGS - 1)]
         np.testing.assert_allclose(*scores)
 
+    @pytest.mark.parametrize("kind", ["linear", "log"])
+    def test_a_panel_with_one_bright_gene_is_unlogged_under_cohort_scaling(self, tmp_path, kind):
+        signature = self.trained(STORED[kind], tmp_path)
+        logs = LOGS[list(signature.genes)]
+        panel = 2 ** (logs - logs.max() + 4)
+        panel.iloc[:, 0] *= 100
+        panel = panel.assign(**{f"dim{k}": 1.5 for k in range(3)})
+        assert guess_scale(panel.to_numpy()) == "log"
+        scores = [self.scores(signature, panel, scaling="cohort", scale=scale) for scale in (None, "linear")]
+        np.testing.assert_allclose(*scores)
+        logs = logs.copy()
+        logs.iloc[:3, 0] = 999
+        scores = [self.scores(signature, logs, scaling="cohort", scale=scale) for scale in (None, "log")]
+        np.testing.assert_allclose(*scores)
+
+    def test_an_override_holds_only_for_values_of_the_same_look(self, tmp_path):
+        signature = self.trained(LOGS * 10, tmp_path, scale="log")
+        for table, note in ((LOGS * 10, "logged as in training"), (COUNTS, "read counts by their look")):
+            assert note in genesift.predict(signature, table, scaling="cohort").summary["notes"][-1]
+        with pytest.raises(InputError, match="read counts by their look"):
+            self.scores(signature, COUNTS)
+
     def test_reading_loads_no_heavy_library(self, tmp_path):
         self.trained(COUNTS, tmp_path)
         COUNTS.T.to_csv(tmp_path / "new.csv")
