@@ -18,7 +18,7 @@ from genesift.engine.studies.value_scale import (
     take_logs,
     undo_logs,
 )
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Bools, Floats
 
 MIN_CPM, MIN_READS, MIN_SHARE = 1, 10, 0.1
 """A gene is expressed if it has this many counts per million and reads, in this share of the samples."""
@@ -54,6 +54,8 @@ def _on_scale(cohort: Cohort, scale: ValueScale) -> Cohort:
         _check_counts(cohort, cohort.totals)
     if scale.kind != LOG and scale.looks != LOG:
         _check_none_logged(cohort)
+    if scale.kind == scale.looks == LOG:
+        _check_none_unlogged(cohort)
     peaks = _peak_table(cohort)
     for values in (cohort.values, peaks):
         take_logs(values, scale.kind, cohort.totals)
@@ -78,11 +80,27 @@ def _check_none_logged(cohort: Cohort) -> None:
         return
     highest = np.fmax.reduce(cohort.values, axis=1)
     low = np.flatnonzero((highest <= LARGEST_LOG) & (10 * highest < highest.max()))
-    if odd := [cohort.samples["sample"][k] for k in low if (cohort.values[k] % 1 > 0).any()]:
-        raise InputError(
-            f"{cohort.source}: the values of {listing(odd)} look logged, and those of the other samples do not. "
-            "Put all on one scale, or give them as separate cohorts."
-        )
+    if odd := [k for k in low if (cohort.values[k] % 1 > 0).any()]:
+        raise _two_scales(cohort, np.isin(np.arange(len(cohort)), odd))
+
+
+def _check_none_unlogged(cohort: Cohort) -> None:
+    """A few unlogged samples among many do not change the look of the whole."""
+    if len(cohort.genes) < MIN_GENES_TO_COMPARE:
+        return
+    highest = np.fmax.reduce(cohort.values, axis=1, initial=0)
+    high = np.flatnonzero(highest > max(LARGEST_LOG, 10 * np.median(highest)))
+    if odd := [k for k in high if guess_scale(cohort.values[k : k + 1]) != LOG]:
+        raise _two_scales(cohort, ~np.isin(np.arange(len(cohort)), odd))
+
+
+def _two_scales(cohort: Cohort, look_logged: Bools) -> InputError:
+    """Names the fewer samples."""
+    rows, look = (look_logged, "logged") if look_logged.mean() <= 1 / 2 else (~look_logged, "unlogged")
+    return InputError(
+        f"{cohort.source}: the values of {listing(cohort.samples['sample'][rows])} look {look}, and those of the "
+        "other samples do not. Put all on one scale, or give them as separate cohorts."
+    )
 
 
 def scale_notes(cohorts: Sequence[Cohort]) -> list[str]:

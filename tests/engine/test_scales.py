@@ -65,6 +65,17 @@ def test_nothing_is_logged_twice(tmp_path):
     np.testing.assert_array_equal(read_study(tmp_path / "a.csv").cohorts[0].values, LOGS)
 
 
+@pytest.mark.parametrize("size", [10, 100, 2000])
+def test_one_unlogged_sample_is_named(size):
+    table = pd.DataFrame(np.random.default_rng(0).normal(8, 2, (size, 200))).add_prefix("G").rename(index="S{}".format)
+    table.loc["S3", "G0"] = 999
+    assert make_study({"a": (table, None)}).cohorts[0].scale.kind == "log"
+    table.loc["S7"] = 2 ** table.loc["S7"]
+    table.loc["S3", "G0"] = 9
+    with pytest.raises(InputError, match="values of 'S7' look unlogged"):
+        make_study({"a": (table, None)})
+
+
 @pytest.mark.parametrize(
     ("table", "scale", "message"),
     [(LOGS - 8, "counts", "negative"), (COUNTS.mul([0] + [1] * 29, axis=0), None, "no reads"), (LOGS, "ln", "one of")],
