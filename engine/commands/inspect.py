@@ -25,7 +25,7 @@ from genesift.engine.studies.matching import Tables, match
 from genesift.engine.studies.patients import patient_column
 from genesift.engine.studies.probes import Dropped, Platform
 from genesift.engine.studies.sheets import ID_COLUMNS
-from genesift.engine.studies.value_scale import guess_scale
+from genesift.engine.studies.value_scale import guess_scale, implied_scale
 
 MAX_LABELS = 10
 """A column with more different values is no label."""
@@ -111,7 +111,8 @@ def _of_tables(path: Path, kind: str, tables: Tables) -> Inspection:
     if ids in PROBE_KINDS and not tables.platforms.own:
         needed = f"the file of {tables.platforms.accession}" if tables.platforms.accession else "a map of ids to genes"
         notes.append(f"For a signature in gene symbols, add --platform with {needed}.")
-    shape, scale = (len(matched.samples), len(features)), guess_scale(matched.values, tables.scale)
+    shape = len(matched.samples), len(features)
+    scale = guess_scale(matched.values, implied_scale(tables.scale, tables.expression.axes))
     return Inspection(
         path, kind, shape, scale, f"{ids}, such as {quoted(features[0])}", labels, tuple(notes), shlex.join(options)
     )

@@ -23,7 +23,7 @@ from genesift.engine.studies.probes import Platforms, make_platform
 from genesift.engine.studies.sheets import as_text
 from genesift.engine.studies.side_assembly import SideInputs, check_partners, with_side_tables
 from genesift.engine.studies.study import NO_CLASS, Cohort, Study
-from genesift.engine.studies.value_scale import LOG, SCALES
+from genesift.engine.studies.value_scale import LOG, SCALES, implied_scale
 
 EdgeFrames: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
@@ -125,7 +125,8 @@ def _part_of(given: Given, case: Labels) -> Part:
     tables, columns = given.tables, given.columns
     check_choice("scale", columns.scale or LOG, SCALES)
     study = _study_of(tables, columns, labelled=case is not None or given.case is not None)
-    study = study.with_cohorts(logged(cohort, columns.scale, tables.scale) for cohort in study.cohorts)
+    implied = implied_scale(tables.scale, tables.expression.axes)
+    study = study.with_cohorts(logged(cohort, columns.scale, implied) for cohort in study.cohorts)
     return Part(study, tables.sheet_source, given.case, given.control)
 
 

@@ -18,13 +18,12 @@ OTHER_FEATURES = "__other_features"
 ENSEMBL = re.compile(r"(ENS[A-Z]*[GT]\d{6,})(\.\d+)?")
 
 SYMBOLS, NUMBERS = "gene symbols or other names", "numbers (Entrez ids, or a platform's rows)"
-PROBE_KINDS = {
+ARRAY_PROBES = {
     "Affymetrix probe sets": re.compile(r".+_[as]t|TC\w+\.[a-z]{2}\.\d"),
     "Illumina probes": re.compile(r"ILMN_\d+"),
     "Agilent probes": re.compile(r"A_\d\d_P\d+"),
-    "Ensembl ids": ENSEMBL,
-    NUMBERS: re.compile(r"\d+"),
 }
+PROBE_KINDS = ARRAY_PROBES | {"Ensembl ids": ENSEMBL, NUMBERS: re.compile(r"\d+")}
 """The kinds of id that ``--platform`` can turn into symbols."""
 _OTHER_KINDS = {
     "methylation probes": re.compile(r"cg\d{8}"),

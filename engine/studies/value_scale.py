@@ -1,9 +1,12 @@
 """Decides whether values are counts, linear or logged, and puts them on a log2 scale, each sample on its own."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from genesift.engine.studies.gene_ids import ARRAY_PROBES, id_kind
 from genesift.kernels.arrays import Floats
 
 COUNTS, LINEAR, LOG = "counts", "linear", "log"
@@ -15,7 +18,9 @@ MANY_HIGH, FEW_HIGH = 0.05, 0.001
 """Shares of the values above ``LARGEST_LOG``. Many make a table linear, and so do a few at the end of a long tail."""
 FEW_ROWS = 3
 """A stray row of ages, or a code such as 999 for missing values, must not get a table logged twice."""
-JUDGED_VALUES = 1 << 22
+FEW_READS, MANY_GENES = 10, 100
+"""Among many genes, some have few reads. Whole numbers that are never so small are intensities with a floor."""
+JUDGED_VALUES, JUDGED_IDS = 1 << 22, 500
 
 
 class ValueScale(NamedTuple):
@@ -28,6 +33,12 @@ class ValueScale(NamedTuple):
     """Whether the user gave the kind."""
 
 
+def implied_scale(by_format: str | None, axes: Iterable[pd.Index]) -> str | None:
+    """What a table's format suggests, or else the ids on either of its axes: an array counts no reads."""
+    kinds = (id_kind(list(map(str, ids[:: max(len(ids) // JUDGED_IDS, 1)]))) for ids in axes)
+    return by_format or (LINEAR if any(kind in ARRAY_PROBES for kind in kinds) else None)
+
+
 def guess_scale(values: Floats, implied: str | None = None) -> str:
     """From samples × genes. ``implied`` is what the file's format suggests, though its values may have been logged."""
     values = values[:: max(values.size // JUDGED_VALUES, 1)]
@@ -37,6 +48,9 @@ def guess_scale(values: Floats, implied: str | None = None) -> str:
         return COUNTS
     if not _is_unlogged(values, seen):
         return LOG
+    floored = values.shape[1] >= MANY_GENES and seen.min() >= FEW_READS
+    if implied == LINEAR or (floored and implied != COUNTS):
+        return LINEAR
     # Estimated counts have some fractions, and large intensities may be rounded to whole numbers.
     small = positive[positive < 100] if (positive < 100).any() else positive
     whole = implied == COUNTS or (small % 1 == 0).mean() > 1 / 2

@@ -44,6 +44,15 @@ def test_the_guess(values, kind):
     assert guess_scale(np.asarray(values, float)) == kind
 
 
+def test_whole_intensities_are_not_counts(tmp_path):
+    assert make_study({"a": (COUNTS.clip(20, 16000), SHEET)}).cohorts[0].scale.kind == "linear"
+    probes = COUNTS.add_suffix("_at")
+    for platform in (None, pd.DataFrame({"probe": probes.columns, "gene": COUNTS.columns})):
+        assert make_study({"a": (probes, SHEET)}, platform=platform).cohorts[0].scale.kind == "linear"
+    probes.T.to_csv(tmp_path / "a.csv")
+    assert genesift.inspect(tmp_path / "a.csv").scale == "linear"
+
+
 def test_what_each_kind_becomes():
     study = make_study({kind: (table, SHEET) for kind, table in STORED.items()})
     expected = [cpm(COUNTS), np.log2(STORED["linear"].clip(lower=0) + 1), LOGS]
