@@ -16,12 +16,12 @@ from genesift.engine.studies.study import Cohort, Study
 ENDINGS = ("^(.+?)[A-Za-z]?$", "^(.+?)(?:[-_. ][^-_. ]+)?$", "^(.*[0-9]|.+)")
 """All but a last letter, all but a last word, and all up to the last digit. Each pattern here matches any id."""
 BEGINNINGS = (
-    "^([^0-9]*[0-9]+|.+)",
-    "^([^0-9]*[0-9]+[^0-9]+[0-9]+|.+)",
     "^([^-_. ]+|.+)",
     *(f"^((?:[^-_. ]+[-_. ]){{{words}}}[^-_. ]+|.+)" for words in (1, 2, 3)),
+    "^([^0-9]*[0-9]+|.+)",
+    "^([^0-9]*[0-9]+[^0-9]+[0-9]+|.+)",
 )
-"""Up to the first or second number, and the first words. The next word is the mark, and a plate or run may follow."""
+"""The first words, and all up to the first or second number. The next word is the mark, and a run may follow."""
 PREFIX = "^(?:[^0-9]+(?=[0-9]))?(.+)"
 """All from the first digit."""
 MIN_PAIRS, MAX_MARKS = 2, 8
