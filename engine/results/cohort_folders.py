@@ -19,7 +19,7 @@ from genesift.engine.spreadsheets import guarded
 from genesift.engine.studies.gene_ids import OTHER_FEATURES
 from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, patient_column
 from genesift.engine.studies.study import Cohort
-from genesift.engine.studies.value_scale import COUNTS, LOG, ValueScale, undo_logs
+from genesift.engine.studies.value_scale import COUNTS, LOG, ValueScale, take_logs, undo_logs
 from genesift.kernels.arrays import Bools, Floats
 
 _LONGEST_NAME = 60
@@ -28,6 +28,7 @@ _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)|expression\.", re.I
 """Windows' device names, and what the reader would take for a table."""
 _BLOCK_VALUES = 1 << 23
 _ROUNDING = 1e-13
+"""The share of a sum that may be rounding error."""
 
 
 def folder_names(cohorts: Iterable[str]) -> dict[str, str]:
@@ -102,21 +103,23 @@ def _write_expression(cohort: Cohort, rows: Bools, path: Path) -> None:
 
 
 def _stored_blocks(cohort: Cohort, rows: Bools) -> Iterator[tuple[list[str], Floats]]:
-    """Genes and their values as stored. Counts end with the reads of dropped features, which keeps each sample's sum."""
+    """Genes and their values as stored. Counts end with the reads of dropped features, to keep each sample's sum."""
     step, kind = max(1, _BLOCK_VALUES // int(rows.sum())), cohort.scale.kind
     totals = np.zeros(rows.sum()) if cohort.totals is None else cohort.totals[rows]
     others = totals.copy()
     for start in range(0, len(cohort.genes), step):
         values = cohort.values[rows, start : start + step]
         if kind != LOG:
-            values = _tidied(undo_logs(values, kind, totals))
+            values = _as_stored(values, kind, totals)
             others -= np.nansum(values, axis=1)
         yield list(cohort.genes[start : start + step]), values
     if kind == COUNTS and (others > _ROUNDING * totals).any():
         yield [OTHER_FEATURES], np.maximum(others, 0)[:, None]
 
 
-def _tidied(values: Floats) -> Floats:
-    """Without the noise that a logarithm and its inverse leave in the last digits."""
-    short = values.round(6)
-    return np.where(np.isclose(values, short, _ROUNDING, _ROUNDING), short, values)
+def _as_stored(logs: Floats, kind: str, totals: Floats) -> Floats:
+    """Undoing a logarithm leaves noise in the last digits. A short number is taken if it has the same logarithm."""
+    values = undo_logs(logs, kind, totals)
+    trial = values.round(6)
+    take_logs(trial, kind, totals)
+    return np.where(trial == logs, values.round(6), values)
