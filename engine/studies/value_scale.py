@@ -18,7 +18,7 @@ MANY_HIGH, FEW_HIGH = 0.05, 0.001
 """Shares of the values above ``LARGEST_LOG``. Many make a table linear, and so do a few at the end of a long tail."""
 FEW_ROWS = 3
 """A stray row of ages, or a code such as 999 for missing values, must not get a table logged twice."""
-FEW_READS, MANY_GENES = 10, 100
+FEW_READS, MANY_GENES, MANY_VALUES = 10, 100, 1000
 """Among many genes, some have few reads. Whole numbers that are never so small are intensities with a floor."""
 JUDGED_VALUES, JUDGED_IDS = 1 << 22, 500
 
@@ -48,7 +48,7 @@ def guess_scale(values: Floats, implied: str | None = None) -> str:
         return COUNTS
     if not _is_unlogged(values, seen):
         return LOG
-    floored = values.shape[1] >= MANY_GENES and seen.min() >= FEW_READS
+    floored = values.shape[1] >= MANY_GENES and len(seen) >= MANY_VALUES and seen.min() >= FEW_READS
     if implied == LINEAR or (floored and implied != COUNTS):
         return LINEAR
     # Estimated counts have some fractions, and large intensities may be rounded to whole numbers.
