@@ -1,5 +1,6 @@
 """Lays training sets out on a device once, and grows forests on subsets of their genes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ MAX_TREES = 100_000
 ITEMS_IN_FLIGHT = 70_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_KEPT_ITEM = 16, 1000, 40
+_PAGE_BYTES = 4096
 
 
 class Problem(NamedTuple):
@@ -170,7 +172,7 @@ class Grower:
         self, tasks: NDArray[np.int32], genes: Ints, outputs: int, kept: int, progress: Progress | None
     ) -> ForestJob:
         device, n = self._device, self._samples
-        workers, scratch = device.scratch(len(tasks), self._layout(tasks))
+        workers, scratch = device.scratch(len(tasks), _set_apart(self._layout(tasks)))
 
         def per_cut(each: int, dtype: Any) -> DeviceArray:
             return device.zeros((max(kept, 1), each * n), dtype)
@@ -192,6 +194,15 @@ class Grower:
         )
         device.run(run_forests, job, workers, progress)
         return job
+
+
+def _set_apart(layout: Layout) -> Layout:
+    """A page of spare rows after each array. Without it, a core's prefetcher pulls lines from under the next worker."""
+    spare = {
+        name: -(-_PAGE_BYTES // (math.prod(shape[1:]) * np.dtype(kind).itemsize))
+        for name, (shape, kind) in layout.items()
+    }
+    return {name: ((shape[0] + spare[name], *shape[1:]), kind) for name, (shape, kind) in layout.items()}
 
 
 def _in_forests(progress: Progress | None, tasks_each: int) -> Progress | None:

@@ -76,7 +76,7 @@ def _count_votes(job: ForestJob, worker: int, task: Int32s) -> None:
             tallies[tests[i]] += vote
     sync()
     votes = job.votes[task[OUTPUT]]
-    for sample in strided(tallies.size):
+    for sample in strided(votes.size):
         if tallies[sample]:
             add_shared(votes, np.int64(sample), np.int64(tallies[sample]))
             tallies[sample] = 0
