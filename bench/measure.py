@@ -125,3 +125,7 @@ def python(*arguments):
     *lines, last = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
     wall, peak = map(float, last.split())
     return Process(wall, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, "\n".join(lines))
+
+
+def run_genesift(*arguments):
+    return python("-m", "genesift.cli", *arguments)

@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import genesift
-from bench.measure import Figure, python, seconds
+from bench.measure import Figure, run_genesift, seconds
 from genesift.engine.strategies.base import Context
 from genesift.engine.strategies.registry import make_strategy
 from tests import datasets
@@ -17,23 +17,19 @@ BASELINES = "ttest,lasso,mrmr,forward,tsp,random"
 TASKS = 100_000
 
 
-def _genesift(*arguments):
-    return python("-m", "genesift.cli", *arguments)
-
-
 def compare(setting):
     if data := datasets.data_folder():
         for name, strategies, target in (("the six baselines", BASELINES, 60), ("all nine strategies", "all", 1200)):
             with tempfile.TemporaryDirectory() as out:
                 options = "--strategy", strategies, "--size", "5,10,20", "--device", setting.device.kind, "--out", out
-                done = _genesift("compare", data / "tb", "--case", "active_tb", *options)
+                done = run_genesift("compare", data / "tb", "--case", "active_tb", *options)
             yield Figure(f"compare on tb, {name}", done.seconds, "s", at_most=target)
 
 
 def _sweep(folder, seeds, strategy, out, *arguments):
     plan = f'seeds = {seeds}\nsizes = 3\n[[studies]]\ndata = "cohort_1"\ncase = "disease"\n[[strategies]]\n{strategy}'
     (folder / "plan.toml").write_text(plan)
-    return _genesift("sweep", folder / "plan.toml", "--device", "cpu", "--out", folder / out, *arguments)
+    return run_genesift("sweep", folder / "plan.toml", "--device", "cpu", "--out", folder / out, *arguments)
 
 
 def _search_seconds(folder, setting):

@@ -83,6 +83,10 @@ def _match_rest(
     return [k if k >= 0 else loose.get(keys[place], -1) for place, k in enumerate(positions)]
 
 
+def duplicates(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def quoted(name: object) -> str:
     text = str(name)
     return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, Data, as_training, ignoring_side_tables
+from genesift.engine.commands.inputs import Data, as_training, ignoring_side_tables, pop_reading
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.sources import input_file
@@ -84,7 +84,7 @@ def compare(
         out: A folder for the results and the finished tasks. The same call resumes from it.
         options: Those of ``read_study``, and of any of the named strategies. The rest are as for ``find``.
     """
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    reading = pop_reading(options)
     strategies, hardware = _strategies(strategy, options), Hardware(device, workers, scheduler)
     sizes = list(dict.fromkeys(size)) if isinstance(size, Iterable) else [size]
     overwrite = _check_out(out, overwrite)

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.commands.inputs import (
-    READING_OPTIONS,
     Data,
     as_device,
     as_training,
     check_out,
     ignoring_side_tables,
+    pop_reading,
 )
-from genesift.engine.commands.nulls import add_permutations, add_random_panels, permutation_null, random_panel_null
+from genesift.engine.commands.nulls import add_null, add_permutations, permutation_null, random_panel_null
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
@@ -114,7 +114,7 @@ def find(
             they are ``trees`` (500), ``criterion``, ``engine``, ``repeats`` (10) and the stages' options.
             ``probit`` has ``sizes`` (``"50-250"``).
     """
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    reading = pop_reading(options)
     method, seed = make_strategy(strategy, options), operator.index(seed)
     check_choice("validate", validate, VALIDATIONS)
     check_choice("threshold", threshold, THRESHOLD_RULES)
@@ -149,8 +149,10 @@ def find(
         result = _collect(procedure, study, one_class, outcome, Context(seed, place, advance), settings)
     if result.auc is not None and panels:
         chosen = outcome.fold_genes[outcome.fold_genes["panel"] == next(iter(outcome.held_out))]
-        add_random_panels(
-            result, random_panel_null(procedure, study, folds, chosen, panels, Context(seed, place), progress)
+        add_null(
+            result,
+            "random_panels",
+            random_panel_null(procedure, study, folds, chosen, panels, Context(seed, place), progress),
         )
     if result.auc is not None and permuted:
         add_permutations(result, *permuted)

@@ -32,6 +32,11 @@ LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
 
 
+def pop_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of ``read_study`` out of a command's, which leaves those of its strategies."""
+    return {name: options.pop(name) for name in READING_OPTIONS if name in options}
+
+
 def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
     if out is not None:
         check_folder(Path(out), overwrite)

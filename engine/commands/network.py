@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import READING_OPTIONS, Data, as_device, as_training, check_out
+from genesift.engine.commands.inputs import Data, as_device, as_training, check_out, pop_reading
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.forests.training import Training
 from genesift.engine.names import listing
@@ -69,7 +69,7 @@ def network(
     The arguments are as for ``find`` with ``strategy="forest"``, without ``criterion``. The side tables, such as
     ``network`` and ``time_course``, are options of ``read_study``.
     """
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    reading = pop_reading(options)
     if unknown := [name for name in options if name not in OPTIONS]:
         raise InputError(f"network has no option {listing(unknown)}. It has {listing(OPTIONS, 20)}.")
     method, seed = _StagesAlone(**options), operator.index(seed)

@@ -1,18 +1,14 @@
 """``normalize``: raw microarray files to a table of log2 expression."""
 
-import platform
 from dataclasses import dataclass
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-import genesift
 from genesift.engine.arrays.agilent import SIGNALS
 from genesift.engine.arrays.files import AFFYMETRIX, AGILENT, check_samples, find_files, maker_of
 from genesift.engine.arrays.probes import Arrays, affymetrix_arrays, agilent_arrays, illumina_arrays
@@ -25,7 +21,7 @@ from genesift.engine.readers.sources import OnePath, Paths, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.box_plots import box_plots
 from genesift.engine.reports.normalize import normalize_report
-from genesift.engine.results.result import Result
+from genesift.engine.results.result import Result, provenance
 from genesift.engine.spreadsheets import guarded
 from genesift.kernels.devices.cpu import CpuDevice
 
@@ -103,7 +99,7 @@ def normalize(
         "notes": arrays.notes,
         "settings": {"chip": chip, "channel": channel},
         "device": device.description,
-        **_provenance([*files, Path(cdf)] if cdf else files),
+        **provenance(map(input_file, [*files, Path(cdf)] if cdf else files), ("numpy", "scipy", "pyarrow")),
     }
     fits = pd.DataFrame(backgrounds, columns=["background_mean", "background_sd", "signal_mean"])
     sources = pd.DataFrame({"sample": arrays.samples, "file": [path.name for path in arrays.files]}, dtype=object)
@@ -134,14 +130,6 @@ def _size_cautions(arrays: Arrays) -> list[str]:
     few = f"A background estimated from {counted(probes, 'probe')} is rough. Check that the files are whole."
     alone = "One array has no others to be normalised against. Give all arrays of a cohort together."
     return [few] * (probes < FEW_PROBES) + [alone] * (len(arrays.samples) == 1)
-
-
-def _provenance(files: list[Path]) -> dict[str, Any]:
-    return {
-        "versions": {"genesift": genesift.__version__, "python": platform.python_version()}
-        | {name: version(name) for name in ("numpy", "scipy", "pyarrow")},
-        "inputs": [{"path": str(path.absolute()), "sha256": sha256} for path, sha256 in map(input_file, files)],
-    }
 
 
 def _expression_csv(expression: pd.DataFrame) -> str:

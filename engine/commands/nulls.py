@@ -58,20 +58,16 @@ def permutation_null(
         return aucs, [row[-1] for row in failure_rows(grid, done.store)]
 
 
-def _add_null(result: Result, name: str, null: Floats) -> None:
+def add_null(result: Result, name: str, null: Floats) -> None:
     low, median, high = np.quantile(null, [TAIL, 0.5, 1 - TAIL]).tolist()
     p = p_value(result.summary["validation"]["auc"], null)
     result.summary["nulls"][name] = {"count": len(null), "median_auc": median, "auc_range": [low, high], "p": p}
     result.tables[f"{name}.csv"] = pd.DataFrame({"auc": null})
 
 
-def add_random_panels(result: Result, null: Floats) -> None:
-    _add_null(result, "random_panels", null)
-
-
 def add_permutations(result: Result, null: Floats, causes: list[str]) -> None:
     if not np.isnan(null).all():
-        _add_null(result, "permutations", null[~np.isnan(null)])
+        add_null(result, "permutations", null[~np.isnan(null)])
     result.summary["tasks"] = {"failed": len(causes)}
     if causes:
         result.summary["cautions"].append(f"{np.isnan(null).sum():,} permutations failed and are left out: {causes[0]}")

@@ -9,7 +9,7 @@ import numpy as np
 from genesift.engine.errors import InputError, check_choice
 from genesift.kernels.arrays import Bools, Floats
 from genesift.kernels.devices.base import Device, Progress
-from genesift.kernels.devices.selection import select_device
+from genesift.kernels.devices.selection import cores_of
 from genesift.kernels.draws import task_key
 from genesift.kernels.forest.grower import Grower, Problem, Subset
 from genesift.kernels.forest.trees import CASE_LEAF, CONTROL_LEAF, Trees, joined
@@ -58,11 +58,6 @@ def make_engine(name: str, problems: Sequence[Problem], trees: int, device: Devi
     if name == OWN:
         return Grower(problems, trees, device)
     return Estimators(problems, trees, _FITTERS[name], 1 if name == "cuml" else cores_of(device))
-
-
-def cores_of(device: Device) -> int:
-    """The host's cores that go with a device."""
-    return (device if device.kind == "cpu" else select_device("cpu")).workers(1 << 16, 1)
 
 
 class Estimators:

@@ -1,7 +1,6 @@
 """What read counters write: featureCounts, HTSeq, STAR and the GDC's pipeline."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, listing
+from genesift.engine.names import column_key, duplicates, listing
 from genesift.engine.readers.delimited import ID_HEADINGS, Content, read_bytes, tab_cells, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.stored import Stored, as_frame, check_size
@@ -41,7 +40,7 @@ def counts_one_sample(path: Path) -> bool:
     return layout is not None and len(layout.columns) == 1
 
 
-def read_counts(path: Path, content: Content) -> Stored:
+def read_counts(path: Path, content: Content, annotated: bool = True) -> Stored:
     if not (layout := _layout(content[:HEAD_BYTES])):
         raise InputError(f"{path} changed while it was read. Try again once it is complete.")
     header = None if layout.has_header else [f"column {k + 1}" for k in range(layout.width)]
@@ -52,7 +51,7 @@ def read_counts(path: Path, content: Content) -> Stored:
     named = layout.has_header and layout.format != "GDC counts"
     samples = [table.header[k] for k in layout.columns] if named else [sample_of_file(str(path.absolute()))]
     platform = None
-    if "gene_name" in table.header:
+    if annotated and "gene_name" in table.header:
         platform = make_platform(str(path), ids, table.texts([table.header.index("gene_name")])[0])
     return Stored(layout.format, as_frame(path, values, samples, ids), platform=platform, scale=COUNTS)
 
@@ -60,7 +59,7 @@ def read_counts(path: Path, content: Content) -> Stored:
 def read_count_files(folder: Path, paths: Sequence[Path]) -> Stored:
     """One table from a file for each sample, which is named after its file."""
     samples = [sample_of_file(str(path.absolute())) for path in paths]
-    if repeated := [name for name, count in Counter(samples).items() if count > 1]:
+    if repeated := duplicates(samples):
         samples = [path.absolute().parent.name for path in paths]
         if len(set(samples)) < len(samples):
             raise InputError(f"{folder} has several count files for {listing(repeated)}. Keep one for each sample.")
@@ -69,7 +68,7 @@ def read_count_files(folder: Path, paths: Sequence[Path]) -> Stored:
     check_size(folder, len(genes), len(paths))
     values = np.empty((len(paths), len(genes)))
     for k, path in enumerate(paths):
-        counts = (read_counts(path, read_bytes(path)) if k else first).values.iloc[0]
+        counts = (read_counts(path, read_bytes(path), annotated=False) if k else first).values.iloc[0]
         if not counts.index.equals(genes):
             odd = counts.index.symmetric_difference(genes)
             if len(odd) or counts.index.has_duplicates or genes.has_duplicates:

@@ -17,6 +17,7 @@ import pyarrow.csv
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, counted, is_missing, quoted
 from genesift.engine.spreadsheets import unguarded
+from genesift.engine.studies.file_names import is_gzipped
 
 Content: TypeAlias = bytes | bytearray
 
@@ -125,7 +126,7 @@ def open_delimited(
 ) -> Delimited:
     """Read a file and locate its table. The arguments are those of ``locate_table``."""
     # A large file is mapped, which spares a copy. Any other is read, and so meets the limit and the checks there.
-    large = not _is_gzipped(path) and os.access(path, os.R_OK) and _CHUNK_BYTES < path.stat().st_size <= MAX_BYTES
+    large = not is_gzipped(path) and os.access(path, os.R_OK) and _CHUNK_BYTES < path.stat().st_size <= MAX_BYTES
     content = pa.memory_map(str(path)).read_buffer() if large else read_bytes(path)
     return locate_table(path, content, is_header, header_optional=header_optional)
 
@@ -198,7 +199,7 @@ def _check_columns(path: Path, fields: int) -> None:
 
 def read_bytes(path: Path, first: int | None = None) -> Content:
     """A file's content, unpacked if its name ends in ``.gz``: all of it, or the ``first`` bytes."""
-    content, compression = bytearray(), "gzip" if _is_gzipped(path) else None
+    content, compression = bytearray(), "gzip" if is_gzipped(path) else None
     try:
         if path.stat().st_size <= MAX_BYTES:
             with pa.input_stream(str(path), compression) as stream:
@@ -212,10 +213,6 @@ def read_bytes(path: Path, first: int | None = None) -> Content:
         reason = error.strerror or error
         raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
     raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, which is the limit. Split it into cohorts.")
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 def _is_filler(line: str) -> bool:

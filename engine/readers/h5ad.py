@@ -19,6 +19,7 @@ from genesift.engine.readers.stored import (
     check_size,
     refusing_damage,
 )
+from genesift.engine.studies.file_names import is_gzipped
 from genesift.engine.studies.sheets import own_sheet
 from genesift.kernels.arrays import Floats
 
@@ -29,7 +30,7 @@ OUTLINE_SECONDS, SLOWEST_BYTES_PER_SECOND = 10.0, 10e6
 def read_h5ad(path: Path) -> Stored:
     import h5py
 
-    if path.suffix.lower() == ".gz":
+    if is_gzipped(path):
         raise InputError(f"{path} is gzipped, and h5ad has its own compression. Unpack it first.")
     with refusing_damage(path, "h5ad"):
         outline = _outline(path)

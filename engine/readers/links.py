@@ -10,6 +10,7 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import quoted
 from genesift.engine.readers.delimited import open_delimited, read_bytes
+from genesift.engine.studies.file_names import unpacked
 from genesift.engine.studies.links import Links
 from genesift.engine.studies.network import is_edge_header
 
@@ -18,15 +19,11 @@ def read_links(path: Path, is_header: Callable[[list[str]], bool]) -> Links:
     """Every cell as text, left in Arrow's memory: a bulk file has tens of millions of them."""
     table = open_delimited(path, is_header, header_optional=True)
     rows = table.parse({}, []).to_pandas(types_mapper=pd.ArrowDtype).set_axis(table.header, axis=1)
-    return Links(_unpacked(path).stem, rows, str(path))
+    return Links(unpacked(path).stem, rows, str(path))
 
 
 def read_edges(path: Path) -> Links:
-    return _read_sif(path) if _unpacked(path).suffix.lower() == ".sif" else read_links(path, is_edge_header)
-
-
-def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    return _read_sif(path) if unpacked(path).suffix.lower() == ".sif" else read_links(path, is_edge_header)
 
 
 def _read_sif(path: Path) -> Links:
@@ -50,4 +47,4 @@ def _read_sif(path: Path) -> Links:
             columns["gene_b"] += fields[2:]
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as SIF in UTF-8.") from None
-    return Links(_unpacked(path).stem, pd.DataFrame(columns, dtype=object), str(path))
+    return Links(unpacked(path).stem, pd.DataFrame(columns, dtype=object), str(path))

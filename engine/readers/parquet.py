@@ -1,6 +1,5 @@
 """Parquet tables, read some columns at a time."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import column_key, listing
+from genesift.engine.names import column_key, duplicates, listing
 from genesift.engine.readers.delimited import ID_HEADINGS, MAX_BYTES, clean
 from genesift.engine.readers.stored import BLOCK_VALUES, Stored, as_frame, check_size, refusing_damage
 from genesift.engine.studies.annotations import annotation_note, named_annotations
+from genesift.engine.studies.file_names import is_gzipped
 from genesift.engine.studies.sheets import as_text
 
 PARQUET = ".parquet"
@@ -50,13 +50,13 @@ def parquet_sheet(path: Path) -> pd.DataFrame:
 def _opened(path: Path) -> Any:
     import pyarrow.parquet
 
-    if path.suffix.lower() == ".gz":
+    if is_gzipped(path):
         raise InputError(f"{path} is gzipped, and Parquet has its own compression. Unpack it first.")
     file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, page_checksum_verification=True)
     metadata = file.metadata
     groups = sum(metadata.row_group(k).num_rows for k in range(metadata.num_row_groups))
     check_size(path, max(metadata.num_rows, groups), metadata.num_columns)
-    if repeated := [name for name, count in Counter(file.schema_arrow.names).items() if count > 1]:
+    if repeated := duplicates(file.schema_arrow.names):
         raise InputError(f"{path} has duplicate column names: {listing(repeated)}. Give each its own.")
     return file
 

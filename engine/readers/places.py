@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, listing
+from genesift.engine.names import counted, duplicates, listing
 from genesift.engine.readers.counts import counts_one_sample
 from genesift.engine.readers.expression import TABLE_ENDINGS
 from genesift.engine.readers.study_file import STUDY_FILE, read_study_file
-from genesift.engine.studies.file_names import ending
+from genesift.engine.studies.file_names import ending, unpacked
 
 _COHORT_FILE = re.compile(r"expression|samples\.", re.IGNORECASE)
 _COUNT_ENDINGS = (".txt", ".tsv", ".tab", ".out", ".count", ".counts", ".htseq")
@@ -71,7 +71,7 @@ def table_in(folder: Path, stem: str, endings: Sequence[str] = TABLE_ENDINGS) ->
 def cohort_names(sources: Sequence[Source]) -> list[str]:
     """A study file's name for each, or else the last part of its path, or as many parts as tell the cohorts apart."""
     given = [source.own["name"] for source in sources if "name" in source.own]
-    if repeated := [name for name, count in Counter(given).items() if count > 1]:
+    if repeated := duplicates(given):
         file = next(source.study_file for source in sources if source.own.get("name") == repeated[0])
         raise InputError(f"{file} has several cohorts named {listing(repeated)}. Give each its own name.")
     paths = [Path(abspath(source.place)).parts for source in sources]  # noqa: PTH100 (links keep their names)
@@ -119,9 +119,8 @@ def _listed_in(study_file: Path) -> list[Source]:
 
 def _of_file(path: Path) -> Source:
     """A GCT file takes its labels from the CLS file of the same name."""
-    unpacked = path.with_suffix("") if path.suffix.lower() == ".gz" else path
-    labels = table_in(path.parent, unpacked.stem, [_CLS]) if ending(path) == ".gct" else None
-    return Source(unpacked.with_suffix(""), path, labels)
+    labels = table_in(path.parent, unpacked(path).stem, [_CLS]) if ending(path) == ".gct" else None
+    return Source(unpacked(path).with_suffix(""), path, labels)
 
 
 def _in_folder(folder: Path) -> list[Source]:

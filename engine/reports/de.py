@@ -6,13 +6,13 @@ import pandas as pd
 
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.sections import cautions, input_notes, long_table
+from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
 
 GENES_SHOWN = 20
 
 
 def de_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
-    case, control = (" or ".join(summary["study"][name]) for name in ("case", "control"))
+    case, control = class_names(summary["study"])
     counts = [
         [entry["cohort"], *(f"{entry[name]:,}" for name in ("tested", "up", "down", "q_under_005"))]
         for entry in summary["tests"]

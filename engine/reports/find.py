@@ -9,6 +9,7 @@ from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 from genesift.engine.reports.sections import (
     auc_sentence,
     cautions,
+    class_names,
     figure_tables,
     input_notes,
     interval,
@@ -19,7 +20,7 @@ from genesift.engine.reports.sections import (
 
 def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
     study, validation, panels = summary["study"], summary["validation"], summary["panels"]
-    case, control = (" or ".join(study[name]) for name in ("case", "control"))
+    case, control = class_names(study)
     blocks: list[Block] = [
         Heading(f"A signature of {counted(len(genes), 'gene')} for {case} against {control}"),
         Paragraph(

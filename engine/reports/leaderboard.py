@@ -7,7 +7,7 @@ import pandas as pd
 
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
-from genesift.engine.reports.sections import cautions, input_notes, long_table
+from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
 
 _CAUSES_SHOWN = 5
 
@@ -36,7 +36,7 @@ def leaderboard_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFram
     blocks: list[Block] = []
     for name, board in tables["leaderboard.csv"].groupby("study", sort=False):
         study = summary["studies"][name]
-        case, control = (" or ".join(study[side]) for side in ("case", "control"))
+        case, control = class_names(study)
         lead = f"{name}: " if summary["command"] == "sweep" else ""
         held = "each cohort" if len(study["cohorts"]) > 2 else "each fifth of the patients"
         blocks += [

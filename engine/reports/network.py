@@ -7,7 +7,7 @@ import pandas as pd
 
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.sections import cautions, input_notes, long_table
+from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
 
 
 def _figure(value: float | None) -> str:
@@ -19,7 +19,7 @@ def _with_interval(row: dict[str, Any], name: str) -> str:
 
 
 def network_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Block]:
-    case, control = (" or ".join(summary["study"][name]) for name in ("case", "control"))
+    case, control = class_names(summary["study"])
     blocks: list[Block] = [
         Heading(f"The stages kept {counted(len(summary['genes']), 'gene')} for {case} against {control}"),
         *map(Paragraph, summary["stages"]["account"]),

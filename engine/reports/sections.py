@@ -19,6 +19,10 @@ _CALL_FIGURES = {
 }
 
 
+def class_names(study: dict[str, Any]) -> tuple[str, str]:
+    return " or ".join(study["case"]), " or ".join(study["control"])
+
+
 def number(value: float | None) -> str:
     return "–" if value is None else f"{value:.2f}"
 

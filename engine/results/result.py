@@ -90,6 +90,14 @@ def describe_study(study: Study) -> dict[str, Any]:
     return {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts}
 
 
+def provenance(inputs: Iterable[InputFile], libraries: Iterable[str]) -> dict[str, Any]:
+    return {
+        "versions": {"genesift": genesift.__version__, "python": platform.python_version()}
+        | {name: version(name) for name in libraries},
+        "inputs": [{"path": str(path.absolute()), "sha256": sha256} for path, sha256 in inputs],
+    }
+
+
 def make_summary(
     command: str,
     study: Study,
@@ -108,11 +116,7 @@ def make_summary(
             "study": describe_study(study),
             "settings": dict(study.settings) | settings,
             "device": device,
-            "versions": {"genesift": genesift.__version__, "python": platform.python_version()}
-            | {name: version(name) for name in _LIBRARIES},
-            "inputs": [
-                {"path": str(path.absolute()), "sha256": sha256} for path, sha256 in (*study.inputs, *other_inputs)
-            ],
+            **provenance((*study.inputs, *other_inputs), _LIBRARIES),
         }
     )
     return summary

@@ -99,7 +99,7 @@ def lock(
     """Fit a strategy's model on these genes, and set its threshold."""
     genes, units = sorted(genes), strategy.units_for(training)
     panel = training.with_genes(genes)
-    _, fitted, pooled, _ = frame_of(training, genes, units, scaling)
+    _, fitted, pooled, _ = frame_of(panel, genes, units, scaling)
     model, scores = strategy.fit(pooled, fitted, context, held_out)
     changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
     return Signature(

@@ -83,7 +83,7 @@ class Probit(Strategy):
                 patients = patient_numbers(training.samples)
                 problem = _checked(Problem(pooled.X, pooled.y, sizes, patients), training)
                 ranked = genes[strongest_genes(pooled.X, pooled.y, sizes[-1], device=context.device)]
-                starts.append(_Start(ranked, len(genes), sizes, pooled.y, pd.factorize(training.samples["cohort"])[0]))
+                starts.append(_Start(ranked, len(genes), sizes, pooled.y, training.cohort_numbers))
                 pace.expect(len(sizes) * (int(patients.max()) + 1))
                 yield problem
 

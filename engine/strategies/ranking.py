@@ -39,7 +39,7 @@ class TrainingSet(NamedTuple):
     @property
     def cohorts(self) -> Ints:
         """Each sample's cohort, numbered from 0."""
-        return np.repeat(np.arange(len(self.study.cohorts)), [len(cohort) for cohort in self.study.cohorts])
+        return self.study.cohort_numbers
 
 
 @dataclass(frozen=True)

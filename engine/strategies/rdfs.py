@@ -105,7 +105,7 @@ class Rdfs(Strategy):
             by_chance=float(table["chance"].sum()),
             seed=context.seed,
             pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
-            cohorts=pd.factorize(samples["cohort"])[0],
+            cohorts=training.cohort_numbers,
             run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
         )
 

@@ -11,6 +11,15 @@ _TOOL_ENDINGS = re.compile(
 _ACCESSION = re.compile(r"GSM\d+(?=_)")
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def unpacked(path: Path) -> Path:
+    """The file's name without any ``.gz``."""
+    return path.with_suffix("") if is_gzipped(path) else path
+
+
 def ending(path: Path) -> str:
     """In lower case, and before any ``.gz``."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -1,6 +1,5 @@
 """Matches an expression table with its sample sheet by id, and leaves one column for each gene."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import (
     column_key,
     counted,
+    duplicates,
     folded,
     gene_key,
     is_missing,
@@ -203,9 +203,10 @@ def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
     name = find_column(sheet, ID_COLUMNS[0], tables.sheet_source)
     if name and merit(place := list(sheet.columns).index(name))[0]:
         return place
-    best = max(range(sheet.shape[1]), key=merit)
-    rivals = [k for k in range(sheet.shape[1]) if merit(k) == merit(best)]
-    if merit(best)[0] and any(not sheet.iloc[:, k].equals(sheet.iloc[:, best]) for k in rivals):
+    merits = [merit(k) for k in range(sheet.shape[1])]
+    best = merits.index(max(merits))
+    rivals = [k for k, each in enumerate(merits) if each == merits[best]]
+    if merits[best][0] and any(not sheet.iloc[:, k].equals(sheet.iloc[:, best]) for k in rivals):
         raise InputError(
             f"{tables.sheet_source}: the columns {listing(sheet.columns[rivals])} could each hold the sample ids. "
             "Name the right one 'sample'."
@@ -216,7 +217,7 @@ def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
 def _check_ids(ids: Sequence[str], source: str) -> None:
     if "" in ids:
         raise InputError(f"{source}: sample number {ids.index('') + 1} has no id. Give it one, or remove it.")
-    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+    if repeated := duplicates(ids):
         raise InputError(f"{source} has duplicate sample ids: {listing(repeated)}. Give each sample its own id.")
 
 

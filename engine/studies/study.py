@@ -130,6 +130,11 @@ class Study:
         return np.concatenate([cohort.y for cohort in self.cohorts])
 
     @property
+    def cohort_numbers(self) -> Ints:
+        """For each sample, its cohort's place in ``cohorts``."""
+        return np.repeat(np.arange(len(self.cohorts)), [len(cohort) for cohort in self.cohorts])
+
+    @property
     def genes(self) -> pd.Index:
         """The genes that every cohort has."""
         return reduce(lambda shared, cohort: shared.intersection(cohort.genes), self.cohorts, self.cohorts[0].genes)

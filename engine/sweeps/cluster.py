@@ -21,7 +21,7 @@ from genesift.engine.sweeps.grid import Grid
 from genesift.engine.sweeps.runner import BATCH_SECONDS, Done, timed_run
 from genesift.engine.sweeps.tasks import Batch, Finished, Workbench, describe
 from genesift.kernels.devices.base import Device, DeviceError
-from genesift.kernels.devices.selection import select_device
+from genesift.kernels.devices.selection import cores_of, select_device
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
@@ -136,7 +136,7 @@ class Cluster:
 
 def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int]:
     """Each worker's environment, and its threads: one worker for each card, or for each share of the cores."""
-    cores = select_device("cpu").workers(1 << 16, 1)
+    cores = cores_of(select_device("cpu"))
     if device.kind == "cuda":
         from genesift.kernels.devices.cuda import describe_cards
 

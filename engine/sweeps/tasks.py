@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -75,7 +75,7 @@ class Workbench:
 
     def __init__(self, study: Study) -> None:
         self._study, self._folds = study, OuterFolds(study)
-        self._cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])
+        self._cohorts = study.cohort_numbers
         self._kept = max(1, _KEPT_TRAINING_BYTES // sum(cohort.values.nbytes for cohort in study.cohorts))
 
     def run(self, batch: Batch, device: Device) -> list[Finished]:
@@ -83,21 +83,16 @@ class Workbench:
         groups = groupby(batch.tasks, lambda task: 0 if batch.strategy.mixes_seeds else task.seed)
         return [done for _, tasks in groups for done in self._attempt(batch._replace(tasks=list(tasks)), device)]
 
-    def _attempt(self, batch: Batch, device: Device) -> Iterator[Finished]:
-        count = 0
+    def _attempt(self, batch: Batch, device: Device) -> list[Finished]:
         try:
-            for done in self._run(batch, device):
-                count += 1
-                yield done
+            return self._run(batch, device)
         except Exception as error:  # A strategy may be anyone's code.
             if len(batch.tasks) == 1:
-                yield Finished(batch.tasks[0], [], describe(error))
-                return
-        # A search reads ahead, so the fault may be any later task's.
-        for task in batch.tasks[count:]:
-            yield from self._attempt(batch._replace(tasks=[task]), device)
+                return [Finished(batch.tasks[0], [], describe(error))]
+        # A search reads ahead, so the fault may be any task's.
+        return [done for task in batch.tasks for done in self._attempt(batch._replace(tasks=[task]), device)]
 
-    def _run(self, batch: Batch, device: Device) -> Iterator[Finished]:
+    def _run(self, batch: Batch, device: Device) -> list[Finished]:
         if batch.strategy.version != batch.version:
             raise InputError(f"A worker has another version of {batch.strategy.name}. Install the same one everywhere.")
         labelled = cache(lambda permutation: permuted(self._study, permutation))
@@ -116,8 +111,10 @@ class Workbench:
             start, search = time.perf_counter(), next(searches)
             searching += time.perf_counter() - start
             finished.append([self._score(batch, task, search, size, fold_of(task), own) for size in task.sizes])
-        for task, scored in zip(batch.tasks, finished, strict=True):
-            yield Finished(task, [one._replace(seconds=one.seconds + searching / len(finished)) for one in scored])
+        return [
+            Finished(task, [one._replace(seconds=one.seconds + searching / len(finished)) for one in scored])
+            for task, scored in zip(batch.tasks, finished, strict=True)
+        ]
 
     def _score(
         self,

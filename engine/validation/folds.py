@@ -57,7 +57,7 @@ class OuterFolds:
 
     def __init__(self, study: Study) -> None:
         self._dealer = None if holds_out_cohorts(study) else PatientDealer(study.samples)
-        self._cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])
+        self._cohorts = study.cohort_numbers
         self._count = min(FOLDS, *class_patients(study).values())
         if self._dealer and self._count < MIN_PATIENTS:
             raise InputError(

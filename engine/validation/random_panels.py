@@ -40,7 +40,7 @@ def random_aucs(
     genes = training.cohorts[0].genes
     frame = frame_of(training, genes.tolist(), strategy.units_for(training), scaling)
     new, y = frame.held_out(study, held)[0], study.y[held] == CASE
-    cohorts = np.repeat(np.arange(len(study.cohorts)), [len(cohort) for cohort in study.cohorts])[held]
+    cohorts = study.cohort_numbers[held]
     judged = [int(k) for k in np.unique(cohorts) if 0 < y[cohorts == k].mean() < 1]
     parts: dict[int, list[Floats]] = {k: [] for k in judged}
     step = max(1, _GENES_AT_ONCE // len(genes))

@@ -56,6 +56,11 @@ def devices() -> list[DeviceStatus]:
     return found
 
 
+def cores_of(device: Device) -> int:
+    """The host's cores that go with a device."""
+    return (device if device.kind == "cpu" else _cpu()).workers(1 << 16, 1)
+
+
 def _cpu() -> Device:
     from genesift.kernels.devices.cpu import CpuDevice
 
@@ -71,7 +76,7 @@ def _checked_card(*families: str) -> Device | str:
         from genesift.kernels.devices.cuda import CudaDevice
 
         card = CudaDevice()
-        for family in (ARRAYS, *families):
+        for family in dict.fromkeys((ARRAYS, *families)):
             check_against_cpu(card, _cpu(), family)
     except Exception as error:  # The driver, CuPy and the compiler share no narrower base class.
         return " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".")

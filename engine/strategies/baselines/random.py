@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from genesift.engine.strategies.ranking import Ranking, TrainingSet
-from genesift.kernels.draws import draw, task_key
+from genesift.kernels.draws import draws, task_key
 
 
 @dataclass(frozen=True)
@@ -17,5 +17,5 @@ class Random(Ranking):
     def rank(self, training: TrainingSet) -> Iterable[int]:
         # Keyed on the samples too, or every fold would draw the same genes and look perfectly stable.
         ids = (name for cohort in training.study.cohorts for name in (cohort.name, *cohort.samples["sample"].tolist()))
-        key = np.uint64(task_key(training.seed, "random", *ids))
-        return np.argsort(draw(key, np.arange(len(training.genes))), kind="stable")  # type: ignore[arg-type]
+        key = task_key(training.seed, "random", *ids)
+        return np.argsort(draws(key, np.arange(len(training.genes))), kind="stable")
