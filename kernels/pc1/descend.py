@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genesift.kernels.arrays import Bools, Floats, as_expression, as_labels, as_masks
+from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_labels, as_masks
 from genesift.kernels.devices.base import Device, Layout, Progress
 from genesift.kernels.devices.checks import PC1
 from genesift.kernels.devices.selection import select_device
@@ -34,6 +34,17 @@ class Problem(NamedTuple):
     y: Bools
     key: int
     """Branch b draws its candidates with ``draw(key, b)``."""
+    required: Bools | None = None
+    """The genes that are never tried for removal."""
+
+    @property
+    def order(self) -> Ints:
+        """The genes as the kernel numbers them: the required ones first."""
+        return np.arange(self.X.shape[1]) if self.required is None else np.argsort(~self.required, kind="stable")
+
+    @property
+    def required_count(self) -> int:
+        return 0 if self.required is None else int(self.required.sum())
 
     @property
     def by_sample(self) -> bool:
@@ -64,6 +75,7 @@ def descend(
     branches: int = 200,
     seed: int = 0,
     runs: ArrayLike | None = None,
+    required: ArrayLike | None = None,
     device: str | Device = "auto",
     progress: Progress | None = None,
 ) -> Descents:
@@ -78,6 +90,7 @@ def descend(
         branches: The number of descents. More branches leave the earlier ones as they were.
         seed: Fixes the order of the candidates, on any device.
         runs: Boolean runs × samples. Each run descends on its own samples, and the results gain a first axis.
+        required: Boolean, one for each gene. These genes count in PC1 and are never tried for removal.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
         progress: Called now and then with the number of descents finished since the last call.
     """
@@ -90,8 +103,9 @@ def descend(
         members = as_masks(runs, "runs", len(values), "samples")
         if not len(members):
             raise ValueError("runs has no rows")
+    kept = None if required is None else _as_required(required, values.shape[1])
     problems = (
-        Problem(values[rows], as_labels(labels[rows], len(labels[rows])), task_key(operator.index(seed), run))
+        Problem(values[rows], as_labels(labels[rows], len(labels[rows])), task_key(operator.index(seed), run), kept)
         for run, rows in enumerate(members)
     )
     found = list(descend_all(problems, branches, select_device(device, PC1), progress))
@@ -102,6 +116,13 @@ def descend(
         np.stack([run.t for run in found]),
         np.stack([run.removed for run in found]),
     )
+
+
+def _as_required(required: ArrayLike, genes: int) -> Bools:
+    mask = np.asarray(required)
+    if mask.shape != (genes,):
+        raise ValueError(f"required must hold one boolean for each of {genes} genes, but its shape is {mask.shape}")
+    return as_masks(mask[None], "required", genes, "genes").ravel()
 
 
 def descend_all(
@@ -141,7 +162,7 @@ def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worke
     variances = device.zeros((count, genes), np.float64)
     root_vectors = device.zeros((count, tracker.KEPT_ROWS, width), np.float64)
     for k, problem in enumerate(batch):
-        centred = centre(problem.X, problem.y, device)
+        centred = centre(problem.X[:, problem.order] if problem.required_count else problem.X, problem.y, device)
         matrix, target = scatter_and_target(centred, by_sample, device)
         n, p = target.shape[0], problem.X.shape[1]
         matrices[k, :n, :n] = matrix
@@ -170,6 +191,7 @@ def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worke
         by_sample=by_sample,
         keys=device.put(np.array([problem.key for problem in batch], np.uint64)),
         genes=device.put(np.array([problem.X.shape[1] for problem in batch], np.int64)),
+        required=device.put(np.array([problem.required_count for problem in batch], np.int64)),
         widths=device.put(np.array([problem.width for problem in batch], np.int64)),
         matrices=matrices,
         profiles=profiles,
@@ -195,7 +217,7 @@ def _descend_batch(
     for k, problem in enumerate(batch):
         samples, genes = problem.X.shape
         rows = slice(k * branches, (k + 1) * branches)
-        backwards = pools[rows, :genes][:, ::-1]
+        backwards = problem.order[pools[rows, :genes][:, ::-1]]
         gone = np.arange(genes) < genes - sizes[rows, None]
         masks = np.empty((branches, genes), np.bool_)
         np.put_along_axis(masks, backwards, ~gone, axis=1)

@@ -56,9 +56,9 @@ _NEITHER = -1
 
 
 @inline
-def candidate(key: np.uint64, size: int, tried: int) -> np.int64:
-    """The position of the next gene to try, among the ``size - tried`` that are untried."""
-    return draw_below(key, (size << 32) + tried, size - tried)
+def candidate(key: np.uint64, size: int, tried: int, required: int) -> np.int64:
+    """The position of the next gene to try: after the required genes, and before the tried ones."""
+    return required + draw_below(key, (size << 32) + tried, size - tried - required)
 
 
 @inline
@@ -80,11 +80,11 @@ def _swap(A: Scatter, j: int, k: int) -> None:
 
 @inline
 def _draw(job: DescentJob, worker: int, A: Scatter) -> None:
-    """Put the next candidate last in the pool. The untried genes lead it."""
+    """Put the next candidate last in the pool. The required genes lead it, and the untried ones follow."""
     place = job.places[worker]
     key = draw(job.keys[place[PROBLEM]], place[TASK] - place[PROBLEM] * job.branches)
     last_untried = A.size - 1 - place[TRIED]
-    _swap(A, int(candidate(key, A.size, place[TRIED])), last_untried)
+    _swap(A, int(candidate(key, A.size, place[TRIED], job.required[place[PROBLEM]])), last_untried)
     _swap(A, last_untried, A.size - 1)
     prepare_trial(job, worker, A)
     write_place(place, STAGE, ON_TRIAL)
@@ -150,7 +150,7 @@ def _finish(job: DescentJob, worker: int, A: Scatter) -> None:
 def _turn(job: DescentJob, worker: int) -> None:
     place, A = job.places[worker], subset_of(job, worker)
     rooting, tried = job.branches == 0, place[TRIED]
-    if tried == ROOT_TURNS if rooting else A.size == 1 or tried == A.size:
+    if tried == ROOT_TURNS if rooting else A.size == 1 or tried == A.size - job.required[place[PROBLEM]]:
         _finish(job, worker, A)
     elif place[STAGE] == DRAWING and not rooting:
         _draw(job, worker, A)

@@ -37,6 +37,8 @@ class DescentJob(NamedTuple):
     # Per problem
     keys: Words
     genes: Ints
+    required: Ints
+    """How many genes are never tried. They lead the pool, and stay there."""
     widths: Ints
     matrices: Floats
     profiles: Floats

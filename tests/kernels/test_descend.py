@@ -13,12 +13,13 @@ from tests.reference import pc1 as reference
 _LITERAL = {}
 
 
-def assert_literal_path(X, y, device, branches=1, seed=0):
-    found = descend(X, y, branches=branches, seed=seed, device=device)
+def assert_literal_path(X, y, device, branches=1, seed=0, required=()):
+    mask = np.isin(np.arange(X.shape[1]), required) if required else None
+    found = descend(X, y, branches=branches, seed=seed, required=mask, device=device)
     for branch in range(branches):
-        key = X.tobytes(), y.tobytes(), seed, branch
+        key = X.tobytes(), y.tobytes(), seed, branch, required
         if key not in _LITERAL:
-            _LITERAL[key] = reference.descend(X, y, seed=seed, branch=branch)
+            _LITERAL[key] = reference.descend(X, y, seed=seed, branch=branch, required=required)
         removed, t, _ = _LITERAL[key]
         assert found.removed[branch].tolist() == removed + [-1] * (X.shape[1] - len(removed))
         assert np.flatnonzero(~found.masks[branch]).tolist() == sorted(removed)
@@ -100,6 +101,25 @@ def test_awkward_data(kind, space, device):
         assert_literal_path(*awkward(kind, np.random.default_rng(seed)), device, branches=2, seed=seed)
 
 
+@pytest.mark.parametrize("required", [(44,), (3, 17, 18, 40), tuple(range(1, 45)), tuple(range(45))])
+def test_required_genes_are_never_removed(required, space, device):
+    found = assert_literal_path(*datasets.copd_like(5, 80, 45), device, branches=3, required=required)
+    assert found.masks[:, required].all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_required_genes_in_awkward_data(kind, space, device):
+    for seed in range(3):
+        assert_literal_path(*awkward(kind, np.random.default_rng(seed)), device, seed=seed, required=(1, 3))
+
+
+def test_a_mask_that_requires_nothing_changes_nothing(device):
+    X, y = datasets.copd_like(2, 50, 30)
+    plain, masked = (descend(X, y, branches=4, required=mask, device=device) for mask in (None, [False] * 30))
+    np.testing.assert_array_equal(masked.removed, plain.removed)
+    np.testing.assert_array_equal(masked.t, plain.t)
+
+
 def test_simulated_near_tie(space, device):
     assert_literal_path(*datasets.near_tie(1, 60, 120), device, branches=3)
 
@@ -151,6 +171,7 @@ def test_threads_launch_length_branch_count_and_row_order_change_nothing(space, 
 def test_problems_of_any_shape_share_a_batch(monkeypatch):
     shapes = [(30, 20), (45, 70), (12, 300), (20, 280), (25, 9)]
     problems = [Problem(X, y == 1, k) for k, (X, y) in enumerate(datasets.copd_like(1, *s) for s in shapes)]
+    problems[1] = problems[1]._replace(required=np.arange(70) % 9 == 4)
     finished = []
     together = list(descend_all(problems, 5, CpuDevice(), finished.append))
     monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 1)
@@ -187,6 +208,8 @@ def test_input_is_left_alone_and_may_be_read_only():
         ({"y": [0, 1]}, "one label for each"),
         ({"branches": 0}, "at least 1"),
         ({"runs": [[1, 0, 1, 0, 1, 0]]}, "both classes"),
+        ({"required": [2, 4]}, "one boolean for each of 6 genes"),
+        ({"required": [0, 1, 2, 3, 4, 5]}, "not a list of indices"),
         ({"device": "tpu"}, "auto, cpu, cuda"),
     ],
 )

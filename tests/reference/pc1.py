@@ -17,26 +17,26 @@ def pc1_t(X, y):
     return abs(stats.ttest_ind(scores[y == 1], scores[y == 0]).statistic)
 
 
-def candidate_order(pool, key):
+def candidate_order(pool, key, required=0):
     """The kernel's order for one step. It shuffles ``pool`` as it goes, as the kernel does."""
     size = len(pool)
-    for tried in range(size):
+    for tried in range(size - required):
         with np.errstate(over="ignore"):
-            k = candidate(key, size, tried)
+            k = candidate(key, size, tried, required)
         place = size - 1 - tried
         pool[k], pool[place] = pool[place], pool[k]
         yield pool[place]
 
 
-def descend(X, y, *, seed=0, run=0, branch=0, score=None):
-    """The removed genes in order, the final |t|, and the number of candidates tried."""
+def descend(X, y, *, seed=0, run=0, branch=0, score=None, required=()):
+    """The removed genes in order, the final |t|, and the number of candidates tried. ``required`` lists genes."""
     score = score or (lambda genes: pc1_t(X[:, genes], y))
     with np.errstate(over="ignore"):
         key = draw(np.uint64(task_key(seed, run)), branch)
-    pool, removed, tries = list(range(X.shape[1])), [], 0
+    pool, removed, tries = sorted(range(X.shape[1]), key=lambda gene: gene not in required), [], 0
     best = score(pool)
     while len(pool) > 1:
-        for gene in candidate_order(pool, key):
+        for gene in candidate_order(pool, key, len(required)):
             tries += 1
             t = score([other for other in pool if other != gene])
             if t > best * (1 + MIN_GAIN):
