@@ -1,0 +1,1 @@
+"""Clinical statistics: covariates, the cohort table, and regressions on traits."""

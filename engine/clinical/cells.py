@@ -1,0 +1,64 @@
+"""Reads a sample sheet's column as numbers or as categories, however it was saved."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError
+from genesift.engine.names import folded, listing, quoted
+from genesift.engine.readers.delimited import NUMBER
+from genesift.engine.studies.labels import label_key
+
+MAX_CODES = 10
+"""A column with more distinct numbers than this is a measurement, even if some of its cells are text."""
+
+_UNKNOWN = re.compile(r"\[?(n\.? ?a\.?|<na>|unknown|missing|not (available|known|reported|recorded)|--+|\?+|\.)?\]?")
+_NO_NUMBER = re.compile(r"[-–—]|n[./]?d\.?|none|\[?not (applicable|done|evaluated)\]?")
+"""Missing among numbers only. Among categories, these can mean negative or none."""
+_CODE, _GROUPED = re.compile(r"0\d+"), re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def as_values(cells: pd.Series, source: str, categorical: bool = False) -> pd.Series:
+    """Floats, or text with one spelling for each category, and NaN for what is unknown.
+
+    ``cells`` is a column of ``covariate_table``. ``source`` names it in messages.
+    """
+    if pd.api.types.is_numeric_dtype(cells):
+        numbers = cells.astype(np.float64)
+        return _as_categories(numbers.map(str, na_action="ignore")) if categorical else numbers
+    texts = {cell: " ".join(folded(cell).split()) for cell in cells.dropna().unique()}
+    texts = {cell: text for cell, text in texts.items() if not _UNKNOWN.fullmatch(text)}
+    parsed = {cell: number for cell, text in texts.items() if (number := _as_number(text)) is not None}
+    strays = sorted(cell for cell, text in texts.items() if cell not in parsed and not _NO_NUMBER.fullmatch(text))
+    codes = len(parsed) <= MAX_CODES and any(_CODE.fullmatch(texts[cell]) for cell in parsed)
+    if categorical or codes or not parsed or (strays and len(parsed) <= MAX_CODES):
+        return _as_categories(cells.where(cells.isin(texts)))
+    if strays:
+        raise InputError(
+            f"{source} holds numbers, but also {listing(strays)}. Write those as plain numbers, or leave them empty."
+        )
+    _check_commas([texts[cell] for cell in parsed], source)
+    numbers = cells.map(parsed).astype(np.float64)
+    return numbers.where(np.isfinite(numbers))
+
+
+def _as_number(text: str) -> float | None:
+    plain = text.replace(",", ".").replace("−", "-").removesuffix("%").rstrip()
+    return float(plain) if re.match(NUMBER, plain) else None
+
+
+def _as_categories(cells: pd.Series) -> pd.Series:
+    """The code 1.0 is written 1."""
+    tidy = cells.map(lambda cell: label_key(cell) if re.match(NUMBER, cell) else " ".join(cell.split()), "ignore")
+    return tidy.astype(object)
+
+
+def _check_commas(texts: list[str], source: str) -> None:
+    """Beside 950, the cell 1,250 is more likely to be 1250 than 1.25."""
+    commas = sorted(text for text in texts if "," in text)
+    if commas and all(map(_GROUPED.fullmatch, commas)) and any(re.fullmatch(r"\d{3}|.*\..*", text) for text in texts):
+        raise InputError(
+            f"{source} has numbers such as {quoted(commas[0])}, whose comma could mark decimals or thousands. "
+            "Save them with a decimal point and no thousands separator."
+        )
