@@ -38,7 +38,13 @@ def has_sheet(path: Path, name: str) -> bool:
 def workbook_table(
     path: Path, name: str, is_header: Callable[[list[str]], bool] | None = None, *, header_optional: bool = False
 ) -> Delimited:
-    """The table in the sheet of this name, or else in the only visible sheet that holds anything."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(workbook_rows(path, name))
+    return locate_table(path, text.getvalue().encode(), is_header, header_optional=header_optional, separators="\t")
+
+
+def workbook_rows(path: Path, name: str) -> list[list[str]]:
+    """The cells of the sheet of this name, or else of the only visible sheet that holds anything."""
     with _opened(path) as book:
         sheets = [sheet for sheet in book.worksheets if column_key(sheet.title) == name] or [
             sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and any(_rows(path, sheet))
@@ -48,14 +54,10 @@ def workbook_table(
                 f"{path} has the sheets {listing(sheet.title for sheet in sheets)}, so it is unclear which to read. "
                 f"Name that one '{name}'."
             )
-        text = io.StringIO()
-        for sheet in sheets:
-            rows = list(_rows(path, sheet))
-            width = max(map(len, rows), default=0)
-            _check_cells(path, len(rows), len(rows) * width)
-            csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
-        content = text.getvalue().encode()
-    return locate_table(path, content, is_header, header_optional=header_optional, separators="\t")
+        rows = [row for sheet in sheets for row in _rows(path, sheet)]
+    width = max(map(len, rows), default=0)
+    _check_cells(path, len(rows), len(rows) * width)
+    return [row + [""] * (width - len(row)) for row in rows]
 
 
 @contextmanager
