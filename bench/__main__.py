@@ -17,7 +17,7 @@ from tests import datasets
 BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
-    **{name: name for name in ("series", "probit", "commands", "readers")},
+    **{name: name for name in ("series", "probit", "commands", "readers", "associate")},
     **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
 }
 

@@ -19,6 +19,7 @@ for _command in (
     stages.de,
     stages.explore,
     stages.network,
+    stages.associate,
     files.inspect,
     preparing.fetch,
     preparing.normalize,

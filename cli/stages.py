@@ -1,6 +1,7 @@
 """The commands that run the papers' stages on their own."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from genesift.cli.methods import CANDIDATES, FORESTS, STAGES
@@ -28,6 +29,20 @@ SPLIT: Group = {
     "strata": _split(list[str], "A column to balance, beside the cohort and the label. Repeat it for several."),
     "every": _split(int, "One patient in this many goes to the validation set.", shown="3"),
 }
+_traits = partial(option, rich_help_panel="Traits")
+TRAITS: Group = {
+    "trait": _traits(list[str], "Columns to regress each gene on, with commas between them.", metavar="COLUMNS"),
+    "covariates": _traits(list[str], "Columns to adjust for, such as age,sex.", metavar="COLUMNS"),
+    "categorical": _traits(list[str], "Columns whose numbers are codes for categories.", metavar="COLUMNS"),
+    "describe": _traits(list[str], "More columns for the cohort table.", metavar="COLUMNS"),
+    "separate": _traits(bool, "Give each trait its own model, whatever its VIF.", "--separate"),
+}
+_chosen = partial(option, rich_help_panel="Genes")
+CHOSEN: Group = {
+    "genes": _chosen(str, "Regress only these: a file of genes, or names with commas.", metavar="FILE|NAMES"),
+    "signature": _chosen(Path, "A signature.json or its folder. Only its genes are regressed, and its score too."),
+    "scaling": _chosen(str, "How samples are scaled for the score.", shown="as in predict", metavar="frozen|cohort"),
+}
 
 
 @with_options(READING, DEVICE, results("de"))
@@ -46,3 +61,9 @@ def explore(data: Data, **options: Any) -> None:
 def network(data: Data, **options: Any) -> None:
     """Narrow the genes by differential tests, network hubs and Granger arrows, and compare the stages."""
     run("network", data=data, **options)
+
+
+@with_options(TRAITS, CHOSEN, READING, results("associate"))
+def associate(data: Data, **options: Any) -> None:
+    """Describe the cohorts, and regress genes or a signature's score on clinical traits."""
+    run("associate", data=data, **options)

@@ -1,6 +1,7 @@
 """Turns named columns of the sample sheets into a numeric design."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -77,7 +78,7 @@ def read_columns(
 ) -> pd.DataFrame:
     """As ``read_covariates``, for columns that need not be known together."""
     sheet = covariate_table(study)
-    if with_label and (labels := _classes(study)).notna().any():
+    if with_label and (labels := class_labels(study)).notna().any():
         sheet = sheet.assign(**{label_name(study, sheet): labels})
     names, codes = _find_all(study, sheet, given, option), _find_all(study, sheet, categorical, "categorical")
     if len(names) > MAX_COVARIATES:
@@ -89,6 +90,17 @@ def read_columns(
         if fault := fault_of(columns[name]):
             raise InputError(f"{source} {fault}. Leave it out of --{option}, or mend the sheet.")
     return pd.DataFrame(columns, index=sheet.index)
+
+
+def usable_columns(study: Study, categorical: Names = None) -> tuple[pd.DataFrame, list[str]]:
+    """The first columns, by name, that ``read_columns`` would take; and the names of the others."""
+    sheet, columns = covariate_table(study), dict[str, pd.Series]()
+    codes = _find_all(study, sheet, categorical, "categorical")
+    for name in sheet.columns:
+        with suppress(InputError):
+            if len(columns) < MAX_COVARIATES and not fault_of(values := as_values(sheet[name], "", name in codes)):
+                columns[name] = values
+    return pd.DataFrame(columns, index=sheet.index), [name for name in sheet.columns if name not in columns]
 
 
 def check_complete_cases(study: Study, covariates: Covariates, option: str) -> None:
@@ -157,7 +169,7 @@ def label_name(study: Study, sheet: pd.DataFrame) -> str:
     return f"{name} (labels)" if name in sheet.columns else name
 
 
-def _classes(study: Study) -> pd.Series:
+def class_labels(study: Study) -> pd.Series:
     """The labels, with one name for each class where there are classes."""
     labels = labels_of(study)
     for code, names in ((CASE, study.case), (CONTROL, study.control)):

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from genesift.engine.commands.associate import AssociateResult, associate
     from genesift.engine.commands.compare import CompareResult, compare, sweep
     from genesift.engine.commands.de import DeResult, de
     from genesift.engine.commands.demo import DemoResult, demo
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AssociateResult",
     "Cohort",
     "CompareResult",
     "Context",
@@ -69,6 +71,7 @@ __all__ = [
     "Strategy",
     "Study",
     "TrainingSet",
+    "associate",
     "compare",
     "de",
     "demo",
@@ -95,6 +98,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "engine.commands.associate": ("AssociateResult", "associate"),
     "engine.commands.compare": ("CompareResult", "compare", "sweep"),
     "engine.commands.de": ("DeResult", "de"),
     "engine.commands.demo": ("DemoResult", "demo"),

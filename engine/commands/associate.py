@@ -1,0 +1,282 @@
+"""``associate``: the cohort table, and how genes and a signature's score go with clinical traits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from genesift.engine.clinical.cohort_table import cohort_table, group_sizes
+from genesift.engine.clinical.covariates import Names, read_columns, sheet_source, usable_columns
+from genesift.engine.clinical.planning import plan_models
+from genesift.engine.clinical.regressions import regress
+from genesift.engine.clinical.responses import chosen_genes
+from genesift.engine.clinical.score_tests import directions, score_tests
+from genesift.engine.commands.inputs import Data, as_study, check_out, ignoring_side_tables, with_scale_caution
+from genesift.engine.commands.predict import predict
+from genesift.engine.errors import InputError, check_choice
+from genesift.engine.genes.differential import ALPHA
+from genesift.engine.names import counted, listing
+from genesift.engine.progress import progress_bar
+from genesift.engine.readers.gene_lists import Genes, read_gene_list
+from genesift.engine.readers.sources import input_file
+from genesift.engine.reports.associate import associate_report
+from genesift.engine.reports.blocks import Block
+from genesift.engine.results.result import Result, make_summary
+from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
+from genesift.engine.signatures.scaling import COHORT, FROZEN
+from genesift.engine.signatures.signature import Signature
+from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
+from genesift.engine.studies.labels import as_labels, describe_labels, with_classes
+from genesift.engine.studies.repeats import check_no_repeats
+from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, InputFile, Study
+
+SCORE = "score"
+Tables = dict[str, pd.DataFrame]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AssociateResult(Result):
+    @property
+    def cohort_table(self) -> pd.DataFrame:
+        """A row for each cohort, column, level and group of patients."""
+        return self.tables["cohort_table.csv"]
+
+    @property
+    def associations(self) -> pd.DataFrame:
+        """A row for each trait, gene and term, with each trait's strongest gene first."""
+        return self._table("associations.csv", "a trait")
+
+    @property
+    def strata(self) -> pd.DataFrame:
+        """The fits by stratum, for the genes whose effect a category modifies."""
+        return self._table("strata.csv", "a trait")
+
+    @property
+    def vif(self) -> pd.DataFrame:
+        """The variance inflation factors of each model's terms."""
+        return self._table("vif.csv", "a trait")
+
+    @property
+    def score_tests(self) -> pd.DataFrame:
+        """The signature's score between the classes, a row for each cohort that has both."""
+        return self._table("score_tests.csv", "a signature")
+
+    @property
+    def score_associations(self) -> pd.DataFrame:
+        """As ``associations``, for the signature's score."""
+        return self._table("score_associations.csv", "a signature and a trait")
+
+    @property
+    def directions(self) -> pd.DataFrame:
+        """Each of the signature's genes in each cohort, against its direction in training."""
+        return self._table("directions.csv", "a signature")
+
+    def report(self) -> list[Block]:
+        return associate_report(self.summary, self.tables)
+
+    def _table(self, name: str, needs: str) -> pd.DataFrame:
+        if name not in self.tables:
+            raise InputError(f"This result has no {name}. Give associate {needs}.")
+        return self.tables[name]
+
+
+class _Columns(NamedTuple):
+    traits: pd.DataFrame
+    covariates: pd.DataFrame
+    described: pd.DataFrame
+    """What the cohort table shows."""
+
+
+def associate(
+    data: Data,
+    *,
+    trait: Names = None,
+    covariates: Names = None,
+    categorical: Names = None,
+    describe: Names = None,
+    separate: bool = False,
+    signature: Signature | str | PathLike[str] | None = None,
+    scaling: str | None = None,
+    genes: Genes | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **reading: Any,
+) -> AssociateResult:
+    """Describe the cohorts, and regress each gene's expression on clinical traits, adjusted for covariates.
+
+    Args:
+        data: A study, or what ``read_study`` takes. Labels are optional.
+        trait: Columns of the sample sheet to test, numeric or categorical, in a list or with commas between them.
+            The labels count as a column. Without a trait, no gene is regressed.
+        covariates: Columns to adjust for. Each cohort has its own intercept anyway.
+        categorical: Columns whose numbers are codes for categories.
+        describe: More columns for the cohort table. If no column is named at all, it shows every usable one.
+        separate: Give each trait its own model, whatever its variance inflation factor.
+        signature: A signature, its file, or the folder that ``find`` wrote. Only its genes are regressed, and its
+            score is tested too.
+        scaling: ``"frozen"`` or ``"cohort"``, for the score. By default frozen if the signature's own scaling is.
+        genes: Only these genes are regressed: a file, or names.
+        out: A folder for the result files. Without it, nothing is written.
+        overwrite: Replace the results of an earlier run in that folder.
+        progress: Show progress bars in a terminal or a notebook.
+        reading: Options of ``read_study``, if ``data`` is not a study. With ``case``, samples of neither class are
+            left out.
+    """
+    _check_options(trait, signature, covariates=covariates, separate=separate, genes=genes, scaling=scaling)
+    listed = None if genes is None else read_gene_list(genes, "genes")
+    locked, inputs = _read_signature(signature, out)
+    check_out(out, overwrite)
+    data = list(data) if isinstance(data, Iterator) else data
+    panel = locked.genes if locked else ()
+    study = _checked(as_study(data, reading, progress, panel))
+
+    tables: Tables = {}
+    if locked:
+        scaling = scaling or (FROZEN if locked.scaling == FROZEN else COHORT)
+        study, scores = _scored(study, predict(locked, data, scaling=scaling, mixed=True, progress=False, **reading))
+        tables["scores.csv"] = study.samples[["sample", "cohort", "label", "patient"]].assign(score=scores)
+        tables |= {"score_tests.csv": score_tests(study, scores), "directions.csv": directions(study, locked)}
+    study, columns = _read_columns(study, trait, covariates, describe, categorical)
+    tables["cohort_table.csv"] = cohort_table(study, columns.described)
+    found: dict[str, Any] = {"genes": [], "traits": [], "groups": group_sizes(study)}
+    if columns.traits.shape[1]:
+        study, expression = chosen_genes(study, listed, panel)
+        study, found["traits"] = _regress(study, expression, columns, separate, progress, tables)
+        strong = tables["associations.csv"].query(f"trait_q < {ALPHA}").sort_values("trait_p", kind="stable")
+        found["genes"] = strong["gene"].unique().tolist()
+    found["signature"] = locked and _signature_record(locked, tables)
+
+    settings = {
+        "trait": list(columns.traits),
+        "covariates": list(columns.covariates),
+        "categorical": as_labels(categorical),
+        "describe": as_labels(describe),
+        "separate": separate,
+        "signature": inputs[0].path if inputs else None,
+        "scaling": scaling,
+        "genes": listed and listed.source,
+    }
+    inputs += listed.inputs if listed else ()
+    summary = make_summary("associate", study, found, settings, "CPU", inputs)
+    summary["versions"]["statsmodels"] = version("statsmodels")
+    result = AssociateResult(summary, tables)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def _check_options(trait: Names, signature: object, scaling: str | None, **for_traits: object) -> None:
+    if not trait and (given := [name for name, value in for_traits.items() if value not in (None, False)]):
+        raise InputError(f"--{given[0]} is for the regressions, so it needs --trait beside it.")
+    if scaling is not None:
+        check_choice("scaling", scaling, (FROZEN, COHORT))
+        if signature is None:
+            raise InputError("--scaling is for a signature's score, so it needs --signature beside it.")
+
+
+def _read_signature(
+    given: Signature | str | PathLike[str] | None, out: str | PathLike[str] | None
+) -> tuple[Signature | None, list[InputFile]]:
+    if given is None:
+        return None, []
+    signature = given if isinstance(given, Signature) else read_signature(given)
+    if out is not None and holds_signature(Path(out), signature):
+        raise InputError(f"{out} holds the signature, which is an input, and is kept as it is. Choose another --out.")
+    return signature, [] if isinstance(given, Signature) else [input_file(signature_path(given))]
+
+
+def _checked(study: Study) -> Study:
+    """The samples to use, none of which may count twice unnoticed."""
+    if study.case and (unused := int((study.y == NO_CLASS).sum())):
+        if unused == len(study):
+            raise InputError(
+                f"{study.cohorts[0].source}: no sample is a case or a control. The labels are "
+                f"{describe_labels(study)}. Choose from these, or leave out --case."
+            )
+        note = f"Left out {counted(unused, 'sample')} of neither class. Without --case, all are used."
+        study = study.take(study.y != NO_CLASS).remarking([note])
+    check_no_repeats(study.with_shared_genes())
+    try:
+        check_no_hidden_pairs(study, study)
+    except InputError as error:
+        study = study.remarking(cautions=[f"The tests took all samples to be independent. {error}"])
+    return ignoring_side_tables(with_scale_caution(study), "associate")
+
+
+def _scored(study: Study, predicted: Result) -> tuple[Study, pd.Series]:
+    """The study with the classes that ``predict`` took, and its samples' scores."""
+    summary, table = predicted.summary, predicted.tables["predictions.csv"]
+    classed = with_classes(study, tuple(summary["study"]["case"]), tuple(summary["study"]["control"]))
+    study = classed if (classed.y != NO_CLASS).any() else study
+    cautions = [text for text in summary["cautions"] if text not in study.cautions]
+    rows = study.samples[["cohort", "sample"]].merge(table, "left", ["cohort", "sample"])
+    # predict gives no call to a sample that lacks over a third of the genes. Its score is mostly training means.
+    lacking = rows["sample"][rows["call"] == ""]
+    notes = [f"No score for {listing(lacking)}: over a third of the signature's genes are missing."] * (
+        len(lacking) > 0
+    )
+    if not any(cohort.has_both_classes for cohort in study.cohorts):
+        notes.append(
+            "No cohort has both cases and controls, so neither the score nor a gene was compared between them."
+        )
+    return study.remarking(notes, cautions), rows["score"].mask(rows["call"] == "")
+
+
+def _read_columns(
+    study: Study, trait: Names, covariates: Names, describe: Names, categorical: Names
+) -> tuple[Study, _Columns]:
+    traits, adjusters, others = (
+        read_columns(study, names, option, categorical=categorical, with_label=True)
+        for option, names in (("trait", trait), ("covariates", covariates), ("describe", describe))
+    )
+    if trait and not traits.shape[1]:
+        raise InputError("--trait names no column. Give a column of the sample sheet, or several with commas.")
+    if both := [name for name in traits.columns if name in adjusters.columns]:
+        raise InputError(f"{sheet_source(study)}: {listing(both)} is in both --trait and --covariates. Keep it in one.")
+    named = pd.concat([traits, adjusters, others], axis=1)
+    described, notes = named.loc[:, ~named.columns.duplicated()], []
+    if not named.shape[1]:
+        described, unfit = usable_columns(study, categorical)
+        notes += [f"Not in the cohort table: {listing(unfit, 20)}. --describe says why, or adds one."] * bool(unfit)
+    samples = study.samples[(study.y == CASE) | (study.y == CONTROL)].drop_duplicates(["cohort", "patient", "y"])
+    if paired := int(samples.duplicated(["cohort", "patient"]).sum()):
+        notes.append(
+            f"Both classes hold samples of {counted(paired, 'patient')}. The cohort table and the test of a score "
+            "count them in each, as if they were different people. --trait with the label column pairs them."
+        )
+    return study.remarking(notes), _Columns(traits, adjusters, described)
+
+
+def _regress(
+    study: Study, expression: pd.DataFrame, columns: _Columns, separate: bool, progress: bool, tables: Tables
+) -> tuple[Study, list[dict[str, Any]]]:
+    """Adds to ``tables``. Returns the study with more remarks, and a record for each trait."""
+    plan, covariates = (
+        plan_models(study, columns.traits, columns.covariates, separate),
+        list(columns.covariates.columns),
+    )
+    with progress_bar("Regressing", len(plan.models), progress) as advance:
+        found = regress(plan.models, expression, covariates, advance)
+    tables |= {"associations.csv": found.effects, "strata.csv": found.strata, "vif.csv": plan.inflation}
+    tables["adjusted.csv"] = found.points
+    if "scores.csv" in tables:
+        score = regress(plan.models, tables["scores.csv"][[SCORE]], covariates, lambda _: None)
+        for name, table in (("associations", score.effects), ("strata", score.strata), ("adjusted", score.points)):
+            unwanted = ["gene", "q", "trait_q", "interaction_q"]
+            tables[f"score_{name}.csv"] = table.drop(columns=unwanted, errors="ignore")
+    return study.remarking([*plan.notes, *found.notes], plan.cautions), found.records
+
+
+def _signature_record(signature: Signature, tables: Tables) -> dict[str, Any]:
+    ways = tables["directions.csv"]
+    return {
+        "genes": signature.genes,
+        "between_classes": tables["score_tests.csv"].to_dict("records"),
+        "directions": {"tested": ways["agrees"].count(), "agree": ways["agrees"].sum()},
+        "traits": tables["score_associations.csv"].to_dict("records") if "score_associations.csv" in tables else [],
+    }

@@ -1,0 +1,253 @@
+"""The report of ``associate``."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.clinical.cohort_table import SIMULATED
+from genesift.engine.genes.differential import ALPHA
+from genesift.engine.names import counted
+from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+
+GENES_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN = 10, 3, 12
+Tables = Mapping[str, pd.DataFrame]
+
+
+def associate_report(summary: dict[str, Any], tables: Tables) -> list[Block]:
+    traits, signature = summary["traits"], summary["signature"]
+    answers = [*(_score_answers(summary) if signature else ()), *(_trait_answer(record, tables) for record in traits)]
+    subject = "The signature" if signature else "Genes" if traits else "The patients"
+    return [
+        Heading(f"{subject} against {_joined(record['trait'] for record in traits)}" if traits else subject),
+        *(Paragraph(text, "headline") for text in answers or [_table_answer(summary, tables["cohort_table.csv"])]),
+        *cautions(summary),
+        *(_score_section(summary, tables) if signature else ()),
+        *(block for record in traits for block in _trait_section(record, tables)),
+        *(_inflation_section(tables["vif.csv"]) if traits else ()),
+        *_cohort_sections(summary["groups"], tables["cohort_table.csv"]),
+        *input_notes(summary),
+    ]
+
+
+def _joined(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _figure(value: float | None, form: str = ".3g") -> str:
+    if value is None or np.isnan(value):
+        return "–"
+    return f"{value:{form.partition('.')[0]},.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:{form}}"
+
+
+def _p(value: float | None) -> str:
+    return "< 1e-300" if value == 0 else _figure(value, ".2g")
+
+
+def _p_is(value: float | None, name: str = "p") -> str:
+    return f"{name} {'' if value == 0 else '= '}{_p(value)}"
+
+
+def _estimate(row: Mapping[Any, Any]) -> list[str]:
+    ends = "–" if pd.isna(row["low"]) else f"{_figure(row['low'])} to {_figure(row['high'])}"
+    return [_figure(row["coefficient"], "+.3g"), ends, _p(row["p"])]
+
+
+def _adjustment(record: dict[str, Any]) -> str:
+    names = [*record["adjusted_for"], *["cohort"] * (record["cohorts"] > 1)]
+    return f"adjusted for {_joined(names)}" if names else "unadjusted"
+
+
+def _trait_answer(record: dict[str, Any], tables: Tables) -> str:
+    lead = f"{record['trait']}, {_adjustment(record)}:"
+    if not record["tested"]:
+        return f"{lead} no gene could be tested."
+    best = _of(tables["associations.csv"], record).iloc[0]
+    way = "" if record["reference"] else f", which {'rises' if best['coefficient'] > 0 else 'falls'} with it"
+    return (
+        f"{lead} {record['q_under_005']:,} of {counted(record['tested'], 'gene')} are associated at q < {ALPHA}, in "
+        f"{counted(record['samples'], 'sample')}. The strongest is {best['gene']}{way} ({_p_is(best['trait_q'], 'q')})."
+    )
+
+
+def _score_answers(summary: dict[str, Any]) -> list[str]:
+    signature, answers = summary["signature"], []
+    if tests := signature["between_classes"]:
+        (case, control), first, ways = class_names(summary["study"]), tests[0], signature["directions"]
+        if len(tests) == 1:
+            way = "higher" if first["case_mean"] > first["control_mean"] else "lower"
+            verdict = f"{first['test']}, {_p_is(first['p'])}"
+            lead = (
+                f"is {way} in {case} than in" if first["p"] < ALPHA else f"does not clearly differ between {case} and"
+            )
+            answers.append(f"The score {lead} {control} ({verdict}).")
+        else:
+            higher = sum(test["p"] < ALPHA and test["case_mean"] > test["control_mean"] for test in tests)
+            answers.append(
+                f"The score is higher in {case} than in {control}, at p < {ALPHA}, in {higher} of {len(tests)} cohorts."
+            )
+        answers[0] += f" Its genes keep their training direction in {ways['agree']:,} of {ways['tested']:,} tests."
+    for record in summary["traits"]:
+        row = next(row for row in signature["traits"] if row["trait"] == record["trait"])
+        if row["trait_p"] is None:
+            answers.append(f"The score could not be regressed on {record['trait']}: {row['untested']}.")
+            continue
+        way = "differs by" if record["reference"] else "rises with" if row["coefficient"] > 0 else "falls with"
+        way = way if row["trait_p"] < ALPHA else "shows no clear link with"
+        answers.append(f"The score {way} {record['trait']} ({_p_is(row['trait_p'])}, {_adjustment(record)}).")
+    return answers
+
+
+def _table_answer(summary: dict[str, Any], table: pd.DataFrame) -> str:
+    study, tested = summary["study"], table.dropna(subset="p")
+    lead = f"{counted(study['samples'], 'sample')} in {counted(len(study['cohorts']), 'cohort')}."
+    if tested.empty:
+        return f"{lead} Nothing was compared. --trait regresses the genes on a column of the sample sheet."
+    unlike = tested["variable"][tested["p"] < ALPHA].unique()
+    where = " in at least one cohort" if len(study["cohorts"]) > 1 else ""
+    which = _joined(unlike) if len(unlike) else f"none of {counted(tested['variable'].nunique(), 'column')}"
+    return f"{lead} At p < {ALPHA}{where}, the groups differ in {which}."
+
+
+def _of(table: pd.DataFrame, record: dict[str, Any]) -> pd.DataFrame:
+    return table[table["trait"] == str(record["trait"])]
+
+
+def _score_section(summary: dict[str, Any], tables: Tables) -> list[Block]:
+    signature = summary["signature"]
+    blocks: list[Block] = []
+    if signature["between_classes"]:
+        rows = [
+            [
+                test["cohort"],
+                *(_mean(test[f"{name}_mean"], test[f"{name}_sd"]) for name in ("case", "control")),
+                test["test"],
+                _p(test["p"]),
+            ]
+            for test in signature["between_classes"]
+        ]
+        blocks += long_table(["Mean score ± SD", *class_names(summary["study"]), "Test", "p"], rows, "score_tests.csv")
+    if signature["traits"]:
+        rows = [[row["term"], *_estimate(row), f"{row['n']:,}"] for row in signature["traits"]]
+        blocks += long_table(["Score against", "Coefficient", "95% interval", "p", "n"], rows, "score_associations.csv")
+        blocks += _strata_table(tables["score_strata.csv"].assign(gene="score"), "score_strata.csv")
+    return [*([Heading("The score"), *blocks] if blocks else []), *_direction_section(tables["directions.csv"])]
+
+
+def _direction_section(table: pd.DataFrame) -> list[Block]:
+    if table.empty:
+        return []
+    rows = [
+        [
+            str(gene),
+            own["training_direction"].iloc[0],
+            f"{own['agrees'].sum()} of {own['agrees'].count()}",
+            *(str((own["agrees"].isin([agrees]) & (own["p"] < ALPHA)).sum()) for agrees in (True, False)),
+        ]
+        for gene, own in table.groupby("gene")
+    ]
+    titles = ["Gene", "In training", "Cohorts alike", f"Alike, p < {ALPHA}", f"Opposite, p < {ALPHA}"]
+    return [Heading("Each gene's direction in cases"), *long_table(titles, rows, "directions.csv")]
+
+
+def _trait_section(record: dict[str, Any], tables: Tables) -> list[Block]:
+    table = _of(tables["associations.csv"], record).dropna(subset="p")
+    shown = table[table["gene"].isin(table["gene"].unique()[:GENES_SHOWN])].to_dict("records")
+    names = [f"{row['gene']}, {row['term']}" if record["reference"] else row["gene"] for row in shown]
+    rows = [[name, *_estimate(row), _p(row["q"]), f"{row['n']:,}"] for name, row in zip(names, shown, strict=True)]
+    unit = f"against {record['reference']}" if record["reference"] else f"for each unit of {record['trait']}"
+    untested = ", ".join(f"{count:,} {reason}" for reason, count in record["untested"].items())
+    text = (
+        f"{record['p_under_005']:,} of {counted(record['tested'], 'gene')} have p < {ALPHA}, where chance would give "
+        f"{ALPHA * record['tested']:,.1f}. A coefficient is the change in expression {unit}."
+    )
+    titles = ["Strongest", "Coefficient", "95% interval", "p", "q", "n"]
+    return [
+        Heading(f"Genes against {record['trait']}"),
+        Paragraph(f"{text} Not tested: {untested}." if untested else text),
+        *(long_table(titles, rows, "associations.csv") if rows else ()),
+        *_modifier_blocks(record, _of(tables["strata.csv"], record)),
+    ]
+
+
+def _modifier_blocks(record: dict[str, Any], strata: pd.DataFrame) -> list[Block]:
+    counts = [
+        f"{entry['modifier']} in {counted(entry['modified'], 'gene')} ({entry['q_under_005']:,} at q < {ALPHA})"
+        for entry in record["modifiers"]
+        if entry["tested"]
+    ]
+    if not counts:
+        return []
+    text = (
+        f"The effect is modified by {_joined(counts)}. Chance alone would give each up to "
+        f"{ALPHA * record['tested']:,.1f}. strata.csv has the fits by stratum."
+    )
+    strongest = strata.sort_values("interaction_p", kind="stable")[["gene", "modifier"]].drop_duplicates()
+    return [Paragraph(text), *_strata_table(strongest[:MODIFIED_SHOWN].merge(strata), "strata.csv")]
+
+
+def _strata_table(strata: pd.DataFrame, file: str) -> list[Block]:
+    rows = [
+        [f"{row['gene']} on {row['term']}", f"{row['modifier']}: {row['stratum']}", *_estimate(row), f"{row['n']:,}"]
+        for row in strata.to_dict("records")
+    ]
+    return long_table(["Most modified", "Stratum", "Coefficient", "95% interval", "p", "n"], rows, file) if rows else []
+
+
+def _inflation_section(table: pd.DataFrame) -> list[Block]:
+    if table.groupby("model").size().max() < 2:
+        return []
+    models = table["model"].unique()
+    wide = table.pivot_table("vif", "variable", "model", "first", sort=False).reindex(columns=models)
+    wide = wide.loc[:, ~wide.round(6).T.duplicated()]
+    rows = [[str(name), *(_figure(vif, ".2f") for vif in own)] for name, own in wide.iterrows()]
+    return [
+        Heading("Overlap among the terms"),
+        Paragraph("Variance inflation factors in each model. 1 means that the other terms say nothing about this one."),
+        *long_table(["VIF", *wide.columns], rows, "vif.csv"),
+    ]
+
+
+def _mean(mean: float | None, sd: float | None) -> str:
+    return _figure(mean) if sd is None or np.isnan(sd) else f"{_figure(mean)} ± {_figure(sd)}"
+
+
+def _cohort_sections(groups: list[dict[str, Any]], table: pd.DataFrame) -> list[Block]:
+    cohorts = list(dict.fromkeys(group["cohort"] for group in groups))
+    blocks: list[Block] = [Heading("Cohort table")]
+    for cohort in cohorts[:COHORTS_SHOWN]:
+        sizes = {group["group"]: f"{group['patients']:,}" for group in groups if group["cohort"] == cohort}
+        rows = [["Patients", *sizes.values(), ""]]
+        for _, own in table[table["cohort"] == cohort].groupby("variable", sort=False):
+            rows += _variable_rows(own)
+        width = None if len(sizes) > 1 else -1
+        blocks += long_table([cohort, *sizes, "p"][:width], [row[:width] for row in rows], "cohort_table.csv")
+    text = "Numbers are mean ± SD, and categories are counts."
+    if table["p"].count():
+        text += " p is from a t-test (ANOVA for over two groups) or from Fisher's exact test."
+    if (table["test"] == SIMULATED).any():
+        text += " ≈ marks a table too large for the exact test, whose p was simulated."
+    if len(cohorts) > COHORTS_SHOWN:
+        text += f" cohort_table.csv has {counted(len(cohorts) - COHORTS_SHOWN, 'more cohort')}."
+    return [*blocks, Paragraph(text)] if len(table) else blocks
+
+
+def _variable_rows(own: pd.DataFrame) -> list[list[str]]:
+    first, groups = own.iloc[0], own.drop_duplicates("group")
+    name, p = first["variable"], f"{'≈ ' if first['test'] == SIMULATED else ''}{_p(first['p'])}"
+    if pd.isna(first["level"]):
+        rows = [[name, *map(_mean, own["mean"], own["sd"]), p]]
+    else:
+        rows = [
+            [f"{name}: {level}", *map(_share, cells["count"], cells["percent"]), "" if k else p]
+            for k, (level, cells) in enumerate(own.groupby("level", sort=False))
+        ]
+    missing = [f"{name}: missing", *(f"{count:,}" for count in groups["missing"]), ""]
+    return [*rows, missing] if groups["missing"].any() else rows
+
+
+def _share(count: float, percent: float) -> str:
+    return "–" if np.isnan(percent) else f"{count:,.0f} ({percent:.0f}%)"
