@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table, without_plots
 
 _STYLES = {"plain": "", "headline": "bold", "caution": "yellow"}
 _WIDEST = 110
@@ -22,10 +22,12 @@ def _text(text: str, style: str = "") -> Text:
 def show(blocks: Iterable[Block]) -> None:
     console = Console(highlight=False)
     width = min(console.width, _WIDEST)
-    for block in blocks:
+    for block in without_plots(blocks):
         if isinstance(block, Heading):
             console.print()
             console.print(_text(block.text, "bold underline"), width=width)
+        elif isinstance(block, Paragraph) and block.style == "command":
+            console.print(_text(block.text), soft_wrap=True)
         elif isinstance(block, Paragraph):
             console.print(_text(block.text, _STYLES[block.style]), width=width)
         elif isinstance(block, Table):

@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 from genesift import DeviceError
+from genesift.engine.results.drawing import SWITCH
 from genesift.kernels.devices.selection import select_device
 from tests.datasets import data_folder
 
@@ -9,7 +12,13 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail the GPU tests where they would be skipped")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "figures: saved results get their figures, which other tests skip for speed")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    os.environ[SWITCH] = "1" if item.get_closest_marker("figures") else "0"
     if item.get_closest_marker("gpu"):
         try:
             select_device("cuda")

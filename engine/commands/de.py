@@ -26,7 +26,7 @@ from genesift.engine.genes.differential import (
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.de import de_report
+from genesift.engine.reports.de import de_methods, de_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.repeats import check_no_repeats
@@ -47,7 +47,10 @@ class DeResult(Result):
         return self.tables["genes.csv"]
 
     def report(self) -> list[Block]:
-        return de_report(self.summary, self.consensus)
+        return de_report(self.summary, self.consensus, self.tests)
+
+    def _methods(self) -> list[str]:
+        return de_methods(self.summary)
 
 
 def de(

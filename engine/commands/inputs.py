@@ -10,7 +10,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
-from genesift.engine.readers.sources import Paths, read_study
+from genesift.engine.readers.sources import Paths, as_given, read_study
 from genesift.engine.results.folder import check_folder
 from genesift.engine.studies.assembly import make_study
 from genesift.engine.studies.frames import Annotated, Frames
@@ -55,7 +55,7 @@ def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: C
         return read_study(cast(Paths, data), known_genes=known_genes, progress=progress, **reading)
     if given := [name for name, value in reading.items() if value is not None]:
         raise InputError(f"A Study has been read already. Pass {listing(given)} to read_study or make_study instead.")
-    return data
+    return as_given(data)
 
 
 def as_training(data: Data, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:

@@ -17,10 +17,9 @@ from genesift.engine.arrays.rma import rma
 from genesift.engine.commands.inputs import check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted
-from genesift.engine.readers.sources import OnePath, Paths, input_file
+from genesift.engine.readers.sources import OnePath, Paths, as_paths, as_setting, input_file
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.box_plots import box_plots
-from genesift.engine.reports.normalize import normalize_report
+from genesift.engine.reports.normalize import normalize_methods, normalize_report
 from genesift.engine.results.result import Result, provenance
 from genesift.engine.spreadsheets import guarded
 from genesift.kernels.devices.cpu import CpuDevice
@@ -38,8 +37,6 @@ class NormalizeResult(Result):
 
     expression: pd.DataFrame
     """Samples × probe sets or probes, in log2."""
-    box_plots: str
-    """As SVG."""
 
     @property
     def arrays(self) -> pd.DataFrame:
@@ -52,10 +49,13 @@ class NormalizeResult(Result):
         return self.tables["boxplots.csv"]
 
     def report(self) -> list[Block]:
-        return normalize_report(self.summary, self.box_plots)
+        return normalize_report(self.summary, self.boxes)
+
+    def _methods(self) -> list[str]:
+        return normalize_methods(self.summary)
 
     def _other_files(self) -> dict[str, str]:
-        return {"expression.csv": _expression_csv(self.expression), "boxplots.svg": self.box_plots}
+        return {"expression.csv": _expression_csv(self.expression)}
 
 
 def normalize(
@@ -80,6 +80,7 @@ def normalize(
         progress: Show a progress bar in a terminal or a notebook.
     """
     check_out(out, overwrite)
+    data = as_paths(data)
     files = find_files(data)
     maker = maker_of(files)
     arrays = _open_arrays(maker, files, cdf, chip, channel)
@@ -97,16 +98,19 @@ def normalize(
         "features": len(features),
         "cautions": [*arrays.cautions, *_size_cautions(arrays), *odd_array_cautions(boxes)],
         "notes": arrays.notes,
-        "settings": {"chip": chip, "channel": channel},
+        "settings": {
+            "data": as_setting(data),
+            "cdf": as_setting(cdf)[0] if cdf else None,
+            "chip": chip,
+            "channel": channel,
+        },
         "device": device.description,
         **provenance(map(input_file, [*files, Path(cdf)] if cdf else files), ("numpy", "scipy", "pyarrow")),
     }
     fits = pd.DataFrame(backgrounds, columns=["background_mean", "background_sd", "signal_mean"])
     sources = pd.DataFrame({"sample": arrays.samples, "file": [path.name for path in arrays.files]}, dtype=object)
     expression = pd.DataFrame(values, pd.Index(arrays.samples, name="sample"), features.rename("probe"), copy=False)
-    result = NormalizeResult(
-        summary, {"arrays.csv": sources.join(fits), "boxplots.csv": boxes}, expression, box_plots(boxes)
-    )
+    result = NormalizeResult(summary, {"arrays.csv": sources.join(fits), "boxplots.csv": boxes}, expression)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result

@@ -14,7 +14,7 @@ from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.regular import without_numba
-from genesift.engine.readers.sources import input_file
+from genesift.engine.readers.sources import as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
 from genesift.engine.results.result import Result, make_summary
@@ -112,6 +112,10 @@ def predict(
             refitted[["cohort", "sample", "score"]], "left", ["cohort", "sample"], suffixes=("", "_refitted")
         )
     settings = {"strategy": signature.strategy, "scaling": scaling, "mixed": mixed, "refit": refit, "seed": seed}
+    settings |= {"signature": as_setting(inputs[0].path)[0] if inputs else None}
+    settings |= {
+        name: as_labels(labels) for name, labels in (("case", case), ("control", control)) if labels is not None
+    }
     summary = make_summary("predict", study, found, settings, "CPU", inputs)
     result = PredictResult(summary, {"predictions.csv": as_written(table, study)})
     if out is not None:

@@ -7,6 +7,7 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakSet
 
 import pandas as pd
 
@@ -37,6 +38,10 @@ Paths: TypeAlias = OnePath | Iterable[OnePath]
 
 PROBE_MAP_NAMES = ("probe_to_gene", "probe_map")
 """What the probe map may be called in the methylation folder."""
+IN_MEMORY = "(in memory)"
+"""Stands in the settings for an argument that was not given as files."""
+
+_as_read: WeakSet[Study] = WeakSet()
 
 
 class _SideSources(NamedTuple):
@@ -99,11 +104,12 @@ def read_study(
             use them in every fold. By default they are left out, as they may be held-out patients by another name.
         progress: Show a progress bar in a terminal or a notebook.
     """
-    sources = find_sources([path for paths in data for path in as_paths(paths)], as_paths(samples))
+    paths, sheets, edges = [path for each in data for path in as_paths(each)], as_paths(samples), as_paths(network)
+    sources = find_sources(paths, sheets)
     asked = Columns(label, cohort, patient, patient_pattern, scale)._asdict() | {"platform": as_paths(platform) or None}
     asked |= {"case": as_labels(case) or None, "control": as_labels(control) or None}
     whole = _for_whole_study(sources, {name: value for name, value in asked.items() if value is not None})
-    side = _find_side(methylation, probe_map, mirna, mirna_targets, as_paths(network), time_course)
+    side = _find_side(methylation, probe_map, mirna, mirna_targets, edges, time_course)
     given, platform_in = [], cache(read_platform)
     with progress_bar("Reading", len(sources) + any(side), progress) as advance:
         for name, source in zip(cohort_names(sources), sources, strict=True):
@@ -114,7 +120,27 @@ def read_study(
     folders = [*sources, *filter(None, (side.methylation, side.mirna, side.time_course))]
     files = {*(path for source in folders for path in source.files), side.probe_map, side.mirna_targets, *side.network}
     files |= {path for source in sources for path in _platform_files(whole | dict(source.own)) or ()}
-    return replace(study, inputs=tuple(map(input_file, sorted(filter(None, files)))))
+    lists = {"data": paths, "samples": sheets, "platform": _platform_files(asked), "network": edges}
+    singles = {"methylation": methylation, "probe_map": probe_map, "mirna": mirna, "mirna_targets": mirna_targets}
+    named: dict[str, Any] = {name: [NO_PLATFORM] if each is None else as_setting(each) for name, each in lists.items()}
+    named |= {name: as_setting(path)[0] for name, path in (singles | {"time_course": time_course}).items() if path}
+    named |= {name: asked[name] for name in ("case", "control")}
+    settings = (*study.settings, *((name, value) for name, value in named.items() if value))
+    study = replace(study, inputs=tuple(map(input_file, sorted(filter(None, files)))), settings=settings)
+    _as_read.add(study)
+    return study
+
+
+def as_setting(paths: Paths) -> list[str]:
+    """Paths as a summary records them, so that its command runs from any folder."""
+    return [str(path.absolute()) for path in as_paths(paths)]
+
+
+def as_given(study: Study) -> Study:
+    """A study that a user hands in. If it was changed after it was read, its files no longer stand for it."""
+    if study in _as_read or "data" not in dict(study.settings):
+        return study
+    return replace(study, settings=tuple((dict(study.settings) | {"data": IN_MEMORY}).items()))
 
 
 def input_file(path: Path) -> InputFile:

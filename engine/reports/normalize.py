@@ -2,17 +2,15 @@
 
 from typing import Any
 
+import pandas as pd
+
 from genesift.engine.names import counted, listing
-from genesift.engine.reports.blocks import Block, Figure, Heading, Paragraph
+from genesift.engine.plots.arrays import box_plots
+from genesift.engine.reports.blocks import Block, Heading, Paragraph
 from genesift.engine.reports.sections import cautions, input_notes
 
-_CAPTION = (
-    "Each array's quartiles and median, with whiskers of up to 1.5 boxes. Normalisation makes the middle panel even, "
-    "so a poor array shows on the right, as a long box or one away from 0. The numbers are in boxplots.csv."
-)
 
-
-def normalize_report(summary: dict[str, Any], box_plots: str) -> list[Block]:
+def normalize_report(summary: dict[str, Any], boxes: pd.DataFrame) -> list[Block]:
     samples, polished = summary["samples"], "median polish" in summary["steps"]
     return [
         Heading(f"Normalised {summary['maker']} arrays"),
@@ -21,9 +19,9 @@ def normalize_report(summary: dict[str, Any], box_plots: str) -> list[Block]:
             f"on {counted(len(samples), 'array')}.",
             "headline",
         ),
-        Paragraph(f"Steps: {', '.join(summary['steps'])}. The box plots are in report.html and boxplots.svg."),
-        Figure(box_plots, _CAPTION),
+        Paragraph(f"Steps: {', '.join(summary['steps'])}. The box plots are in report.html."),
         *cautions(summary),
+        box_plots(boxes),
         *input_notes(summary),
         Heading("Next"),
         Paragraph(
@@ -31,4 +29,15 @@ def normalize_report(summary: dict[str, Any], box_plots: str) -> list[Block]:
             "arrays.csv) and label. Then run: genesift find FOLDER --case LABEL. Add --platform FILE to turn the "
             "probes into genes."
         ),
+    ]
+
+
+def normalize_methods(summary: dict[str, Any]) -> list[str]:
+    channel, polished = summary["settings"]["channel"], "median polish" in summary["steps"]
+    return [
+        f"Raw intensities of {counted(len(summary['samples']), summary['maker'] + ' array')}"
+        f"{f' ({channel} channel)' if channel else ''} were corrected for background with RMA's model of normal noise "
+        "and exponential signal, quantile normalised, and put on a log2 scale.",
+        *["The probes of each probe set were summarised by median polish."] * polished,
+        f"That gave {counted(summary['features'], 'probe set' if polished else 'probe')}.",
     ]

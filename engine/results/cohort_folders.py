@@ -14,7 +14,7 @@ import pyarrow.csv
 from genesift.engine.names import column_key, folded
 from genesift.engine.readers.study_file import STUDY_FILE
 from genesift.engine.results.folder import Content
-from genesift.engine.results.result import as_csv
+from genesift.engine.results.texts import as_csv
 from genesift.engine.spreadsheets import guarded
 from genesift.engine.studies.gene_ids import OTHER_FEATURES
 from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, patient_column

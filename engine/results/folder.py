@@ -11,8 +11,8 @@ from typing import TypeAlias
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 
-SUMMARY = "summary.json"
-COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", "report.html")
+SUMMARY, PAGE, FIGURES = "summary.json", "report.html", "figures"
+COMMON_FILES = (SUMMARY, "signature.json", "genes.csv", "predictions.csv", PAGE)
 
 Content: TypeAlias = str | Callable[[Path], None]
 """A file's text, or a function that writes a file too large to hold as text."""
@@ -44,23 +44,44 @@ def write_folder(
 
     ``studies`` names subfolders of cohort folders. The last run's cohorts there are removed with its other files.
     """
-    read = {path.resolve() for path in inputs}
     staging = _stage(out, files)
     earlier, cohorts = _earlier_files(out), [name for study in studies for name in _cohort_files(out, study)]
-    stale = [name for name in earlier if name not in files and (Path(name).name == name or name in cohorts)]
+    nested = {*cohorts, *_figure_files(out)}
+    stale = [name for name in earlier if name not in files and (Path(name).name == name or name in nested)]
     written = {Path(name).parts[0] for name in files}
     if strays := [name for name in cohorts if name not in (*files, *stale) and Path(name).parts[0] in written]:
         raise InputError(
             f"{out} holds {listing(strays)}, which would be read together with the new cohorts. Move them away, or "
             f"choose another --out. The new results are in {staging}."
         )
-    taken = [name for name in (*files, *stale) if (out / name).exists()]
+    _check_free(out, (*files, *stale), overwrite, inputs, staging)
+    _move_in(staging, out, files, (SUMMARY, *stale))
+    for folder in (folder for name in stale for folder in Path(name).parents[:-1]):
+        with suppress(OSError):
+            (out / folder).rmdir()
+
+
+def add_files(
+    out: Path, new: Mapping[str, Content], revised: Mapping[str, Content], overwrite: bool, inputs: Iterable[Path]
+) -> None:
+    """Add to a folder that was just written, and replace its ``revised`` files. It is complete throughout."""
+    staging = _stage(out, {**new, **revised})
+    _check_free(out, new, overwrite, inputs, staging)
+    _move_in(staging, out, [*new, *revised], ())
+
+
+def _check_free(out: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path], staging: Path) -> None:
+    read = {path.resolve() for path in inputs}
+    taken = [name for name in names if (out / name).exists()]
     blocked = [name for name in taken if (out / name).resolve() in read or (out / name).is_dir()]
     if blocked or (taken and not overwrite):
         reason = "which is an input or a folder" if blocked else "and --overwrite was not given"
         raise InputError(f"{out} holds {listing(blocked or taken)}, {reason}. The new results are in {staging}.")
+
+
+def _move_in(staging: Path, out: Path, files: Iterable[str], removed: Iterable[str]) -> None:
     try:
-        for name in (SUMMARY, *stale):
+        for name in removed:
             (out / name).unlink(missing_ok=True)
         for name in sorted(files, key=lambda name: name == SUMMARY):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -68,9 +89,6 @@ def write_folder(
     except OSError as error:
         raise InputError(f"{error.filename} cannot be replaced ({error.strerror}). The rest is in {staging}.") from None
     shutil.rmtree(staging)
-    for folder in (folder for name in stale for folder in Path(name).parents[:-1]):
-        with suppress(OSError):
-            (out / folder).rmdir()
 
 
 def _stage(out: Path, files: Mapping[str, Content]) -> Path:
@@ -102,6 +120,10 @@ def _stage(out: Path, files: Mapping[str, Content]) -> Path:
 def _cohort_files(out: Path, study: str) -> list[str]:
     patterns = ("expression.*", "*/expression.*", "*/samples.*", "study.toml")
     return sorted(path.relative_to(out).as_posix() for pattern in patterns for path in (out / study).glob(pattern))
+
+
+def _figure_files(out: Path) -> list[str]:
+    return [f"{FIGURES}/{path.name}" for path in (out / FIGURES).glob("*") if path.suffix in (".svg", ".csv")]
 
 
 def _earlier_files(out: Path) -> list[str]:

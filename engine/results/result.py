@@ -1,25 +1,37 @@
 """What every command returns: a summary, tables, and the means to show and save them."""
 
-import json
 import math
 import platform
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 import genesift
-from genesift.engine.reports.blocks import Block, as_html
-from genesift.engine.results.folder import SUMMARY, Content, write_folder
-from genesift.engine.spreadsheets import guarded
+from genesift.engine.errors import InputError
+from genesift.engine.names import listing, quoted
+from genesift.engine.plots.plot import Plot
+from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.methods import software_sentence, study_sentence
+from genesift.engine.reports.page import as_notebook_html
+from genesift.engine.reports.repeat import call_of, repeat_blocks
+from genesift.engine.results.drawing import figures_wanted
+from genesift.engine.results.folder import Content
+from genesift.engine.results.saving import save_result
+from genesift.engine.results.texts import as_csv
+from genesift.engine.results.texts import as_json as as_json
 from genesift.engine.studies.study import CASE, InputFile, Study
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOT_METHOD = "plot_"
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pyarrow")
 
 
@@ -38,31 +50,59 @@ class Result(ABC):
 
     @abstractmethod
     def report(self) -> list[Block]:
-        """The result in words and small tables."""
+        """The result in words, small tables and plots, the answer first."""
+
+    def methods(self) -> str:
+        """A paragraph for a paper's methods, written from the settings of this run."""
+        return " ".join([*self._methods(), software_sentence(self.summary)])
+
+    def _methods(self) -> list[str]:
+        """Each command's own sentences."""
+        return [study_sentence(self.summary["study"])]
 
     def _other_files(self) -> Mapping[str, Content]:
         return {}
 
-    def save(self, out: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the result files into a folder. Those of an earlier run are replaced only with ``overwrite``."""
-        command = self.summary["command"]
-        files: dict[str, Content] = {name: as_csv(table) for name, table in self.tables.items()}
-        files |= self._other_files()
-        files["report.html"] = as_html(f"genesift {command}", self.report())
-        files[SUMMARY] = as_json(self.summary | {"files": sorted([*files, SUMMARY])})
-        inputs = (Path(file["path"]) for file in self.summary["inputs"])
-        write_folder(Path(out), files, overwrite, inputs, self._study_folders)
+    def _page(self) -> list[Block]:
+        repeat = repeat_blocks(call_of(self.summary))
+        return [*self.report(), Heading("Methods"), Paragraph(self.methods()), Heading("To repeat this run"), *repeat]
 
+    def save(self, out: str | PathLike[str], *, overwrite: bool = False, figures: bool | None = None) -> None:
+        """Write the result files into a folder. Those of an earlier run are replaced only with ``overwrite``.
 
-def as_csv(table: pd.DataFrame) -> str:
-    safe = table.rename(columns=guarded)
-    for name in safe.columns[[not pd.api.types.is_numeric_dtype(kind) for kind in safe.dtypes]]:
-        safe[name] = safe[name].map(guarded, na_action="ignore")
-    return safe.to_csv(index=False, float_format="%.12g", lineterminator="\n")
+        Figures are drawn once the rest is on disk. By default they are, unless ``GENESIFT_FIGURES`` is 0.
+        """
+        files = {name: as_csv(table) for name, table in self.tables.items()} | dict(self._other_files())
+        drawn = figures_wanted() if figures is None else figures
+        save_result(
+            Path(out), self.summary, files, self._page, overwrite=overwrite, figures=drawn, studies=self._study_folders
+        )
 
+    @property
+    def plots(self) -> dict[str, Plot]:
+        """The figures by name. Each has a ``title``, a ``caption`` and the ``table`` of its numbers."""
+        return {block.name: block for block in self.report() if isinstance(block, Plot)}
 
-def as_json(record: dict[str, Any]) -> str:
-    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+    def plot(self, name: str) -> "Figure":
+        """One of ``plots`` as a matplotlib figure. ``plot_volcano()`` is short for ``plot("volcano")``."""
+        if name not in (plots := self.plots):
+            raise InputError(f"This result has no figure {quoted(name)}. It has {listing(plots, len(plots))}.")
+        return plots[name].figure()
+
+    def __getattr__(self, name: str) -> Callable[[], "Figure"]:
+        if not name.startswith(_PLOT_METHOD):
+            # An attribute that is not there, or a property that failed: this raises what it raised.
+            return object.__getattribute__(self, name)  # type: ignore[no-any-return]
+        methods = {_PLOT_METHOD + plot.name: plot.figure for plot in self.plots.values()}
+        if name not in methods:
+            raise AttributeError(f"This result has no method {name}. It has {listing(methods, len(methods))}.")
+        return methods[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(_PLOT_METHOD + name for name in self.plots)]
+
+    def _repr_html_(self) -> str:
+        return as_notebook_html(self.report(), list(self.plots))
 
 
 def _plain(value: Any) -> Any:

@@ -15,7 +15,7 @@ from genesift import InputError
 from genesift.cli.app import app
 from genesift.engine.arrays import rma
 from genesift.engine.commands import normalize as command
-from genesift.engine.reports.box_plots import box_plots
+from genesift.engine.plots.arrays import box_plots
 from genesift.kernels.devices.cpu import CpuDevice
 from tests import raw_arrays as raw
 from tests.reference import affy
@@ -25,13 +25,6 @@ CHIP = raw.chip()
 CELLS = raw.intensities(CHIP.columns * CHIP.rows, 1)[0]
 TABLE = raw.intensities(affy.TABLE_PROBES, affy.TABLE_ARRAYS)
 PROBES = raw.probe_names(affy.TABLE_PROBES)
-
-
-@pytest.fixture(autouse=True)
-def _without_drawing(request, monkeypatch):
-    """Drawing takes most of a small run's time."""
-    if "drawn" not in request.node.name:
-        monkeypatch.setattr(command, "box_plots", lambda boxes: "<svg/>")
 
 
 @pytest.fixture
@@ -109,11 +102,12 @@ def test_boxes_mark_a_failed_array(tmp_path):
         assert_allclose(result.boxes[result.boxes["stage"] == stage].iloc[:, 2:], expected, atol=1e-12)
 
 
+@pytest.mark.figures
 def test_names_are_drawn_and_saved_as_text(tmp_path):
     samples = ["$\\oops{$", "<b>肺\x07", "=1+1"]
     result = genesift.normalize(write_illumina(tmp_path, samples=samples, probes=["@a,b", *PROBES[1:]]))
     result.save(tmp_path / "out")
-    svg = (tmp_path / "out" / "boxplots.svg").read_bytes()
+    svg = (tmp_path / "out" / "figures" / "boxplots.svg").read_bytes()
     assert {"$\\oops{$", "<b>肺?", "=1+1"} <= set(ElementTree.fromstring(svg).itertext())
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert base64.b64decode(re.search(r'base64,([^"]+)', page).group(1)) == svg
@@ -127,7 +121,7 @@ def test_names_are_drawn_and_saved_as_text(tmp_path):
 def test_many_arrays_are_numbered():
     rows = [(f"array{k}", stage, 1, 2, 3, 4, 5) for k in range(400) for stage in ("raw", "normalised", "relative")]
     columns = ["sample", "stage", *rma.Box._fields]
-    texts = set(ElementTree.fromstring(box_plots(pd.DataFrame(rows, columns=columns))).itertext())
+    texts = set(ElementTree.fromstring(box_plots(pd.DataFrame(rows, columns=columns)).figure().svg()).itertext())
     assert "400" in texts
     assert "array0" not in texts
 

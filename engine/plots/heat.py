@@ -1,0 +1,61 @@
+"""Heat maps, and the trees beside them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from genesift.engine.plots.marks import DENSE, Axes
+from genesift.engine.plots.style import DIVERGING, INK, PALE
+from genesift.kernels.arrays import Floats
+
+_SHARP_CELLS = 600
+"""Up to this many cells a side, each is a pixel of the picture. More are averaged."""
+
+
+def heat_map(axes: Axes, values: Floats, limit: float | None = None) -> Any:
+    """Rows from the top, red above 0 and blue below, grey where a value is missing. Returns the image."""
+    from matplotlib import colormaps
+
+    if limit is None:
+        known = np.abs(values[np.isfinite(values)])
+        limit = (float(np.quantile(known, 0.98)) if known.size else 0) or 1
+    axes.spines[:].set_visible(False)
+    return axes.imshow(
+        values,
+        colormaps[DIVERGING].with_extremes(bad=PALE),
+        vmin=-limit,
+        vmax=limit,
+        aspect="auto",
+        interpolation="none" if max(values.shape) <= _SHARP_CELLS else "antialiased",
+    )
+
+
+def colour_bar(axes: Axes, image: Any, title: str) -> None:
+    """To the right of these axes, and of one size whatever the figure's height."""
+    figure = axes.figure.figure
+    share = min(1, 2 / figure.get_figheight())
+    bar = figure.colorbar(image, ax=axes, label=title, shrink=share, aspect=16, pad=0.03)
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.locator_params(nbins=5)
+
+
+def dendrogram(axes: Axes, linkage: ArrayLike, order: ArrayLike, *, sideways: bool = False) -> None:
+    """A tree in SciPy's form, whose leaf ``order[k]`` lies at k. It stands on its leaves, or lies with them right."""
+    merges, leaves = np.asarray(linkage, float), np.asarray(order, int)
+    place, height = np.empty(2 * len(leaves) - 1), np.zeros(2 * len(leaves) - 1)
+    place[leaves], height[len(leaves) :] = np.arange(len(leaves)), merges[:, 2]
+    left, right = merges[:, :2].astype(int).T
+    for k, (a, b) in enumerate(zip(left, right, strict=True)):
+        place[len(leaves) + k] = (place[a] + place[b]) / 2
+    gap, top = np.full(len(merges), np.nan), merges[:, 2]
+    along = np.column_stack([place[left], place[left], place[right], place[right], gap]).ravel()
+    up = np.column_stack([height[left], top, top, height[right], gap]).ravel()
+    look = {"color": INK, "linewidth": 0.7 if len(leaves) <= 150 else 0.35, "rasterized": len(leaves) > DENSE}
+    highest = 1.03 * top.max(initial=0) or 1
+    if sideways:
+        axes.plot(up, along, **look)  # type: ignore[arg-type]
+        axes.set(xlim=(highest, 0), ylim=(len(leaves) - 0.5, -0.5), yticks=[])
+    else:
+        axes.plot(along, up, **look)  # type: ignore[arg-type]
+        axes.set(xlim=(-0.5, len(leaves) - 0.5), ylim=(0, highest), xticks=[])
