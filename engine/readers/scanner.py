@@ -1,7 +1,6 @@
 """Compiled conversion of rows of decimal numbers. Each result is the nearest float, or is left to the caller.
 
-The text ends in a line feed, at which every loop stops. This file alone holds the compiled code, so numba's cache
-notices any change.
+The text ends in a line feed, at which every loop stops.
 """
 
 import math
@@ -9,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+
+from genesift.kernels.devices.disk_cache import cached_on_disk
 
 IRREGULAR = -1
 _LF, _CR, _QUOTE, _PLUS, _MINUS, _POINT, _ZERO, _LOWER_E, _E, _N, _A = b'\n\r"+-.0eENA'
@@ -21,7 +22,7 @@ _Function = TypeVar("_Function")
 
 def _compiled(function: _Function) -> _Function:
     """Nothing here allocates, so arrays need no reference counts, which would cost more than the work."""
-    return cast(_Function, njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)(function))
+    return cast(_Function, njit(nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function))
 
 
 @_compiled
@@ -83,6 +84,7 @@ def _number(text: Any, start: int) -> tuple[int, float]:
     return at, -value if negative else value
 
 
+@cached_on_disk
 @_compiled
 def scan(text: Any, separator: int, quoting: bool, places: Any, id_field: int, values: Any, ids: Any, left: Any) -> int:
     """Fill ``values`` by rows, and ``ids`` with where each row's id starts and ends.

@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 from genesift.kernels import lanes
 from genesift.kernels.devices.base import FINISHED, Body, Device, Progress
+from genesift.kernels.devices.cpu_routines import RoutineCompiler
+from genesift.kernels.devices.disk_cache import cached_on_disk
 from genesift.kernels.devices.target import Target, as_routine
 
 MEMORY_BUDGET = 256 << 20
@@ -49,8 +51,8 @@ def _count_bits(_typing: Any, word: Any) -> Any:
 
 
 def _compile(function: Callable[..., Any], inline: bool) -> Any:
-    jit = numba.njit(forceinline=inline, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-    return as_routine(jit(function))
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return as_routine(numba.njit(forceinline=inline, pipeline_class=RoutineCompiler, **unwrapped)(function))
 
 
 _TARGET = Target(
@@ -68,7 +70,7 @@ _TARGET = Target(
 
 @cache
 def _launcher(body: Body) -> Any:
-    return numba.njit(nogil=True, cache=True, **_OPTIONS)(_TARGET.entry(body))
+    return cached_on_disk(numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(_TARGET.entry(body)))
 
 
 _blas = cache(ThreadpoolController)

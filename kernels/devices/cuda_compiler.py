@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from llvmlite import ir
 from genesift.kernels import lanes
 from genesift.kernels.arrays import Ints
 from genesift.kernels.devices.base import Body
+from genesift.kernels.devices.disk_cache import cached_on_disk
 from genesift.kernels.devices.target import Target, as_routine
 
 # numba-cuda 0.30 names this alias when it loads its array functions, and NumPy 2.5 has dropped it.
 vars(np).setdefault("row_stack", np.vstack)
 
 from numba import cuda, from_dtype, typeof, types  # noqa: E402
+from numba.cuda.dispatcher import CUDACache  # noqa: E402
 from numba.cuda.extending import intrinsic  # noqa: E402
 
 WARP = 32
@@ -136,7 +139,11 @@ def _signature(job: Any) -> tuple[Any, ...]:
 
 @cache
 def _compiled(body: Body, signature: tuple[Any, ...]) -> Any:
-    return cuda.jit(signature, cache=True, lto=False, launch_bounds=WARP)(_TARGET.entry(_kernel, _body=body))
+    kernel = cuda.jit(lto=False, launch_bounds=WARP)(_TARGET.entry(_kernel, _body=body))
+    cached_on_disk(kernel, CUDACache, version("numba-cuda")).compile(signature)
+    # As with cuda.jit(signature), a launch takes this one version and does not look at its arguments' types.
+    kernel._specialized = True
+    return kernel
 
 
 def compile_to_ptx(body: Body, job: Any, capability: tuple[int, int]) -> str:
@@ -152,6 +159,8 @@ def use_card(index: int) -> None:
 
 def launcher(body: Body, job: Any, workers: int, busy: Any) -> Callable[[], None]:
     """A call that launches the body once for each worker and waits. ``busy[0]`` is set if any has more to do."""
+    if scattered := [name for name, v in job._asdict().items() if _is_array(v) and not v.flags.c_contiguous]:
+        raise ValueError(f"kernels take C-contiguous arrays, and {', '.join(scattered)} is not")
     kernel = _compiled(body, _signature(job))[max(workers, MIN_BLOCKS), WARP]
     views = job._make(cuda.as_cuda_array(v, sync=False) if _is_array(v) else v for v in job)
     flag = cuda.as_cuda_array(busy, sync=False)

@@ -1,26 +1,12 @@
 """Builds the plain Python routines for one target, by giving each a copy of its module's names."""
 
-import hashlib
-import logging
 from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from numba.core.types.misc import unliteral
 
 from genesift.kernels.lanes import ROUTINES
-
-_log = logging.getLogger(__name__)
-
-
-@cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
 
 
 class Target:
@@ -46,11 +32,10 @@ class Target:
     def entry(self, function: Callable[..., Any], **routines: Callable[..., Any]) -> FunctionType:
         """An uncompiled copy of a kernel's outermost function, in which these names mean these routines.
 
-        numba's disk cache watches only that function's own file, and names its files after the function.
-        The copy's name holds a digest of all the kernels' source, so no stale code is ever loaded.
+        Its name holds theirs, because the disk cache names its files after the function.
         """
         copy = self._rebind(function, routines)
-        names = [function.__name__, *(routine.__name__ for routine in routines.values()), _source_digest()]
+        names = [function.__name__, *(routine.__name__ for routine in routines.values())]
         copy.__name__ = copy.__qualname__ = "_".join(names)
         return copy
 
@@ -63,21 +48,11 @@ class Target:
         return FunctionType(function.__code__, names, function.__name__)
 
 
-@cache
-def _announce_compilation() -> None:
-    _log.info("Compiling the kernels for this machine. That takes up to half a minute, and only once.")
-
-
 def as_routine(dispatcher: Any) -> Any:
-    """Stop a numba dispatcher from compiling its function anew for each constant that is passed to it.
-
-    A call is resolved only while a kernel compiles, never when it comes from the disk cache, so this is
-    also the moment to announce the wait.
-    """
+    """Stop a numba dispatcher from compiling its function anew for each constant that is passed to it."""
     resolve = dispatcher.get_call_template
 
     def resolve_by_type(args: Any, kws: Any) -> Any:
-        _announce_compilation()
         return resolve(tuple(map(unliteral, args)), kws)
 
     dispatcher.get_call_template = resolve_by_type
