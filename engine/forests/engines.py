@@ -8,8 +8,9 @@ import numpy as np
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.kernels.arrays import Bools, Floats
-from genesift.kernels.devices.base import Device, Progress
-from genesift.kernels.devices.selection import cores_of
+from genesift.kernels.devices.base import Device, DeviceError, Progress, one_line
+from genesift.kernels.devices.extras import how_to_install
+from genesift.kernels.devices.selection import cores_of, give_cupy_a_cache
 from genesift.kernels.draws import task_key
 from genesift.kernels.forest.grower import Grower, Problem, Subset
 from genesift.kernels.forest.trees import CASE_LEAF, CONTROL_LEAF, Trees, joined
@@ -37,11 +38,22 @@ def _fit_sklearn(X: Floats, y: Bools, parameters: dict[str, Any]) -> Any:
 
 
 def _fit_cuml(X: Floats, y: Bools, parameters: dict[str, Any]) -> Any:
-    from cuml.ensemble import RandomForestClassifier
-
     # cuML warns of more bins than samples.
-    forest = RandomForestClassifier(**parameters, n_bins=min(CUML_BINS, len(y)))
-    return forest.fit(X.astype(np.float32), y.astype(np.int32)).as_sklearn()
+    own = {"n_bins": min(CUML_BINS, len(y)), "max_features": _cuml_features(parameters["max_features"], X.shape[1])}
+    try:
+        give_cupy_a_cache()
+        from cuml.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**parameters | own).fit(X.astype(np.float32), y.astype(np.int32)).as_sklearn()
+    except (ImportError, MemoryError, OSError, RuntimeError) as error:
+        raise DeviceError(
+            f"cuML failed ({one_line(error)}). It needs a CUDA card with free memory. Without one, use --engine {OWN}."
+        ) from error
+
+
+def _cuml_features(tried: int, genes: int) -> float:
+    """cuML turns a count into a float32 share, and truncates it on the way back: 6 of 37 would become 5."""
+    return tried if int(np.float32(tried / genes) * np.float32(genes)) == tried else (tried + 0.5) / genes
 
 
 _FITTERS: dict[str, Fitter] = {"sklearn": _fit_sklearn, "cuml": _fit_cuml}
@@ -51,7 +63,7 @@ ENGINES = (OWN, *_FITTERS)
 def check_engine(name: str) -> None:
     check_choice("engine", name, ENGINES)
     if name == "cuml" and find_spec("cuml") is None:
-        raise InputError('--engine cuml needs cuML and a CUDA card. In the genesift folder, run pip install ".[cuml]".')
+        raise InputError(f"--engine cuml needs cuML and a CUDA card. {how_to_install('cuml')}")
 
 
 def make_engine(name: str, problems: Sequence[Problem], trees: int, device: Device) -> Engine:

@@ -30,6 +30,12 @@ class DeviceError(RuntimeError):
     """The device that was asked for cannot do the job."""
 
 
+def one_line(error: Exception) -> str:
+    """What a driver or a compiler says, short enough for a message."""
+    kind = "" if isinstance(error, DeviceError) else f"{type(error).__name__}: "
+    return " ".join(f"{kind}{error}".split())[:400].rstrip(".")
+
+
 class Device(ABC):
     """A place for arrays, and a way to run kernel bodies on them."""
 

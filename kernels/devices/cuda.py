@@ -1,5 +1,7 @@
 """A CUDA card. CuPy owns its memory and runs the array code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cupy
@@ -8,13 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from genesift.kernels.arrays import DeviceArray
 from genesift.kernels.devices import cuda_compiler
-from genesift.kernels.devices.base import FINISHED, Body, Device, DeviceError, Progress
+from genesift.kernels.devices.base import FINISHED, Body, Device, DeviceError, Progress, one_line
 
 WORKERS_PER_MULTIPROCESSOR = 16
 BATCH_SHARE, SCRATCH_SHARE = 0.25, 0.5
 """The shares of the free memory that a batch's data, and then its workers' scratch, may take."""
 MAX_BATCH_BYTES = 4 << 30
 """A batch passes through host memory too, and one of this size fills any card."""
+_MAKE_ROOM = "Free the card's memory, or use --device cpu."
 
 
 class CudaDevice(Device):
@@ -30,19 +33,46 @@ class CudaDevice(Device):
         self._multiprocessors: int = self._card.attributes["MultiProcessorCount"]
         self.description = _describe(self._card.id)
 
+    @contextmanager
+    def _on_the_card(self) -> Iterator[None]:
+        """Work on a card is queued, so its faults surface at a later copy or wait."""
+        if cupy.cuda.runtime.getDevice() != self._card.id:
+            raise DeviceError(
+                f"This process began on {self.description}, and CuPy's current card is now another. "
+                "Choose one card with CUDA_VISIBLE_DEVICES."
+            )
+        try:
+            yield
+        except MemoryError as error:
+            raise DeviceError(f"{self.description} ran out of memory ({one_line(error)}). {_MAKE_ROOM}") from error
+        except Exception as error:  # The driver, CuPy and the compiler share no narrower base class.
+            raise DeviceError(
+                f"{self.description} failed ({one_line(error)}). Start again, or use --device cpu."
+            ) from error
+
     def put(self, array: NDArray[Any]) -> DeviceArray:
-        return cupy.asarray(np.ascontiguousarray(array))
+        with self._on_the_card():
+            return cupy.asarray(np.ascontiguousarray(array))
 
     def get(self, array: DeviceArray) -> NDArray[Any]:
-        host: NDArray[Any] = cupy.asnumpy(array)
+        with self._on_the_card():
+            host: NDArray[Any] = cupy.asnumpy(array)
         return host
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
-        return cupy.zeros(shape, dtype)
+        with self._on_the_card():
+            return cupy.zeros(shape, dtype)
+
+    def product(self, a: DeviceArray, b: DeviceArray) -> DeviceArray:
+        with self._on_the_card():
+            return a @ b
 
     def _free_bytes(self) -> int:
-        """What the driver has free, and what CuPy's pool holds unused."""
-        return int(self._card.mem_info[0] + cupy.get_default_memory_pool().free_bytes())
+        """What the driver has free, and what CuPy's pool holds unused, within ``CUPY_GPU_MEMORY_LIMIT``."""
+        with self._on_the_card():
+            pool = cupy.get_default_memory_pool()
+            free, limit = self._card.mem_info[0] + pool.free_bytes(), pool.get_limit()
+            return int(max(0, min(free, limit - pool.used_bytes())) if limit else free)
 
     def memory_budget(self) -> int:
         return min(int(BATCH_SHARE * self._free_bytes()), MAX_BATCH_BYTES)
@@ -52,26 +82,28 @@ class CudaDevice(Device):
         if scratch_bytes > free:
             raise DeviceError(
                 f"{self.description} has {free >> 20:,} MiB free, and one task needs "
-                f"{scratch_bytes >> 20:,} MiB. Free the card's memory, or use --device cpu."
+                f"{scratch_bytes >> 20:,} MiB. {_MAKE_ROOM}"
             )
         fitting = int(SCRATCH_SHARE * free) // scratch_bytes
         return max(1, min(tasks, fitting, WORKERS_PER_MULTIPROCESSOR * self._multiprocessors))
 
     def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
         busy = self.zeros((1,), np.int64)
-        launch = cuda_compiler.launcher(body, job, workers, busy)
+        with self._on_the_card():
+            launch = cuda_compiler.launcher(body, job, workers, busy)
         reported = 0
         while True:
-            # The kernel runs on the default stream, and CuPy may have filled its arrays on another.
-            self._card.synchronize()
-            launch()
+            with self._on_the_card():
+                busy[...] = 0
+                # The kernel runs on the default stream, and CuPy may have filled its arrays on another.
+                self._card.synchronize()
+                launch()
             if progress:
                 finished = int(self.get(job.tickets)[FINISHED])
                 progress(finished - reported)
                 reported = finished
             if not self.get(busy)[0]:
                 return
-            busy[...] = 0
 
 
 def _describe(index: int) -> str:

@@ -1,18 +1,20 @@
 """Turns ``auto``, ``cpu`` or ``cuda`` into a device. Nothing here touches CUDA until it is asked to."""
 
 import logging
+import os
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
-from genesift.kernels.devices.base import Device, DeviceError
+from genesift.kernels.devices.base import Device, DeviceError, one_line
 from genesift.kernels.devices.checks import ARRAYS, CHECKS, check_against_cpu
+from genesift.kernels.devices.extras import how_to_install
 
 DEVICE_NAMES = ("auto", "cpu", "cuda")
-_NOT_INSTALLED = (
-    'CUDA support is not installed. In the genesift folder, run pip install ".[cuda13]", '
-    'or ".[cuda12]" where nvidia-smi shows CUDA 12'
-)
+_NOT_INSTALLED = "CUDA support is not installed"
+_NO_DRIVER = "the NVIDIA driver is missing, or older than the CUDA packages. nvidia-smi shows which CUDA it can run"
 
 _log = logging.getLogger(__name__)
 
@@ -61,6 +63,20 @@ def cores_of(device: Device) -> int:
     return (device if device.kind == "cpu" else _cpu()).workers(1 << 16, 1)
 
 
+def give_cupy_a_cache() -> None:
+    """CuPy cannot be imported, or cannot compile, unless it can write to its cache folder."""
+    if "CUPY_CACHE_DIR" in os.environ:
+        return
+    try:
+        usual = Path.home() / ".cupy" / "kernel_cache"
+        usual.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual).close()
+    except (OSError, RuntimeError):
+        from genesift.kernels.devices.disk_cache import private_folder
+
+        os.environ["CUPY_CACHE_DIR"] = str(private_folder() / "cupy")
+
+
 def _cpu() -> Device:
     from genesift.kernels.devices.cpu import CpuDevice
 
@@ -71,19 +87,20 @@ def _cpu() -> Device:
 def _checked_card(*families: str) -> Device | str:
     """The card, or why there is none."""
     if find_spec("cupy") is None or find_spec("numba_cuda") is None:
-        return _NOT_INSTALLED
+        return f"{_NOT_INSTALLED}. {how_to_install('cuda13')}. Where nvidia-smi shows CUDA 12, write 12 for each 13"
     try:
+        give_cupy_a_cache()
         from genesift.kernels.devices.cuda import CudaDevice
 
         card = CudaDevice()
         for family in dict.fromkeys((ARRAYS, *families)):
             check_against_cpu(card, _cpu(), family)
     except Exception as error:  # The driver, CuPy and the compiler share no narrower base class.
-        return " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".")
+        return _NO_DRIVER if "cudaErrorInsufficientDriver" in str(error) else one_line(error)
     return card
 
 
 @cache
 def _warn_once(reason: str) -> None:
-    if reason != _NOT_INSTALLED:
+    if not reason.startswith(_NOT_INSTALLED):
         _log.warning("Using the CPU, because CUDA does not work here: %s.", reason)

@@ -1,14 +1,20 @@
 """What can be checked of the CUDA path without a card."""
 
+import os
 import re
 import sys
+import tempfile
 from importlib import import_module
+from math import isqrt
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from genesift import DeviceError, descend, pc1_t
+from genesift.engine.forests import engines
 from genesift.kernels.devices import selection
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.gene_tests import gene_tests
@@ -118,12 +124,16 @@ class FakeCard:
     def __init__(self, compiler, monkeypatch):
         self.free, self.attributes, self.launches = 1 << 30, {"MultiProcessorCount": 3}, []
         properties = {"name": b"Fake", "major": 9, "minor": 0, "totalGlobalMem": 1 << 30}
-        runtime = SimpleNamespace(getDeviceProperties=lambda index: properties, getDeviceCount=lambda: 2)
+        self.current, self.limit = 0, 0
+        runtime = SimpleNamespace(
+            getDeviceProperties=lambda index: properties, getDeviceCount=lambda: 2, getDevice=lambda: self.current
+        )
+        pool = SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: 1 << 20, get_limit=lambda: self.limit)
         cupy = SimpleNamespace(
             **vars(np),
             asnumpy=np.array,
             cuda=SimpleNamespace(Device=lambda: self, runtime=runtime),
-            get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
+            get_default_memory_pool=lambda: pool,
         )
         monkeypatch.setitem(sys.modules, "cupy", cupy)
         monkeypatch.delitem(sys.modules, "genesift.kernels.devices.cuda", raising=False)
@@ -164,6 +174,7 @@ class FakeCard:
 def card(compiler, monkeypatch):
     fake = FakeCard(compiler, monkeypatch)
     monkeypatch.setattr(selection, "find_spec", lambda name: True)
+    monkeypatch.setenv("CUPY_CACHE_DIR", "unused")
     monkeypatch.setattr(selection, "_checked_card", selection._checked_card.__wrapped__)
     yield fake
     del sys.modules[fake.module.__name__]
@@ -190,6 +201,41 @@ class TestLauncher:
         with pytest.raises(DeviceError, match="10 MiB free"):
             device.workers(1000, 11 << 20)
 
+    def test_cupys_memory_limit_counts(self, card):
+        card.limit = 11 << 20
+        assert card.module.CudaDevice().workers(1000, 1 << 20) == 5
+
+    @pytest.mark.parametrize(
+        ("place", "fault", "said"),
+        [
+            ("zeros", MemoryError("Out of memory allocating 8 bytes"), "ran out of memory.*8 bytes.*Free the card"),
+            ("asnumpy", RuntimeError("cudaErrorIllegalAddress"), "Fake.*failed.*IllegalAddress.*--device cpu"),
+            ("synchronize", Exception("CUDA_ERROR_LAUNCH_TIMEOUT"), "Fake.*failed.*TIMEOUT.*--device cpu"),
+        ],
+    )
+    def test_a_fault_on_the_card_is_one_message(self, card, compiler, monkeypatch, place, fault, said):
+        monkeypatch.setattr(
+            compiler.cuda if place == "synchronize" else card.module.cupy, place, Mock(side_effect=fault)
+        )
+        with pytest.raises(DeviceError, match=said):
+            descend(*datasets.copd_like(0, 20, 12), branches=1, device=card.module.CudaDevice())
+
+    def test_a_change_of_card_is_refused(self, card):
+        device, card.current = card.module.CudaDevice(), 1
+        with pytest.raises(DeviceError, match="CUDA_VISIBLE_DEVICES"):
+            descend(*datasets.copd_like(0, 20, 12), branches=1, device=device)
+
+    def test_an_array_with_gaps_is_refused(self, card, jobs):
+        job = jobs[run_subsets]
+        with pytest.raises(DeviceError, match="profiles is not"):
+            card.module.CudaDevice().run(run_subsets, job._replace(profiles=job.profiles[::2]), 1)
+
+    def test_a_missing_driver_is_named(self, card, monkeypatch):
+        fault = RuntimeError("cudaErrorInsufficientDriver: CUDA driver version is insufficient")
+        monkeypatch.setattr(card.module.cupy.cuda, "Device", Mock(side_effect=fault))
+        with pytest.raises(DeviceError, match="NVIDIA driver is missing"):
+            selection.select_device("cuda")
+
     def test_auto_takes_a_card_that_passes_its_check(self, card):
         assert selection.select_device("auto").description == "CUDA card 0 (Fake, sm_90, 1 GiB)"
         assert [found.note[:5] for found in selection.devices()] == ["", "taken", "not c"]
@@ -206,5 +252,29 @@ def test_cuda_without_its_packages_names_the_extra(monkeypatch):
     monkeypatch.setattr(selection, "find_spec", lambda name: None)
     monkeypatch.setattr(selection, "_checked_card", selection._checked_card.__wrapped__)
     assert selection.select_device("auto").kind == "cpu"
-    with pytest.raises(DeviceError, match=r"\[cuda13\]"):
+    with pytest.raises(DeviceError, match=r'\.\[cuda13\].*anywhere, pip install "cupy-cuda13x[^ ]*" "numba-cuda'):
         selection.select_device("cuda")
+
+
+def test_cupy_gets_a_cache_without_a_home(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path / "file")})
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    selection.give_cupy_a_cache()
+    assert Path(os.environ["CUPY_CACHE_DIR"]).parent.parent == tmp_path
+
+
+class TestCuml:
+    def test_it_tries_as_many_genes_as_our_forests(self):
+        for genes in range(1, 3000):
+            # cuML's compute_max_features, and then its tree builder.
+            given = engines._cuml_features(isqrt(genes), genes)
+            share = np.float32(given / genes if isinstance(given, int) else given)
+            assert int(share * np.float32(genes)) == isqrt(genes)
+
+    def test_without_a_card(self, monkeypatch):
+        forest = Mock(side_effect=RuntimeError("cudaErrorNoDevice"))
+        monkeypatch.setenv("CUPY_CACHE_DIR", "unused")
+        monkeypatch.setitem(sys.modules, "cuml.ensemble", SimpleNamespace(RandomForestClassifier=forest))
+        with pytest.raises(DeviceError, match=r"NoDevice.*--engine genesift"):
+            engines._fit_cuml(np.eye(4), np.arange(4) < 2, {"max_features": 2})
