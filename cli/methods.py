@@ -29,6 +29,18 @@ PROBIT: Group = {
     )
 }
 
+_panel = partial(option, rich_help_panel="A fixed panel")
+
+
+def fixed_panel(*, several: bool) -> Group:
+    more = " Repeat it for several." if several else ""
+    text = f"Fit and judge this gene list, such as a published one, with no search.{more}"
+    return {
+        "panel": _panel(list[str] if several else str, text, metavar="FILE|GENES"),
+        "model": _panel(str, "Its model: signed-mean, logistic, pc1, probit, forest or pairs.", shown="signed-mean"),
+    }
+
+
 _forests = partial(option, rich_help_panel="Forests")
 STEPWISE: Group = {
     "criterion": _forests(

@@ -83,9 +83,27 @@ CLUSTER: Group = {
     "workers": _cluster(int, "Start a local cluster of this many workers, at most one for each GPU or core."),
     "scheduler": _cluster(str, "Join the dask scheduler at this address instead."),
 }
+SCALINGS = "frozen|cohort|reference"
+_calls = partial(option, rich_help_panel="Calls, and their worth in the clinic")
 SIGNATURE: Group = {
-    "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar="frozen|cohort"),
-    "threshold": option(str, "How the threshold for calls is set.", default="youden", metavar="youden|f-score"),
+    "scaling": option(str, "How new samples are scaled.", shown="frozen for one cohort", metavar=SCALINGS),
+    "threshold": _calls(
+        str, "What the threshold raises on training samples.", shown="youden", metavar="youden|f-score"
+    ),
+    "min_sensitivity": _calls(float, "Take the most specific threshold that finds this share of the training cases."),
+    "min_specificity": _calls(float, "Take the most sensitive one that clears this share of the training controls."),
+}
+CLINIC: Group = {
+    "prevalence": _calls(float, "The share of cases among those to be tested, for their PPV and NPV."),
+    "covariates": _calls(
+        list[str], "Columns of the sample sheet, such as age,sex: what does the signature add to them?"
+    ),
+}
+_lists = partial(option, rich_help_panel="Gene lists: a file, or names with commas", metavar="FILE|GENES")
+GENE_LISTS: Group = {
+    "genes": _lists(str, "Search only these genes, such as those that the target assay measures."),
+    "exclude": _lists(str, "Never choose these genes."),
+    "require": _lists(str, "Keep these genes in every signature."),
 }
 
 

@@ -5,11 +5,14 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE
+from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE, fixed_panel
 from genesift.cli.options import (
+    CLINIC,
     CLUSTER,
     DEVICE,
+    GENE_LISTS,
     READING,
+    SCALINGS,
     SEED,
     SIGNATURE,
     VALIDATE,
@@ -24,16 +27,21 @@ from genesift.cli.running import run
 
 _FIND: Group = {
     "strategy": option(
-        str, "How genes are chosen: rdfs, probit, forest, ttest, lasso, mrmr, forward, tsp or random.", default="rdfs"
+        str,
+        "How genes are chosen: rdfs, probit, forest, ttest, lasso, mrmr, forward, tsp, random or panel.",
+        shown="rdfs",
     ),
     "size": option(int, "The most genes that the signature may have."),
 }
 _PREDICT: Group = {
     "scaling": option(
         str,
-        "Keep the training scale, or rescale within each new cohort.",
+        "Keep the training scale, rescale within each new cohort, or scale on known controls.",
         shown="the signature's",
-        metavar="frozen|cohort",
+        metavar=SCALINGS,
+    ),
+    "reference": option(
+        list[Path], "Known controls from the new platform, about 8. Even one sample can then be called."
     ),
     "mixed": option(bool, "Each cohort holds both cases and controls: give calls without labels.", "--mixed"),
     "refit": option(bool, "Also cross-validate a new model on the same genes, within each labelled cohort.", "--refit"),
@@ -43,12 +51,15 @@ _PREDICT: Group = {
 @with_options(
     READING,
     _FIND,
+    GENE_LISTS,
     SIGNATURE,
+    CLINIC,
     VALIDATE,
     nulls("2000"),
     CANDIDATES,
     RDFS,
     PROBIT,
+    fixed_panel(several=False),
     STEPWISE,
     FORESTS,
     STAGES,
@@ -62,7 +73,7 @@ def find(data: Data, **options: Any) -> None:
     run("find", data=data, **options)
 
 
-@with_options(READING, _PREDICT, SEED, results("predict"))
+@with_options(READING, _PREDICT, CLINIC, SEED, results("predict"))
 def predict(
     signature: Annotated[Path, Argument(help="The signature.json that find wrote.", show_default=False)],
     data: Data,

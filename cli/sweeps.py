@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter
 
-from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE
+from genesift.cli.methods import CANDIDATES, FORESTS, PROBIT, RDFS, STAGES, STEPWISE, fixed_panel
 from genesift.cli.options import (
     CLUSTER,
     DEVICE,
+    GENE_LISTS,
     READING,
     SEED,
     SIGNATURE,
@@ -39,11 +40,13 @@ def _size(text: str) -> int | None:
 @with_options(
     READING,
     _COMPARE,
+    GENE_LISTS,
     SIGNATURE,
     nulls("0"),
     CANDIDATES,
     RDFS,
     PROBIT,
+    fixed_panel(several=True),
     STEPWISE,
     FORESTS,
     STAGES,

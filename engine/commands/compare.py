@@ -13,12 +13,15 @@ import pandas as pd
 from genesift.engine.commands.inputs import Data, as_training, ignoring_side_tables, pop_reading
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
+from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.sources import input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
 from genesift.engine.results.folder import check_folder, earlier_command
 from genesift.engine.results.result import Result, describe_study, make_summary
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.fixed_panel import FixedPanel, each_panel
 from genesift.engine.strategies.registry import make_strategy, strategy_class, strategy_names
 from genesift.engine.studies.study import InputFile, Study
 from genesift.engine.sweeps.completion import Hardware, completed
@@ -60,7 +63,9 @@ def compare(
     permutations: int = 0,
     panels: int = 0,
     scaling: str | None = None,
-    threshold: str = "youden",
+    threshold: str | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
     device: str | Device = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -82,14 +87,16 @@ def compare(
         workers: Start a local cluster of this many. A script needs ``if __name__ == "__main__":`` for that.
         scheduler: The address of a dask scheduler to join instead.
         out: A folder for the results and the finished tasks. The same call resumes from it.
-        options: Those of ``read_study``, and of any of the named strategies. The rest are as for ``find``.
+        options: Those of ``read_study``, and of any of the named strategies. ``panel`` adds a fixed panel, or
+            one for each file of a list. The rest are as for ``find``.
     """
-    reading = pop_reading(options)
+    reading = pop_reading(options, *LIST_OPTIONS)
     strategies, hardware = _strategies(strategy, options), Hardware(device, workers, scheduler)
+    rule = ThresholdRule(threshold, min_sensitivity, min_specificity)
     sizes = list(dict.fromkeys(size)) if isinstance(size, Iterable) else [size]
     overwrite = _check_out(out, overwrite)
-    entry = enter("study", _study(data, reading, strategies, progress), scaling)
-    grid = Grid([entry], strategies, sizes, [operator.index(seed)], permutations, panels, threshold)
+    entry = enter("study", _study(data, reading, strategies, sizes, progress), scaling)
+    grid = Grid([entry], strategies, sizes, [operator.index(seed)], permutations, panels, rule)
     return _run("compare", grid, [], hardware, out, overwrite, progress)
 
 
@@ -115,7 +122,7 @@ def sweep(
     inputs = [] if isinstance(plan, Mapping) else [input_file(Path(plan))]
     overwrite = dry_run or _check_out(out, overwrite)
     entries = [
-        enter(name, _study(data, reading, wanted.strategies, progress), wanted.scaling)
+        enter(name, _study(data, reading, wanted.strategies, wanted.axes["sizes"], progress), wanted.scaling)
         for name, data, reading in wanted.studies
     ]
     grid = Grid(entries, wanted.strategies, **wanted.axes)
@@ -126,8 +133,11 @@ def sweep(
     return CompareResult(_summary("sweep", grid, {"tasks": counts}, "", inputs), {})
 
 
-def _study(data: Data, reading: dict[str, Any], strategies: list[Strategy], progress: bool) -> Study:
+def _study(
+    data: Data, reading: dict[str, Any], strategies: list[Strategy], sizes: list[int | None], progress: bool
+) -> Study:
     study = as_training(data, reading, progress)[0]
+    study = study.remarking(cautions=dict.fromkeys(text for one in strategies for text in one.cautions(study, sizes)))
     return study if any(one.reads_side_tables for one in strategies) else ignoring_side_tables(study, "any strategy")
 
 
@@ -137,15 +147,17 @@ def _strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mappi
     for item in [asked] if isinstance(asked, str | Strategy) else asked:
         names = [name.strip() for name in item.split(",")] if isinstance(item, str) else [item]
         chosen += [one for name in names for one in (strategy_names() if name == ALL else [name])]
+    chosen += [FixedPanel.name] if "panel" in options else []
     known = {name: [f.name for f in fields(strategy_class(name))] for name in chosen if isinstance(name, str)}
     if unknown := [option for option in options if not any(option in names for names in known.values())]:
         raise InputError(
             f"None of the strategies {listing(known, 12)} has the option {listing(unknown)}. Leave it out."
         )
-    made = [
-        make_strategy(item, {k: v for k, v in options.items() if k in known[item]}) if isinstance(item, str) else item
-        for item in chosen
-    ]
+    made = [item for item in chosen if isinstance(item, Strategy)]
+    for name, own in known.items():
+        given = {option: value for option, value in options.items() if option in own}
+        variants = [given | {"panel": one} for one in each_panel(given["panel"])] if "panel" in given else [given]
+        made += [make_strategy(name, variant) for variant in variants]
     return list(
         {(strategy.name, repr(strategy)): strategy for strategy in (*made, make_strategy(REFERENCE, {}))}.values()
     )
@@ -187,11 +199,9 @@ def _run(
 
 def _summary(command: str, grid: Grid, found: dict[str, Any], device: str, inputs: list[InputFile]) -> dict[str, Any]:
     first, *others = grid.entries
-    strategies = [
-        {"strategy": s.name, "strategy_version": s.version, **asdict(s)} for s in grid.strategies[:_SHOWN_IN_SUMMARY]
-    ]
+    strategies = [strategy.settings for strategy in grid.strategies[:_SHOWN_IN_SUMMARY]]
     seeds = len(grid.seeds) if isinstance(grid.seeds, range) else list(grid.seeds)
-    settings = {"strategies": strategies, "sizes": list(grid.sizes), "seeds": seeds, "threshold": grid.threshold}
+    settings = {"strategies": strategies, "sizes": list(grid.sizes), "seeds": seeds, **asdict(grid.rule)}
     settings |= {"permutations": grid.permutations, "panels": grid.panels}
     studies = {
         name: describe_study(study) | {"folds": folds, "scaling": scaling, "reading": dict(study.settings)}
@@ -204,4 +214,5 @@ def _summary(command: str, grid: Grid, found: dict[str, Any], device: str, input
         (lead + caution for lead, study in remarks for caution in study.cautions),
     )
     inputs = [*(file for entry in others for file in entry.study.inputs), *inputs]
+    inputs += dict.fromkeys(file for strategy in grid.strategies for file in strategy.inputs)
     return make_summary(command, whole, found | {"grid": counts, "studies": studies}, settings, device, inputs)

@@ -10,12 +10,14 @@ import pandas as pd
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
+from genesift.engine.readers.gene_lists import LIST_OPTIONS, read_gene_list
 from genesift.engine.readers.sources import Paths, as_given, read_study
 from genesift.engine.results.folder import check_folder
 from genesift.engine.studies.assembly import make_study
 from genesift.engine.studies.frames import Annotated, Frames
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
 from genesift.engine.studies.labels import for_training
+from genesift.engine.studies.limits import limited
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
 from genesift.kernels.devices.base import Device
@@ -32,9 +34,9 @@ LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
 
 
-def pop_reading(options: dict[str, Any]) -> dict[str, Any]:
-    """Take the options of ``read_study`` out of a command's, which leaves those of its strategies."""
-    return {name: options.pop(name) for name in READING_OPTIONS if name in options}
+def pop_reading(options: dict[str, Any], *more: str) -> dict[str, Any]:
+    """Take the options of ``read_study`` and these out of a command's, which leaves those of its strategies."""
+    return {name: options.pop(name) for name in (*READING_OPTIONS, *more) if name in options}
 
 
 def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
@@ -59,13 +61,15 @@ def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: C
 
 
 def as_training(data: Data, reading: dict[str, Any], progress: bool) -> tuple[Study, Study]:
-    """The samples to learn from, on their shared genes, and the cohorts of one class."""
-    whole = as_study(data, reading, progress)
+    """The samples to learn from, on the shared genes that the lists allow, and the cohorts of one class."""
+    lists = {name: read_gene_list(reading[name], name) for name in LIST_OPTIONS if reading.get(name) is not None}
+    whole = as_study(data, {name: value for name, value in reading.items() if name not in LIST_OPTIONS}, progress)
     study, one_class = for_training(whole)
     study = with_scale_caution(study.with_shared_genes())
     check_no_repeats(study)
     check_no_hidden_pairs(study, whole)
-    return study.remarking(cautions=pairing_cautions(study, whole)), one_class
+    study = study.remarking(cautions=pairing_cautions(study, whole))
+    return limited(study, **lists) if lists else study, one_class
 
 
 def ignoring_side_tables(study: Study, user: str) -> Study:

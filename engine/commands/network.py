@@ -17,6 +17,7 @@ from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.network import network_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.scaling import choose_scaling, pool
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.stages.pipeline import Stages
 from genesift.engine.strategies.base import Context, Findings, Panel, Search
 from genesift.engine.strategies.forest import Forest
@@ -76,7 +77,7 @@ def network(
     check_choice("validate", validate, VALIDATIONS)
     check_out(out, overwrite)
     study = as_training(data, reading, progress)[0]
-    procedure = Procedure(method, None, choose_scaling(study, None), "youden")
+    procedure = Procedure(method, None, choose_scaling(study, None), ThresholdRule())
     folds = outer_folds(study, seed) if validate == "auto" else {}
 
     place = as_device(device, method.kernels)

@@ -52,7 +52,7 @@ def permutation_null(
 ) -> tuple[Floats, list[str]]:
     """The held-out AUC under each permutation (NaN where a task failed), and the causes of the failures."""
     entry, (strategy, size, _, rule) = enter("study", study, procedure.scaling), procedure
-    grid = Grid([entry], [strategy], [size], [seed], permutations, threshold=rule, observed=False)
+    grid = Grid([entry], [strategy], [size], [seed], permutations, rule=rule, observed=False)
     with completed(grid, out, hardware, progress) as done:
         aucs = np.array(list(permuted_aucs(grid, grid.settings[0], size, done.store)))
         return aucs, [row[-1] for row in failure_rows(grid, done.store)]

@@ -17,14 +17,22 @@ from genesift.engine.commands.inputs import as_device
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.estimators.arrays import as_cohorts, group_names, sample_ids
 from genesift.engine.names import listing
-from genesift.engine.signatures.scaling import COHORT, SCALINGS, check_scalable, choose_scaling
-from genesift.engine.signatures.threshold import THRESHOLD_RULES
+from genesift.engine.signatures.scaling import (
+    COHORT,
+    MIN_REFERENCE,
+    REFERENCE,
+    SCALINGS,
+    check_scalable,
+    choose_scaling,
+    under_scaling,
+)
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.registry import make_strategy, register_strategy
 from genesift.engine.studies.labels import for_training
-from genesift.engine.studies.study import CASE, CONTROL, Study
+from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
 from genesift.engine.validation.procedure import MAX_SIZE, Procedure
-from genesift.kernels.arrays import Bools, Floats
+from genesift.kernels.arrays import Bools, Floats, Ints
 
 _VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -37,8 +45,10 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         size: The most genes that the signature may have.
         options: The strategy's own, such as ``{"runs": 5}``.
         case: The label that means a case. By default it is the one that sorts last.
-        scaling: ``"frozen"`` (the default for one cohort) or ``"cohort"``, which scales each new batch on itself.
-        threshold: ``"youden"`` or ``"f-score"``, on the training samples.
+        scaling: ``"frozen"`` (the default for one cohort); ``"cohort"``, which scales each new batch on itself,
+            or ``"reference"``, for which ``predict`` needs known controls.
+        threshold: ``"youden"`` (the default) or ``"f-score"``, on the training samples.
+        min_sensitivity: As for ``find``. Likewise ``min_specificity``.
         seed: Fixes the result, on any device.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
 
@@ -56,7 +66,9 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         options: Mapping[str, Any] | None = None,
         case: object = None,
         scaling: str | None = None,
-        threshold: str = "youden",
+        threshold: str | None = None,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
         seed: int = 0,
         device: str = "auto",
     ) -> None:
@@ -66,6 +78,8 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         self.case = case
         self.scaling = scaling
         self.threshold = threshold
+        self.min_sensitivity = min_sensitivity
+        self.min_specificity = min_specificity
         self.seed = seed
         self.device = device
 
@@ -74,14 +88,16 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
     ) -> Self:
         """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
         strategy = self._checked_strategy()
+        rule = ThresholdRule(self.threshold, self.min_sensitivity, self.min_specificity)
         values, labels = validate_data(self, X, y, **_VALUES)
         self._learn_classes(labels)
         study = for_training(self._study(X, values, labels, cohorts, patients))[0].with_shared_genes()
-        procedure = Procedure(strategy, self.size, choose_scaling(study, self.scaling), self.threshold)
-        context = Context(operator.index(self.seed), as_device(self.device, strategy.kernels), sizes=(self.size,))
-        (search,) = strategy.search([study], context)
+        procedure = Procedure(strategy, self.size, choose_scaling(study, self.scaling), rule)
+        study = under_scaling(study, procedure.scaling)
+        context = Context(operator.index(self.seed), as_device(self.device, strategy.kernels))
+        (search,) = procedure.search([study], context)
         panel = search.panels(self.size)[0]
-        self.signature_ = procedure.lock(study, panel, context)
+        self.signature_ = procedure.lock(study, panel, context, final=True)
         self.notes_ = [*study.notes, *study.cautions, *panel.cautions]
         for caution in study.cautions:
             warnings.warn(caution, stacklevel=2)
@@ -89,17 +105,22 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         self._columns = np.array([places[gene] for gene in self.signature_.genes])
         return self
 
-    def decision_function(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> Floats:
+    def decision_function(
+        self, X: ArrayLike, cohorts: ArrayLike | None = None, reference: ArrayLike | None = None
+    ) -> Floats:
         """The score's distance from the threshold, positive toward ``classes_[1]``.
 
-        Under cohort scaling, the rows are scaled together as one cohort unless ``cohorts`` parts them.
+        Under cohort scaling, the rows are scaled together as one cohort unless ``cohorts`` parts them. With
+        ``reference``, rows of known controls from the same platform, they are scaled on those.
         """
-        margins = self._margins(X, cohorts)
+        margins = self._margins(X, cohorts, reference)
         return margins if self._case == 1 else -margins
 
-    def predict(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> NDArray[Any]:
+    def predict(
+        self, X: ArrayLike, cohorts: ArrayLike | None = None, reference: ArrayLike | None = None
+    ) -> NDArray[Any]:
         """Each row's label. Under cohort scaling, that assumes a mix of cases and controls in each cohort."""
-        cases = self._margins(X, cohorts) > 0
+        cases = self._margins(X, cohorts, reference) > 0
         labels: NDArray[Any] = self.classes_[np.where(cases, self._case, 1 - self._case)]
         return labels
 
@@ -120,7 +141,6 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
     def _checked_strategy(self) -> Strategy:
         check_count("size", 1 if self.size is None else self.size, 1, MAX_SIZE)
         check_choice("scaling", self.scaling or COHORT, SCALINGS)
-        check_choice("threshold", self.threshold, THRESHOLD_RULES)
         name = self.strategy if isinstance(self.strategy, str) else register_strategy(self.strategy).name
         return make_strategy(name, self.options or {})
 
@@ -157,12 +177,21 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         parts = as_cohorts(values, sorted(genes), samples.sort_values(["sample", "patient"]), cohorts)
         return Study(tuple(cohort for _, cohort in parts), (case,), (control,))
 
-    def _margins(self, X: ArrayLike, cohorts: ArrayLike | None) -> Floats:
+    def _margins(self, X: ArrayLike, cohorts: ArrayLike | None, reference: ArrayLike | None) -> Floats:
         check_is_fitted(self)
-        values, signature = validate_data(self, X, reset=False, **_VALUES)[:, self._columns], self.signature_
-        scores = np.empty(len(values))
-        for rows, cohort in as_cohorts(values, signature.genes, pd.DataFrame(index=range(len(values))), cohorts):
-            if signature.scaling == COHORT:
-                check_scalable(cohort, "Score a larger batch, or fit on one cohort with frozen scaling.")
-            scores[rows] = signature.score(cohort, signature.scaling).score
+        signature, parts = self.signature_, self._as_cohorts(X, cohorts)
+        scaling, controls = signature.scaling, None
+        if reference is not None:
+            scaling, controls = REFERENCE, self._as_cohorts(reference, None)[0][1]
+        if scaling == REFERENCE and len(controls or ()) < MIN_REFERENCE:
+            raise InputError(f"Reference scaling needs at least {MIN_REFERENCE} rows of known controls as reference.")
+        scores = np.empty(sum(len(rows) for rows, _ in parts))
+        for rows, cohort in parts:
+            if scaling == COHORT:
+                check_scalable(cohort, "Score a larger batch, give a reference, or fit with frozen scaling.")
+            scores[rows] = signature.score(cohort, scaling, controls).score
         return scores - signature.threshold
+
+    def _as_cohorts(self, X: ArrayLike, cohorts: ArrayLike | None) -> list[tuple[Ints, Cohort]]:
+        values = validate_data(self, X, reset=False, **_VALUES)[:, self._columns]
+        return list(as_cohorts(values, self.signature_.genes, pd.DataFrame(index=range(len(values))), cohorts))

@@ -22,7 +22,8 @@ class Step(NamedTuple):
 class Stepwise:
     """One search. ``wanted`` lists the sets that it waits for, and is empty once it has ended."""
 
-    def __init__(self, candidates: int) -> None:
+    def __init__(self, candidates: int, required: GeneSet = ()) -> None:
+        self._required = required
         self.scores: dict[GeneSet, float] = {}
         self.steps: list[Step] = []
         self._search = self._run(candidates)
@@ -41,15 +42,17 @@ class Stepwise:
 
     def _run(self, candidates: int) -> Generator[list[GeneSet], None, None]:
         """Every step raises the score, so no set is ever reached twice."""
-        while len(self._members) < MAX_GENES:
+        if self._required:
+            yield [self._required]
+        while len(self._members) - len(self._required) < MAX_GENES:
             if not (yield from self._step("add", set(range(candidates)) - set(self._members))):
                 return
-            while len(self._members) > 1 and (yield from self._step("drop", self._members)):
+            while len(self._members) > 1 and (yield from self._step("drop", {*self._members} - {*self._required})):
                 pass
 
     @property
     def _members(self) -> GeneSet:
-        return self.steps[-1].genes if self.steps else ()
+        return self.steps[-1].genes if self.steps else self._required
 
     def _step(self, action: str, genes: Iterable[int]) -> Generator[list[GeneSet], None, bool]:
         """Add or drop the best of these genes, if that raises the score."""

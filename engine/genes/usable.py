@@ -19,10 +19,11 @@ def no_usable_gene(training: Study) -> InputError:
 
 
 def usable_genes(training: Study) -> pd.Index:
-    """Those that vary in some cohort, and are seldom missing. No label plays a part."""
+    """Those that vary in some cohort, and are seldom missing, and the required ones. No label plays a part."""
     varies = np.any([np.less(*value_range(cohort.values)) for cohort in training.cohorts], axis=0)
     missing = np.sum([np.isnan(cohort.values).sum(axis=0) for cohort in training.cohorts], axis=0)
-    genes: pd.Index = training.cohorts[0].genes[varies & (missing <= MAX_MISSING_SHARE * len(training))]
+    usable = varies & (missing <= MAX_MISSING_SHARE * len(training))
+    genes: pd.Index = training.cohorts[0].genes[usable | training.cohorts[0].genes.isin(training.required)]
     if genes.empty:
         raise no_usable_gene(training)
     return genes

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, listing
 from genesift.engine.readers.delimited import ID_HEADINGS, clean, read_bytes
-from genesift.engine.readers.sources import input_file
+from genesift.engine.readers.sources import as_setting, input_file
 from genesift.engine.readers.workbook import WORKBOOK, workbook_rows
 from genesift.engine.studies.file_names import ending
 from genesift.engine.studies.gene_lists import GeneList
@@ -20,6 +20,7 @@ from genesift.engine.studies.gene_lists import GeneList
 Genes: TypeAlias = GeneList | str | PathLike[str] | Iterable[str | int]
 """A file, names with commas between them, or the names themselves."""
 
+LIST_OPTIONS = ("genes", "exclude", "require")
 MAX_BYTES, MAX_COLUMNS = 64 << 20, 1000
 """``MAX_COLUMNS`` is for columns that are each tried as the list. A row of genes may be longer."""
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".gmt", ".grp", ".json", ".list", WORKBOOK)
@@ -30,7 +31,7 @@ _TITLE_ROWS = 20
 def read_gene_list(given: Genes, option: str) -> GeneList:
     if isinstance(given, GeneList):
         return given
-    if isinstance(given, PathLike) or (isinstance(given, str) and _names_a_file(given)):
+    if isinstance(given, PathLike) or (isinstance(given, str) and names_a_file(given)):
         return _read_file(Path(given), option)
     if not isinstance(given, Iterable):
         raise InputError(f"--{option} takes a file of genes or their names, not {given!r}.")
@@ -40,7 +41,7 @@ def read_gene_list(given: Genes, option: str) -> GeneList:
     return GeneList((names,), ",".join(names))
 
 
-def _names_a_file(text: str) -> bool:
+def names_a_file(text: str) -> bool:
     """A gene's name may hold a slash or a dot, so only a known ending marks a file that is not there."""
     return os.path.isfile(text) or ending(Path(text)) in _FILE_ENDINGS  # noqa: PTH113 (Path raises on a long name)
 
@@ -57,7 +58,7 @@ def _read_file(path: Path, option: str) -> GeneList:
     readings = tuple(dict.fromkeys(filter(None, map(_distinct, _readings(rows)))))
     if not readings:
         raise InputError(f"{path} holds no gene. Give --{option} a file with a gene on each line.")
-    return GeneList(readings, str(path), (input_file(path),))
+    return GeneList(readings, as_setting(path)[0], (input_file(path),))
 
 
 def _text_rows(path: Path) -> list[list[str]]:

@@ -7,9 +7,11 @@ import pandas as pd
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 from genesift.engine.reports.sections import (
+    added_value,
     auc_sentence,
     cautions,
     class_names,
+    difference,
     figure_tables,
     input_notes,
     interval,
@@ -30,12 +32,15 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
         *_gene_table(genes, case),
     ]
     if validation:
-        by_cohort = validation["scheme"] == "cohorts"
-        held = "each cohort held out in turn" if by_cohort else "each fifth of the patients held out in turn"
+        by_cohort, folds = validation["scheme"] == "cohorts", len({fold["fold"] for fold in validation["folds"]})
+        held = (
+            "each cohort held out in turn" if by_cohort else f"each of {folds} folds of the patients held out in turn"
+        )
         blocks += [
             Heading("How well it holds in held-out samples"),
             Paragraph(f"The whole procedure, from the gene filter to the threshold, was repeated with {held}."),
             *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
+            *_ttest_panel(summary["ttest_panel"]),
             *_nulls(summary["nulls"]),
             *figure_tables(validation),
         ]
@@ -53,7 +58,17 @@ def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
         Heading("Inside the search (search scores, which flatter)"),
         *map(Paragraph, summary["search"]["account"]),
     ]
-    return [*blocks, *cautions(summary), *search, *input_notes(summary)]
+    return [*blocks, *added_value(summary.get("covariates")), *cautions(summary), *search, *input_notes(summary)]
+
+
+def _ttest_panel(found: dict[str, Any] | None) -> list[Block]:
+    if not found:
+        return []
+    text = (
+        f"As many genes of largest |t| had an AUC of {found['auc']:.2f} on the same folds. The signature's differs by "
+        f"{difference(found)}, which is {found['verdict']}."
+    )
+    return [Paragraph(text)]
 
 
 def _nulls(nulls: dict[str, Any]) -> list[Block]:

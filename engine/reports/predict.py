@@ -6,7 +6,14 @@ import pandas as pd
 
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.sections import auc_sentence, cautions, figure_tables, input_notes
+from genesift.engine.reports.sections import (
+    added_value,
+    auc_sentence,
+    cautions,
+    figure_tables,
+    input_notes,
+    predictive_values,
+)
 
 MAX_SAMPLES_SHOWN = 30
 
@@ -23,16 +30,18 @@ def predict_report(summary: dict[str, Any], predictions: pd.DataFrame) -> list[B
     ]
     if len(predictions) <= MAX_SAMPLES_SHOWN:
         blocks += _sample_table(predictions)
+    blocks += predictive_values(summary.get("expected"), "the signature's held-out calls")
     if (validation := summary["validation"]) and (validation["auc"] is not None or validation["called"]):
         blocks.append(Heading("Against the labels"))
         blocks += [auc_sentence("AUC", validation)] if validation["auc"] is not None else []
         if len(validation["cohorts"]) == 1 and (p := validation["cohorts"][0]["rank_sum_p"]) is not None:
             blocks.append(Paragraph(f"Rank-sum test of the scores, taking samples to be independent: p = {p:.2g}."))
         blocks += figure_tables(validation)
+    blocks += added_value(summary.get("covariates"))
     if (refitted := summary.get("refitted")) and refitted["auc"] is not None:
         blocks += [
             Heading("Refitted on these samples (not the locked signature)"),
-            Paragraph("The same genes got a new model, with each fifth of a cohort held out in turn."),
+            Paragraph("The same genes got a new model, cross-validated within each cohort."),
             auc_sentence("Refitted AUC", refitted),
             *figure_tables(refitted),
         ]

@@ -11,14 +11,17 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 import genesift
+from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.sources import IN_MEMORY, read_study
 from genesift.engine.reports.blocks import Block, Paragraph
 from genesift.engine.signatures.scaling import COHORT, FROZEN
+from genesift.engine.signatures.threshold import ThresholdRule
+from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.forest import Forest
 from genesift.engine.strategies.registry import STRATEGIES, strategy_class, strategy_names
 
 _READING = {name: option.default for name, option in inspect.signature(read_study).parameters.items()}
-_BUILT_IN = {option.name for strategy in STRATEGIES.values() for option in fields(strategy)}
+_BUILT_IN = {option.name for strategy in STRATEGIES.values() for option in fields(strategy)} - {"panel"}
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,12 @@ def call_of(summary: Mapping[str, Any]) -> Call:
     defaults = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
     if "scaling" in defaults and "strategy" in defaults:
         defaults["scaling"] = FROZEN if len(summary["study"]["cohorts"]) == 1 else COHORT
+    if "threshold" in defaults:
+        defaults["threshold"] = ThresholdRule(None, settings["min_sensitivity"], settings["min_specificity"]).threshold
     if any(p.kind == p.VAR_KEYWORD for p in parameters):
         own = _strategy_defaults(_named(settings) if "strategy" in defaults else [Forest.name])
         reading = {} if arguments.get("data") == IN_MEMORY else _READING
-        defaults = reading | defaults | own | defaults
+        defaults = reading | defaults | own | defaults | dict.fromkeys(LIST_OPTIONS)
     options = {
         name: settings[name]
         for name, default in defaults.items()
@@ -87,17 +92,20 @@ def _grid_options(summary: Mapping[str, Any]) -> dict[str, Any]:
     settings, (study,) = summary["settings"], summary["studies"].values()
     names = [entry["strategy"] for entry in settings["strategies"]]
     axes = {"size": settings["sizes"], "seed": settings["seeds"][0], "scaling": study["scaling"]}
-    if not set(names) <= set(strategy_names()):
+    panels = [entry["panel"] for entry in settings["strategies"] if entry["strategy"] == FixedPanel.name]
+    if not set(names) <= {*strategy_names(), FixedPanel.name}:
         return axes | {"strategy": IN_MEMORY}
     changed = {
         name: entry[name]
         for entry in settings["strategies"]
         for name, default in _strategy_defaults([entry["strategy"]]).items()
-        if _items(entry[name]) != _items(default)
+        if _items(entry[name]) != _items(default) and name != "panel"
     }
     if any(entry.get(name, value) != value for entry in settings["strategies"] for name, value in changed.items()):
         return axes | {"strategy": IN_MEMORY}
-    return axes | changed | {"strategy": "all" if names == list(STRATEGIES) == strategy_names() else names}
+    names = list(dict.fromkeys(names))
+    every = names == strategy_names() and set(names) <= set(STRATEGIES)
+    return axes | changed | {"panel": panels, "strategy": "all" if every else names}
 
 
 def _strategy_defaults(names: Iterable[str]) -> dict[str, Any]:

@@ -69,7 +69,40 @@ def figure_tables(validation: dict[str, Any]) -> list[Block]:
         ]
         blocks.append(Table([f"Calls on {validation['called']:,} samples", "Value", "95% interval", "Guess"], rows))
         blocks.append(Paragraph("Guess is what always calling the larger class would score."))
-    return blocks
+    return [*blocks, *predictive_values(validation.get("at_prevalence"), "these calls")]
+
+
+def predictive_values(found: dict[str, Any] | None, basis: str) -> list[Block]:
+    if not found or (found["ppv"] is None and found["npv"] is None):
+        return []
+    ppv, npv = (
+        "undefined"
+        if found[name] is None
+        else "{:.3f} (95% interval {:.3f} to {:.3f})".format(found[name], *found[f"{name}_interval"])
+        for name in ("ppv", "npv")
+    )
+    share = f"{100 * found['prevalence']:.4g}%"
+    text = f"Where {share} of those tested are cases, {basis} give a PPV of {ppv} and an NPV of {npv}."
+    return [Paragraph(text, "headline")]
+
+
+def difference(found: dict[str, Any]) -> str:
+    low, high = found["difference_interval"]
+    return f"{found['difference']:+.2f} (95% interval {low:+.2f} to {high:+.2f})"
+
+
+def added_value(found: dict[str, Any] | None) -> list[Block]:
+    if not found:
+        return []
+    names = ", ".join(found["names"])
+    verdict = f"adds to {names}" if found["verdict"] == "better" else f"shows no added value over {names}"
+    titles = {"auc_covariates": "Covariates alone", "auc_signature": "Signature alone", "auc_together": "Both"}
+    rows = [[title, number(found[name]), interval(found, name)] for name, title in titles.items()]
+    return [
+        Heading("Beside the clinical covariates"),
+        Paragraph(f"The signature {verdict}: with it, the held-out AUC changes by {difference(found)}.", "headline"),
+        Table([f"On {found['samples']:,} samples", "AUC", "95% interval"], rows),
+    ]
 
 
 def cautions(summary: dict[str, Any]) -> list[Block]:

@@ -31,6 +31,13 @@ def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls
     return table.assign(probability=table["probability"].where(called != NO_CLASS)) if "probability" in table else table
 
 
+def without_reference(table: pd.DataFrame, is_reference: Bools) -> pd.DataFrame:
+    """Samples that set the scale keep their scores, but get no call and count in no figure."""
+    cleared = {name: table[name].mask(is_reference, NO_CLASS) for name in ("y", "called")}
+    cleared |= {"probability": table["probability"].mask(is_reference)} if "probability" in table else {}
+    return table.assign(**cleared, reference=is_reference)
+
+
 def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.DataFrame], list[str]]:
     """Scores without calls for the cohorts that were not learnt from, and notes on those that cannot be scored."""
     tables, notes = [], []

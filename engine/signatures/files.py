@@ -9,11 +9,12 @@ from typing import Any
 import genesift
 from genesift.engine.errors import InputError
 from genesift.engine.names import quoted
-from genesift.engine.signatures.fields import choice, field, numbers, texts
+from genesift.engine.signatures.fields import choice, field, numbers, texts, whole_numbers
 from genesift.engine.signatures.frozen import FrozenScale
 from genesift.engine.signatures.landmarks import Landmarks
 from genesift.engine.signatures.pattern import Pattern
-from genesift.engine.signatures.scaling import COHORT, SCALINGS, UNITS, Scale
+from genesift.engine.signatures.reference import Controls
+from genesift.engine.signatures.scaling import COHORT, FROZEN, REFERENCE, UNITS, Scale
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.signatures.stored_scale import KINDS, StoredScale
 from genesift.engine.strategies.base import Strategy
@@ -46,6 +47,8 @@ def to_record(signature: Signature) -> dict[str, Any]:
             "cases": signature.training_cases,
             "cohort_digests": list(signature.training_digests),
         },
+        "held_out_calls": signature.held_out_calls and list(signature.held_out_calls),
+        "controls": signature.controls and {name: own.tolist() for name, own in signature.controls._asdict().items()},
         "frozen": frozen
         and {
             "offset": frozen.scale.offset.tolist(),
@@ -94,6 +97,7 @@ def _from_record(record: dict[str, Any]) -> Signature:
     genes, training = texts(record, "genes"), field(record, "training", dict)
     strategy = _strategy_of(field(record, "strategy", str))
     frozen = None if record.get("frozen") is None else _frozen_from(field(record, "frozen", dict), len(genes))
+    controls = None if record.get("controls") is None else _controls_from(field(record, "controls", dict), len(genes))
     if len(set(genes)) < len(genes) or field(training, "samples", int) < 1:
         raise ValueError("it repeats a gene, or has no training samples")
     return Signature(
@@ -104,8 +108,9 @@ def _from_record(record: dict[str, Any]) -> Signature:
         control=texts(record, "control"),
         stored=_stored_from(field(record, "scale", dict)),
         units=choice(record, "units", UNITS),
-        scaling=choice(record, "scaling", SCALINGS if frozen else [COHORT]),
+        scaling=choice(record, "scaling", [COHORT, *[FROZEN] * bool(frozen), *[REFERENCE] * bool(controls)]),
         frozen=frozen,
+        controls=controls,
         means=numbers(record, "means", len(genes)),
         model=strategy.load_model(field(record, "model", dict), len(genes)),
         threshold=numbers(record, "threshold", None).item(),
@@ -113,7 +118,19 @@ def _from_record(record: dict[str, Any]) -> Signature:
         training_samples=training["samples"],
         training_cases=field(training, "cases", int),
         training_digests=texts(training, "cohort_digests"),
+        held_out_calls=None if record.get("held_out_calls") is None else _calls_from(record),
     )
+
+
+def _controls_from(record: dict[str, Any], genes: int) -> Controls:
+    return Controls(*(numbers(record, name, genes) for name in Controls._fields))
+
+
+def _calls_from(record: dict[str, Any]) -> tuple[int, ...]:
+    counts = whole_numbers(record, "held_out_calls", range(1 << 53))
+    if len(counts) != 4:
+        raise ValueError("'held_out_calls' must be four counts")
+    return tuple(counts.tolist())
 
 
 def _stored_from(record: dict[str, Any]) -> StoredScale:

@@ -13,7 +13,10 @@ from genesift.engine.signatures.signature import Signature
 from genesift.engine.studies.study import Cohort
 from genesift.kernels.arrays import Bools, Floats
 
-RESCALE = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls"
+RESCALE = (
+    f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls, or "
+    "--reference with known controls from the same platform"
+)
 FEW_SAMPLES = 5
 """In a smaller batch, a change of platform can hide among the differences between patients."""
 

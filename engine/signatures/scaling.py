@@ -1,20 +1,26 @@
-"""Puts a cohort's values into the units in which a model is fitted. Labels play no part."""
+"""Puts a cohort's values into the units in which a model is fitted."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted
-from genesift.engine.studies.study import CASE, Cohort, Study
+from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats
 
-FROZEN, COHORT = "frozen", "cohort"
+FROZEN, COHORT, REFERENCE = "frozen", "cohort", "reference"
 MIN_MAX, CENTRED, Z_SCORES = "min-max", "centred", "z-scores"
-SCALINGS = (FROZEN, COHORT)
+SCALINGS = (FROZEN, COHORT, REFERENCE)
 MIN_COHORT_SAMPLES = 10
 """For a cohort to be scaled on itself."""
+MIN_REFERENCE, USUAL_REFERENCE = 4, 8
+"""The fewest controls on which new samples can be scaled, and how many validation takes."""
+MIN_TRAINING_CONTROLS = MIN_REFERENCE + 2
+LEAST_DEVIATION = 0.05
+"""In log2 units. A gene that is off in all controls would otherwise have no scale, or drown the others."""
 
 
 class Scale(NamedTuple):
@@ -57,6 +63,26 @@ UNITS: dict[str, Callable[[Floats], Scale]] = {MIN_MAX: _min_max, CENTRED: _cent
 """The ways to find a scale from samples × genes. A strategy names the one for its model."""
 
 
+def control_scale(controls: Floats) -> Scale:
+    """The mean and the standard deviation, with n − 1 in its denominator. NaN with under two values."""
+    mean, counts = observed_mean(controls), (~np.isnan(controls)).sum(axis=0)
+    variance = np.nansum((controls - mean) ** 2, axis=0) / np.where(counts > 1, counts - 1, np.nan)
+    return Scale(mean, np.maximum(np.sqrt(variance), LEAST_DEVIATION))
+
+
+def cohort_scales(training: Study, units: str) -> list[Scale]:
+    """For each cohort, the scale that puts it into these units."""
+    if not training.on_controls:
+        return [UNITS[units](cohort.values) for cohort in training.cohorts]
+    own = [control_scale(cohort.values[cohort.y == CONTROL]) for cohort in training.cohorts]
+    offset, spread = UNITS[units](_stacked(training, own))
+    return [Scale(centre + offset * deviation, spread * deviation) for centre, deviation in own]
+
+
+def _stacked(training: Study, scales: list[Scale]) -> Floats:
+    return np.vstack([scale.apply(cohort.values) for cohort, scale in zip(training.cohorts, scales, strict=True)])
+
+
 class Pooled(NamedTuple):
     """Training samples, scaled within their cohorts and without gaps."""
 
@@ -67,7 +93,11 @@ class Pooled(NamedTuple):
 
 
 def pool(training: Study, units: str) -> Pooled:
-    scaled = np.vstack([UNITS[units](cohort.values).apply(cohort.values) for cohort in training.cohorts])
+    return pool_on(training, cohort_scales(training, units))
+
+
+def pool_on(training: Study, scales: list[Scale]) -> Pooled:
+    scaled = _stacked(training, scales)
     means = np.nan_to_num(observed_mean(scaled))
     return Pooled(np.where(np.isnan(scaled), means, scaled), training.y == CASE, means)
 
@@ -82,14 +112,31 @@ def check_scalable(cohort: Cohort, way_out: str) -> None:
 
 def choose_scaling(study: Study, asked: str | None) -> str:
     check_choice("scaling", COHORT if asked is None else asked, SCALINGS)
+    if asked == REFERENCE:
+        for cohort in study.cohorts:
+            _check_controls(cohort)
+        return REFERENCE
     several = len(study.cohorts) > 1
     if several and asked == FROZEN:
         raise InputError(
             f"--scaling frozen keeps the scale of a single training cohort, and there are {len(study.cohorts)}. "
-            "Use --scaling cohort, or give one cohort."
+            "Use --scaling cohort or reference, or give one cohort."
         )
     if several or asked == COHORT:
         for cohort in study.cohorts:
             check_scalable(cohort, "Leave it out, or join it to a cohort that was measured in the same way.")
         return COHORT
     return FROZEN
+
+
+def _check_controls(cohort: Cohort) -> None:
+    if (count := cohort.samples["patient"][cohort.y == CONTROL].nunique()) < MIN_TRAINING_CONTROLS:
+        raise InputError(
+            f"{cohort.source}: cohort {cohort.name!r} has controls from {counted(count, 'patient')}, and training "
+            f"with --scaling reference needs {MIN_TRAINING_CONTROLS}. Leave it out, or use another --scaling."
+        )
+
+
+def under_scaling(study: Study, scaling: str) -> Study:
+    """The study as a strategy must be handed it."""
+    return replace(study, on_controls=scaling == REFERENCE)

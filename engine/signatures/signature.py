@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.signatures.frames import frame_of, in_units
+from genesift.engine.signatures.frames import frame_of, in_units, reference_scale
 from genesift.engine.signatures.frozen import FrozenScale, freeze, values_of
-from genesift.engine.signatures.scaling import FROZEN, observed_mean
+from genesift.engine.signatures.reference import Controls
+from genesift.engine.signatures.scaling import FROZEN, REFERENCE, Scale, observed_mean
 from genesift.engine.signatures.stored_scale import StoredScale, stored_scale
-from genesift.engine.signatures.threshold import choose_threshold
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Equation, Model, Strategy
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats
@@ -45,6 +46,8 @@ class Signature:
     """How new samples are scaled unless the user says otherwise."""
     frozen: FrozenScale | None
     """Only a signature from a single cohort has one."""
+    controls: Controls | None
+    """What reference scaling needs."""
     means: Floats
     """In scaled units. A missing value takes its gene's."""
     model: Model
@@ -54,6 +57,8 @@ class Signature:
     training_cases: int
     training_digests: tuple[str, ...]
     """One for each training cohort, by which ``predict`` knows it again."""
+    held_out_calls: tuple[int, ...] | None = None
+    """From validation: the true positives, false negatives, false positives and true negatives."""
 
     def __repr__(self) -> str:
         return f"Signature({self.strategy}, {len(self.genes)} genes: {', '.join(self.genes)})"
@@ -63,16 +68,28 @@ class Signature:
         """Whether each gene is ``up`` or ``down`` in cases."""
         return ["up" if change > 0 else "down" for change in self.fold_changes]
 
-    def score(self, cohort: Cohort, scaling: str) -> Scores:
+    @property
+    def case_share(self) -> float:
+        return self.training_cases / self.training_samples
+
+    def score(self, cohort: Cohort, scaling: str, reference: Cohort | None = None) -> Scores:
         """Scale a cohort's values and apply the model. ``predict`` adds the checks that new data needs."""
-        X, missing = in_units(
-            cohort, self.genes, self.frozen.scale if self.frozen and scaling == FROZEN else self.units, self.means
-        )
+        X, missing = in_units(cohort, self.genes, self._scale(scaling, reference), self.means)
         return Scores(self.model.score(X), missing, self.model.sample_columns(X))
 
+    def _scale(self, scaling: str, reference: Cohort | None) -> Scale | str:
+        if scaling == REFERENCE:
+            assert self.controls
+            assert reference
+            return reference_scale(self.controls, reference, self.genes)
+        return self.frozen.scale if self.frozen and scaling == FROZEN else self.units
+
     def equation(self) -> Equation | None:
-        """The model's linear part: on the values themselves if the scale is frozen, and otherwise on scaled ones."""
+        """The model's linear part: on the values as given, on z-scores against a reference, or on scaled values."""
         line = self.model.equation()
+        if line and self.controls and self.scaling == REFERENCE:
+            means, deviations = self.controls
+            return Equation(line.intercept + float(means @ line.coefficients), line.coefficients * deviations)
         if line is None or self.frozen is None or self.scaling != FROZEN:
             return line
         offset, spread = self.frozen.scale
@@ -93,14 +110,19 @@ def lock(
     genes: Sequence[str],
     context: Context,
     scaling: str,
-    threshold_rule: str,
+    rule: ThresholdRule,
     held_out: Floats | None = None,
+    *,
+    final: bool = False,
 ) -> Signature:
-    """Fit a strategy's model on these genes, and set its threshold."""
+    """Fit a strategy's model on these genes, and set its threshold. A ``final`` one must meet the rule."""
     genes, units = sorted(genes), strategy.units_for(training)
     panel = training.with_genes(genes)
-    _, fitted, pooled, _ = frame_of(panel, genes, units, scaling)
-    model, scores = strategy.fit(pooled, fitted, context, held_out)
+    frame = frame_of(panel, genes, units, scaling)
+    pooled = frame.pooled
+    model, scores = strategy.fit(pooled, frame.training, context, held_out)
+    if final:
+        rule.check_reached(scores, pooled.y)
     changes = [observed_mean(c.values[c.y == CASE]) - observed_mean(c.values[c.y == CONTROL]) for c in panel.cohorts]
     return Signature(
         strategy=strategy.name,
@@ -112,10 +134,11 @@ def lock(
         units=units,
         scaling=scaling,
         frozen=freeze(training.cohorts[0].at_peaks(), genes, units) if len(training.cohorts) == 1 else None,
+        controls=frame.controls(),
         means=pooled.means,
         model=model,
-        threshold=choose_threshold(scores, pooled.y, threshold_rule),
-        threshold_rule=threshold_rule,
+        threshold=rule.choose(scores, pooled.y),
+        threshold_rule=str(rule),
         training_samples=len(pooled.y),
         training_cases=int(pooled.y.sum()),
         training_digests=tuple(sorted(_digest(cohort, genes) for cohort in panel.cohorts)),

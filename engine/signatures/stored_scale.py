@@ -25,7 +25,7 @@ class StoredScale(NamedTuple):
     looked: str
     """What they looked like. It differs from ``kind`` where the user overrode it."""
     genes: int
-    """The number of genes that were learnt from."""
+    """The number of genes that the training cohorts shared."""
 
     @property
     def overridden(self) -> bool:
@@ -39,7 +39,7 @@ class StoredScale(NamedTuple):
 def stored_scale(training: Study) -> StoredScale:
     kinds, looks = {c.scale.kind for c in training.cohorts}, {c.scale.looks for c in training.cohorts}
     kind, looked = (found.pop() if len(found) == 1 else MIXED for found in (kinds, looks))
-    return StoredScale(kind, looked, len(training.cohorts[0].genes))
+    return StoredScale(kind, looked, len(training.cohorts[0].genes) + training.unlisted)
 
 
 def as_trained(cohort: Cohort, trained: StoredScale, frozen: FrozenScale | None, genes: tuple[str, ...]) -> Cohort:
@@ -88,7 +88,7 @@ def _for_frozen(cohort: Cohort, kind: str, frozen: FrozenScale, genes: tuple[str
             f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
             "values were logged, so they would lie outside the training range. Log them as the training values were, "
             f"or pass --scale {cohort.scale.kind} if genesift's way is the same. For another platform, use "
-            f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples."
+            f"--reference, or --scaling cohort on a batch of at least {MIN_COHORT_SAMPLES} samples."
         )
     if cohort.scale.kind != LOG:
         return read_as(cohort, kind)

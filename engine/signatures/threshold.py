@@ -1,35 +1,134 @@
 """Sets the score above which a sample is called a case."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from genesift.engine.errors import InputError, check_choice, check_share
 from genesift.kernels.arrays import Bools, Floats, Ints
 
+YOUDEN = "youden"
 _SAME_SCORE = 1e-9
 """Scores closer than this share of their range differ by rounding alone, and no threshold may part them."""
 
 
-def _youden(true_positives: Ints, false_positives: Ints, cases: int, controls: int) -> Floats:
-    return (true_positives * controls - false_positives * cases) / (cases * controls)
+class _Cuts(NamedTuple):
+    """Every threshold that gives other calls, falling: from no sample called a case to all of them."""
+
+    thresholds: Floats
+    true_positives: Ints
+    false_positives: Ints
+
+    @property
+    def sensitivity(self) -> Floats:
+        shares: Floats = self.true_positives / self.true_positives[-1]
+        return shares
+
+    @property
+    def specificity(self) -> Floats:
+        shares: Floats = (self.false_positives[-1] - self.false_positives) / self.false_positives[-1]
+        return shares
 
 
-def _f_score(true_positives: Ints, false_positives: Ints, cases: int, controls: int) -> Floats:
-    return 2 * true_positives / (true_positives + false_positives + cases)
-
-
-THRESHOLD_RULES: dict[str, Callable[[Ints, Ints, int, int], Floats]] = {"youden": _youden, "f-score": _f_score}
-
-
-def choose_threshold(scores: Floats, y: Bools, rule: str) -> float:
-    """The midpoint between two neighbouring scores that is best by the rule; of several, the middle one."""
+def _cuts(scores: Floats, y: Bools) -> _Cuts:
     order = np.argsort(-scores)
     falling, span = scores[order], float(np.ptp(scores))
-    cuts = np.flatnonzero(falling[:-1] - falling[1:] > _SAME_SCORE * span)
-    if not cuts.size:
-        return float(falling[0])
-    true_positives = np.cumsum(y[order], dtype=np.int64)[cuts]
-    merit = THRESHOLD_RULES[rule](true_positives, cuts + 1 - true_positives, int(y.sum()), int((~y).sum()))
-    best = cuts[merit == merit.max()]
-    cut = best[len(best) // 2]
-    return float(falling[cut] + falling[cut + 1]) / 2
+    last = np.flatnonzero(falling[:-1] - falling[1:] > _SAME_SCORE * span)
+    called = np.concatenate([[0], last + 1, [len(y)]])
+    true_positives = np.append(0, np.cumsum(y[order], dtype=np.int64))[called]
+    thresholds = [falling[:1], (falling[last] + falling[last + 1]) / 2, falling[-1:] - (span or 1)]
+    return _Cuts(np.concatenate(thresholds), true_positives, called - true_positives)
+
+
+def _youden(cuts: _Cuts) -> Floats:
+    _, found, alarms = cuts
+    merits: Floats = (found * alarms[-1] - alarms * found[-1]) / max(found[-1] * alarms[-1], 1)
+    return merits
+
+
+def _f_score(cuts: _Cuts) -> Floats:
+    _, found, alarms = cuts
+    merits: Floats = 2 * found / np.maximum(found + alarms + found[-1], 1)
+    return merits
+
+
+MERITS: dict[str, Callable[[_Cuts], Floats]] = {YOUDEN: _youden, "f-score": _f_score}
+
+
+@dataclass(frozen=True)
+class ThresholdRule:
+    """Its fields are the options of the same names."""
+
+    threshold: str | None = None
+    """What to raise among the thresholds that meet the minimums. By default it is Youden's index, but with one
+    minimum it is the other of sensitivity and specificity."""
+    min_sensitivity: float | None = None
+    min_specificity: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in self.minimums.items():
+            check_share(f"min-{name}", least, up_to_one=True)
+        if self.threshold is None and len(self.minimums) != 1:
+            object.__setattr__(self, "threshold", YOUDEN)
+        check_choice("threshold", YOUDEN if self.threshold is None else self.threshold, MERITS)
+
+    def __str__(self) -> str:
+        minimums = (f"min-{name} {float(least)!r}" for name, least in self.minimums.items())
+        return ", ".join(filter(None, [self.threshold, *minimums]))
+
+    @property
+    def minimums(self) -> dict[str, float]:
+        both = {"sensitivity": self.min_sensitivity, "specificity": self.min_specificity}
+        return {name: least for name, least in both.items() if least is not None}
+
+    def choose(self, scores: Floats, y: Bools) -> float:
+        """The midpoint between two neighbouring scores that is best by the rule; of several, the middle one.
+
+        Where none meets the minimums, the first of them is met alone, if need be by calling all samples alike.
+        """
+        cuts = _cuts(scores, y)
+        allowed = self._allowed(cuts)
+        if not allowed.any() and not self.minimums:
+            return float(cuts.thresholds[0])
+        if self.threshold and allowed.any():
+            merits = np.where(allowed, MERITS[self.threshold](cuts), -np.inf)
+            best = np.flatnonzero(merits == merits.max())
+            return float(cuts.thresholds[best[len(best) // 2]])
+        name, least = next(iter(self.minimums.items()))
+        met, other = _shares(cuts, name)
+        return float(cuts.thresholds[np.lexsort((met, other, met >= least))[-1]])
+
+    def check_reached(self, scores: Floats, y: Bools) -> None:
+        cuts = _cuts(scores, y)
+        if not self.minimums or self._allowed(cuts).any():
+            return
+        (name, least), *second = self.minimums.items()
+        met, other = _shares(cuts, name)
+        asked = " together with ".join(f"--min-{name} {least:g}" for name, least in self.minimums.items())
+        if second:
+            reach = f"At that sensitivity, the specificity is at most {_floor(other[met >= least].max())}"
+        else:
+            reach = f"Short of calling every sample alike, the {name} is at most {_floor(met[other > 0].max())}"
+        raise InputError(
+            f"{asked} cannot be reached: the signature's scores on the {len(y):,} training samples overlap too much. "
+            f"{reach}. Ask for less, or try another --size or --strategy."
+        )
+
+    def _allowed(self, cuts: _Cuts) -> Bools:
+        allowed = np.ones(len(cuts.thresholds), bool)
+        allowed[[0, -1]] = False
+        for name, least in self.minimums.items():
+            met, other = _shares(cuts, name)
+            allowed &= (met >= least) & (other > 0)
+        return allowed
+
+
+def _shares(cuts: _Cuts, first: str) -> tuple[Floats, Floats]:
+    return (cuts.sensitivity, cuts.specificity) if first == "sensitivity" else (cuts.specificity, cuts.sensitivity)
+
+
+def _floor(share: float) -> str:
+    """Rounded down, so that asking for it succeeds."""
+    return f"{np.floor(share * 1000 + 1e-9) / 1000:g}"

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import repeat
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from genesift.engine.signatures.scaling import Pooled
-from genesift.engine.studies.study import Study
+from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled
+from genesift.engine.studies.study import InputFile, Study
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
 
@@ -114,9 +114,32 @@ class Strategy(ABC):
     mixes_seeds: ClassVar[bool] = False
     """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
     reads_side_tables: ClassVar[bool] = False
+    keeps_required: ClassVar[bool] = False
+    """Whether ``search`` puts ``training.required`` into every panel. If not, it is handed the other genes."""
+
+    @classmethod
+    def refitting(cls, model: Model) -> Self:
+        """The strategy that fits such a model, with its other options at their defaults."""
+        return cls()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For summary.json."""
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        return {"strategy": self.name, "strategy_version": self.version, **options}
+
+    @property
+    def inputs(self) -> tuple[InputFile, ...]:
+        """The files that its options were read from."""
+        return ()
 
     def units_for(self, training: Study) -> str:
-        return self.units
+        # Values that were only centred would have another spread under every other scaling.
+        return Z_SCORES if training.on_controls and self.units == CENTRED else self.units
+
+    def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
+        """Asked once, before any search. Raises ``InputError`` if the study does not suit the options."""
+        return []
 
     @abstractmethod
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:

@@ -39,6 +39,7 @@ class Forest(ForestOptions, StageOptions, Strategy):
     kernels = (FORESTS,)
     mixes_seeds = True
     reads_side_tables = True
+    keeps_required = True
 
     def __post_init__(self) -> None:
         ForestOptions.__post_init__(self)
@@ -99,9 +100,10 @@ class Forest(ForestOptions, StageOptions, Strategy):
 class _ForestSearch(Search):
     def __init__(self, options: Forest, training: Study, stages: Stages, seed: int) -> None:
         self._options, self._stages, self.seed = options, stages, seed
-        self.genes = pd.Index(sorted(stages.candidates))
+        self.genes = pd.Index(sorted({*stages.candidates, *training.required}))
         self.training = Training(pool(training.with_genes(self.genes), options.units), training.samples)
-        self.stepwise = Stepwise(len(self.genes))
+        self.stepwise = Stepwise(len(self.genes), tuple(map(self.genes.tolist().index, training.required)))
+        self._required = len(training.required)
 
     def _names(self, genes: GeneSet) -> tuple[str, ...]:
         return tuple(self.genes[list(genes)])
@@ -109,6 +111,7 @@ class _ForestSearch(Search):
     def panels(self, size: int | None) -> list[Panel]:
         limit = "" if size is None else f" of at most {counted(size, 'gene')}"
         description = f"the best set{limit} in stepwise selection by a forest's {self._criterion}"
+        description += f", which started from {counted(self._required, 'required gene')}" if self._required else ""
         return [Panel("stepwise", self._names(self.stepwise.best(size)), description)]
 
     @property
@@ -124,14 +127,16 @@ class _ForestSearch(Search):
             ],
             columns=["step", "action", "gene", "genes", "search_score"],
         )
-        alone = pd.DataFrame({"search_score_alone": [scores[k,] for k in range(len(self.genes))]}, self.genes)
+        alone = pd.DataFrame(
+            {"search_score_alone": [scores.get((k,), np.nan) for k in range(len(self.genes))]}, self.genes
+        )
         chosen = self.training._replace(pooled=self.training.pooled._replace(X=self.training.pooled.X[:, list(best)]))
         repeats = self._options.repeated_figures(chosen, context)
         means = repeats.mean()
         return Findings(
             summary=found.summary
             | {"sets_scored": len(scores), "search_score": scores[best], "repeated": means.to_dict()},
-            genes=found.genes.join(alone),
+            genes=found.genes.join(alone.dropna(axis=1, how="all"), how="outer"),
             tables=found.tables | {"steps.csv": steps, "repeats.csv": repeats},
             account=[
                 *found.account,

@@ -65,7 +65,7 @@ class Probit(Strategy):
             object.__setattr__(self, "sizes", numbers)
 
     def units_for(self, training: Study) -> str:
-        return self.units if len(training.cohorts) > 1 else CENTRED
+        return self.units if len(training.cohorts) > 1 or training.on_controls else CENTRED
 
     def sizes_up_to(self, size: int | None, genes: int) -> list[int]:
         """A limit under the whole range is the only size."""

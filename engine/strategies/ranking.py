@@ -15,6 +15,7 @@ from genesift.engine.names import counted, listing
 from genesift.engine.signatures.scaling import Z_SCORES, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.linear_model import LinearModel
+from genesift.engine.strategies.required import with_required
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 
@@ -41,6 +42,11 @@ class TrainingSet(NamedTuple):
         """Each sample's cohort, numbered from 0."""
         return self.study.cohort_numbers
 
+    @property
+    def required(self) -> list[int]:
+        """The columns that a strategy which ``keeps_required`` must rank first."""
+        return self.genes.get_indexer(pd.Index(self.study.required)).tolist() if self.study.required else []
+
 
 @dataclass(frozen=True)
 class Ranking(Strategy):
@@ -61,7 +67,7 @@ class Ranking(Strategy):
 
     def default_size(self, training: TrainingSet) -> int:
         """How many genes to take when no size is asked for."""
-        return DEFAULT_SIZE
+        return DEFAULT_SIZE + len(training.required)
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
@@ -70,7 +76,9 @@ class Ranking(Strategy):
             most = max(size or default for size in context.sizes)
             columns = self._checked(list(islice(self.rank(training), most)), len(training.genes))
             context.advance(1)
-            yield _RankedSearch(self, tuple(training.genes[k] for k in columns), len(training.genes), default, most)
+            ranked = tuple(training.genes[k] for k in columns)
+            description = with_required(self.description, len(study.required))
+            yield _RankedSearch(self, ranked, description, len(training.genes), default, most)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = LinearModel(0.0, directions(pooled.X, pooled.y) / pooled.X.shape[1])
@@ -103,6 +111,7 @@ class Ranking(Strategy):
 class _RankedSearch(Search):
     strategy: Ranking
     ranked: tuple[str, ...]
+    description: str
     usable: int
     default: int
     most: int
@@ -115,7 +124,7 @@ class _RankedSearch(Search):
         return self.ranked[:size]
 
     def panels(self, size: int | None) -> list[Panel]:
-        return [Panel(self.strategy.name, self.genes(size), self.strategy.description)]
+        return [Panel(self.strategy.name, self.genes(size), self.description)]
 
     def findings(self, size: int | None, context: Context) -> Findings:
         genes = self.genes(size)

@@ -52,6 +52,7 @@ class Rdfs(Strategy):
     units = MIN_MAX
     kernels = (PC1,)
     mixes_seeds = True
+    keeps_required = True
 
     def __post_init__(self) -> None:
         check_count("runs", self.runs, 1, MAX_RUNS)
@@ -68,7 +69,12 @@ class Rdfs(Strategy):
             self._start(training, tests, own) for training, own in zip(trainings, context.each(), strict=False)
         )
         problems = (
-            Problem(start.pooled.X[rows], start.pooled.y[rows], task_key(start.seed, run))
+            Problem(
+                start.pooled.X[rows],
+                start.pooled.y[rows],
+                task_key(start.seed, run),
+                start.required if start.required.any() else None,
+            )
             for start in ahead
             for run, rows in enumerate(start.run_samples)
         )
@@ -97,14 +103,19 @@ class Rdfs(Strategy):
             raise no_usable_gene(training)
         consistent = table[table["consistent"]]
         chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
-        chosen = chosen.assign(rank=np.arange(len(chosen)) + 1)[: self.candidates].sort_values("gene")
+        searched = chosen["gene"].tolist()[: self.candidates]
+        searched += sorted(set(training.required) - set(searched))
+        # A fold may leave a required gene without a test.
+        chosen = table.set_index("gene")[["z", "up", "down"]].reindex(searched, fill_value=0)
+        chosen = chosen.assign(rank=np.arange(len(chosen)) + 1).sort_index()
         samples = training.samples
         return _Start(
-            candidates=chosen.set_index("gene")[["rank", "z", "up", "down"]],
+            candidates=chosen[["rank", "z", "up", "down"]],
+            required=chosen.index.isin(training.required),
             consistent=len(consistent),
             by_chance=float(table["chance"].sum()),
             seed=context.seed,
-            pooled=pool(training.with_genes(pd.Index(chosen["gene"])), self.units),
+            pooled=pool(training.with_genes(chosen.index), self.units),
             cohorts=training.cohort_numbers,
             run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
         )
@@ -122,6 +133,7 @@ class _Start(NamedTuple):
 
     candidates: pd.DataFrame
     """Indexed by gene, in the order of the names and of ``pooled``'s columns."""
+    required: Bools
     consistent: int
     by_chance: float
     seed: int
@@ -153,14 +165,17 @@ class _RdfsSearch(Search):
 
     def _panel(self, rule: str, size: int | None) -> Panel:
         runs, description, cautions = len(self._runs), f"the genes {KEEP_RULES[rule]}", []
+        required = self._start.required
         columns = np.flatnonzero(self._counts >= (runs if rule == "persistent" else runs / 2))
         if len(columns) < 2:
             cautions.append(f"Fewer than two genes were {KEEP_RULES[rule]}, so the most frequent were taken.")
             columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
             description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
         if size is not None and len(columns) > size:
-            columns, cautions = strongest_kept(self._counts, self._start.candidates["rank"].to_numpy(), size), []
+            ranks = self._start.candidates["rank"].to_numpy()
+            columns, cautions = strongest_kept(self._counts, ranks - required * (ranks.max() + 1), size), []
             description = f"the genes that any run kept, cut to the {size} that differ most between the classes"
+        description += f", with {counted(int(required.sum()), 'required gene')} among them" if required.any() else ""
         return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:

@@ -17,13 +17,14 @@ from genesift.engine.strategies.baselines.mrmr import Mrmr
 from genesift.engine.strategies.baselines.random import Random
 from genesift.engine.strategies.baselines.tsp import Tsp
 from genesift.engine.strategies.baselines.ttest import Ttest
+from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.forest import Forest
 from genesift.engine.strategies.probit import Probit
 from genesift.engine.strategies.rdfs import Rdfs
 
 ENTRY_POINT_GROUP = "genesift.strategies"
 STRATEGIES: dict[str, type[Strategy]] = {
-    strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Lasso, Mrmr, Forward, Tsp, Random)
+    strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Lasso, Mrmr, Forward, Tsp, Random, FixedPanel)
 }
 """The built-in ones."""
 
@@ -45,19 +46,27 @@ def register_strategy(strategy: S) -> S:
 
 
 def strategy_names() -> list[str]:
-    """The built-in strategies, and then the registered and installed ones. No plug-in is imported."""
-    return [*STRATEGIES, *sorted({*_added, *(point.name for point in _plug_ins())} - set(STRATEGIES))]
+    """The built-in strategies that search, and then the registered and installed ones. No plug-in is imported."""
+    searching = [name for name in STRATEGIES if name != FixedPanel.name]
+    return [*searching, *sorted({*_added, *(point.name for point in _plug_ins())} - set(STRATEGIES))]
 
 
 def strategy_class(name: str) -> type[Strategy]:
     """A plug-in is imported when it is first asked for."""
     if name not in STRATEGIES and name not in _added:
-        check_choice("strategy", name, strategy_names())
+        check_choice("strategy", name, [*strategy_names(), FixedPanel.name])
         _added[name] = _load([point for point in _plug_ins() if point.name == name])
     return STRATEGIES.get(name) or _added[name]
 
 
-def make_strategy(name: str, options: Mapping[str, Any]) -> Strategy:
+def make_strategy(name: str | Strategy, options: Mapping[str, Any]) -> Strategy:
+    if isinstance(name, Strategy):
+        if options:
+            raise InputError(f"The strategy object has its options already. Give {listing(options)} to it instead.")
+        # A signature names its strategy, and is read back by that name.
+        if STRATEGIES.get(name.name) is not type(name):
+            register_strategy(type(name))
+        return name
     strategy = strategy_class(name)
     known = [option.name for option in fields(strategy)]
     if unknown := [option for option in options if option not in known]:

@@ -25,7 +25,7 @@ class GeneList:
     inputs: tuple[InputFile, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
-        return self.source
+        return self.inputs[0].path.name if self.inputs else self.source
 
     def among(self, genes: pd.Index) -> Matches:
         """Under the reading that has most of these genes. Letter case and Ensembl versions may differ."""

@@ -113,6 +113,12 @@ class Study:
     """How the sample sheets were read."""
     side: SideTables = field(default_factory=SideTables)
     """Methylation, miRNA, a network and a time course. False if there is none of them."""
+    required: tuple[str, ...] = ()
+    """Genes that every signature must have, sorted."""
+    unlisted: int = 0
+    """How many shared genes the user's lists have left out."""
+    on_controls: bool = False
+    """Whether each cohort is standardised on its controls before it is put into a model's units."""
 
     def __len__(self) -> int:
         return sum(map(len, self.cohorts))

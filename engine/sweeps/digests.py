@@ -32,7 +32,9 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
         numeric = isinstance(value.dtype, np.dtype) and value.dtype.kind in "biuf"
         yield from _pieces(np.asarray(value)) if numeric else [ascii(value.tolist()).encode()]
     elif is_dataclass(value):
-        yield from _pieces([getattr(value, field.name) for field in fields(value) if field.name != "source"])
+        yield from _pieces(
+            [getattr(value, field.name) for field in fields(value) if field.name not in ("source", "inputs")]
+        )
     elif isinstance(value, Mapping | Set):
         yield from _pieces(sorted(value.items() if isinstance(value, Mapping) else value))
     elif isinstance(value, list | tuple):
@@ -54,7 +56,7 @@ def _digest(value: Any) -> str:
 
 def study_digest(study: Study) -> str:
     """It leaves out where the data came from, so a study that was moved or reordered is the same study."""
-    return _digest([study.cohorts, study.side])
+    return _digest([study.cohorts, study.side, *study.required])
 
 
 def _member(member: Any) -> Any:

@@ -1,14 +1,15 @@
 """A grid: studies × strategies with their settings × seeds × permutations × folds. Each point is a task."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
 
-from genesift.engine.errors import InputError, check_choice, check_count
-from genesift.engine.signatures.scaling import choose_scaling
-from genesift.engine.signatures.threshold import THRESHOLD_RULES
+from genesift.engine.errors import InputError, check_count
+from genesift.engine.signatures.scaling import choose_scaling, under_scaling
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.required import check_room
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.digests import setting_digest, study_digest
 from genesift.engine.validation.folds import outer_folds
@@ -30,7 +31,8 @@ class Entry(NamedTuple):
 
 
 def enter(name: str, study: Study, scaling: str | None) -> Entry:
-    return Entry(name, study, study_digest(study), tuple(outer_folds(study, 0)), choose_scaling(study, scaling))
+    folds, scaling = tuple(outer_folds(study, 0)), choose_scaling(study, scaling)
+    return Entry(name, under_scaling(study, scaling), study_digest(study), folds, scaling)
 
 
 class Setting(NamedTuple):
@@ -43,7 +45,7 @@ class Setting(NamedTuple):
     @property
     def options(self) -> str:
         """Those that differ from the defaults, in words."""
-        values = [(field.name, getattr(self.strategy, field.name), field.default) for field in fields(self.strategy)]
+        values = [(one.name, getattr(self.strategy, one.name), one.default) for one in fields(self.strategy)]
         return " ".join(f"{name}={value}" for name, value, default in values if repr(value) != repr(default))
 
 
@@ -56,16 +58,17 @@ class Grid:
     seeds: Sequence[int] = (0,)
     permutations: int = 0
     panels: int = 0
-    threshold: str = "youden"
+    rule: ThresholdRule = field(default_factory=ThresholdRule)
     observed: bool = True
     """Whether the true labels are run too."""
 
     def __post_init__(self) -> None:
-        check_choice("threshold", self.threshold, THRESHOLD_RULES)
         check_count("permutations", self.permutations, 0, MAX_TASKS)
         check_count("panels", self.panels, 0, MAX_PANELS)
         for size in self.sizes:
             check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+        for entry in self.entries:
+            check_room(entry.study, self.sizes)
         if not 0 < self.tasks <= MAX_TASKS or not self.sizes:
             raise InputError(f"The grid has {self.tasks * bool(self.sizes):,} tasks. It needs from 1 to {MAX_TASKS:,}.")
         for seed in (min(self.seeds), max(self.seeds)):
@@ -91,4 +94,4 @@ class Grid:
     def _settings(self) -> Iterator[Setting]:
         for entry in self.entries:
             for strategy in self.strategies:
-                yield Setting(entry, strategy, setting_digest(entry.digest, strategy, entry.scaling, self.threshold))
+                yield Setting(entry, strategy, setting_digest(entry.digest, strategy, entry.scaling, str(self.rule)))

@@ -1,33 +1,27 @@
 """The tables of ``compare`` and ``sweep``."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genesift.engine.signatures.reference import judged
 from genesift.engine.sweeps.grid import Entry, Grid, Setting
 from genesift.engine.sweeps.store import Store
 from genesift.engine.sweeps.tally import FOLD_COLUMNS, Tally, permuted_aucs, tally
-from genesift.engine.validation.bootstrap import TAIL, AucBootstrap, auc_interval
+from genesift.engine.validation.bootstrap import AucBootstrap, auc_interval
+from genesift.engine.validation.differences import Estimate, paired_difference
 from genesift.engine.validation.folds import OuterFolds
 from genesift.engine.validation.permutations import p_value
-from genesift.kernels.arrays import Floats
+from genesift.kernels.arrays import Bools
 
 REFERENCE = "ttest"
-NOISE = 0.02
-"""Between training sets, AUCs differ by about this much, which a bootstrap of held-out patients does not see."""
 TABLES = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv")
 NAMES = ["study", "strategy", "settings", "size"]
 FIGURES = ["auc", "auc_low", "auc_high", "difference", "difference_low", "difference_high", "gene_count", "stability"]
 FIGURES += ["seconds", "random_auc", "random_p", "permuted_auc", "permutation_p"]
 _FAILURE_COLUMNS = [*NAMES[:3], "permutation", "seed", "fold", "cause"]
-
-
-class _Estimate(NamedTuple):
-    auc: float
-    replicates: Floats
-    """Every estimate of a study weighs the patients alike in each replicate, so differences are paired."""
 
 
 def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
@@ -36,11 +30,16 @@ def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     for entry in grid.entries:
         # The reference goes first, so that each other estimate can be dropped once it has been compared.
         settings = sorted((s for s in grid.settings if s.entry is entry), key=lambda s: not _is_reference(s))
-        bootstrap, outer = AucBootstrap(entry.study.samples, grid.seeds[0]), OuterFolds(entry.study)
-        references: dict[int | None, _Estimate | None] = {}
+        outer = OuterFolds(entry.study)
+        counted = np.any([judged(entry.study, held) for held in outer.masks(grid.seeds[0], entry.study.y)], axis=0)
+        bootstrap = AucBootstrap(entry.study.samples[counted].reset_index(drop=True), grid.seeds[0])
+        references: dict[int | None, Estimate | None] = {}
         for setting, size in ((setting, size) for setting in settings for size in grid.sizes):
             names, total = (entry.name, setting.strategy.name, setting.options, size), tally(grid, setting, size, store)
-            null, estimate = list(permuted_aucs(grid, setting, size, store)), _estimate(total, entry, outer, bootstrap)
+            null, estimate = (
+                list(permuted_aucs(grid, setting, size, store)),
+                _estimate(total, entry, outer, counted, bootstrap),
+            )
             row = dict(zip(NAMES, names, strict=True)) | _figures(total, estimate, bootstrap, null, grid.panels)
             if _is_reference(setting):
                 references[size] = estimate
@@ -93,21 +92,24 @@ def _is_reference(setting: Setting) -> bool:
     return setting.strategy.name == REFERENCE and not setting.options
 
 
-def _estimate(total: Tally, entry: Entry, outer: OuterFolds, bootstrap: AucBootstrap) -> _Estimate | None:
+def _estimate(
+    total: Tally, entry: Entry, outer: OuterFolds, counted: Bools, bootstrap: AucBootstrap
+) -> Estimate | None:
+    """``counted`` marks the samples that are no reference."""
     if np.isnan(total.auc):
         return None
     y, each = entry.study.y, []
     for seed, folds in total.scores.items():
-        scores, numbers = np.empty(len(y)), np.empty(len(y), np.int64)
+        scores, numbers = np.empty(counted.sum()), np.empty(counted.sum(), np.int64)
         for k, held in enumerate(outer.masks(seed, y)):
-            scores[held], numbers[held] = folds[k], k
+            scores[held[counted]], numbers[held[counted]] = folds[k], k
         found = bootstrap.cohorts(scores, numbers).values()
         each.append(np.mean([cohort.replicates - cohort.auc for cohort in found], axis=0))
-    return _Estimate(total.auc, total.auc + np.mean(each, axis=0))
+    return Estimate(total.auc, total.auc + np.mean(each, axis=0))
 
 
 def _figures(
-    total: Tally, estimate: _Estimate | None, bootstrap: AucBootstrap, null: list[float], panels: int
+    total: Tally, estimate: Estimate | None, bootstrap: AucBootstrap, null: list[float], panels: int
 ) -> dict[str, float]:
     found = {"auc": total.auc, "gene_count": total.gene_count, "stability": total.stability, "seconds": total.seconds}
     if estimate is None:
@@ -120,10 +122,8 @@ def _figures(
     return found
 
 
-def _against(estimate: _Estimate | None, reference: _Estimate | None, is_reference: bool) -> dict[str, Any]:
+def _against(estimate: Estimate | None, reference: Estimate | None, is_reference: bool) -> dict[str, Any]:
     if estimate is None or reference is None or is_reference:
         return {"verdict": "incomplete" if estimate is None else "reference" if is_reference else ""}
-    difference = estimate.auc - reference.auc
-    low, high = np.quantile(estimate.replicates - reference.replicates, [TAIL, 1 - TAIL])
-    verdict = "within noise" if low <= 0 <= high or abs(difference) <= NOISE else "better" if low > 0 else "worse"
+    difference, (low, high), verdict = paired_difference(estimate, reference)
     return {"difference": difference, "difference_low": low, "difference_high": high, "verdict": verdict}

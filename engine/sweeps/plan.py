@@ -14,14 +14,18 @@ from typing import Any, NamedTuple
 from genesift.engine.commands.inputs import READING_OPTIONS
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
+from genesift.engine.readers.gene_lists import LIST_OPTIONS, names_a_file
 from genesift.engine.readers.sources import read_study
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
+from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.registry import make_strategy, strategy_class
 from genesift.engine.sweeps.grid import MAX_TASKS
 
 MAX_BYTES, MAX_SETTINGS = 16 << 20, 1_000_000
 OWN_SIZE = "own"
-_KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", "threshold")
+_RULE_KEYS = tuple(option.name for option in fields(ThresholdRule))
+_KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", *_RULE_KEYS)
 _READING = {name: inspect.signature(read_study).parameters[name] for name in READING_OPTIONS}
 _PATH_KEYS = ("samples", "platform", "methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course")
 
@@ -30,7 +34,7 @@ class StudyPlan(NamedTuple):
     name: str
     data: list[Path]
     reading: dict[str, Any]
-    """Options of ``read_study``."""
+    """Options of ``read_study``, and gene lists."""
 
 
 class Plan(NamedTuple):
@@ -62,8 +66,9 @@ def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
     studies = [_study(item, base) for item in _tables(record, "studies", "data")]
     if len({study.name for study in studies}) < len(studies):
         raise InputError(f"the studies are named {listing(study.name for study in studies)}. Give each its own name.")
-    strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item)]
-    axes = {name: record[name] for name in ("permutations", "panels", "threshold") if name in record}
+    strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item, base)]
+    axes = {name: record[name] for name in ("permutations", "panels") if name in record}
+    axes["rule"] = ThresholdRule(*map(record.get, _RULE_KEYS))
     axes["sizes"] = [None if size == OWN_SIZE else size for size in _distinct(record.get("sizes", OWN_SIZE), "sizes")]
     axes["seeds"] = _seeds(record.get("seeds", 1))
     return Plan(
@@ -120,7 +125,7 @@ def _paths(value: Any, base: Path, key: str) -> list[Path]:
 
 
 def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
-    _check_keys(table, ("name", "data", *_READING), "a study")
+    _check_keys(table, ("name", "data", *_READING, *LIST_OPTIONS), "a study")
     if "data" not in table:
         raise InputError("a study needs data: a cohort folder, or a list of them.")
     data, reading = _paths(table["data"], base, "data"), dict[str, Any]()
@@ -130,6 +135,8 @@ def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
             if len(paths) > 1 and key not in ("samples", "network", "platform"):
                 raise InputError(f"a study's {key} must be one path, not {listing(paths)}.")
             reading[key] = paths[0] if len(paths) == 1 else paths
+        elif key in LIST_OPTIONS:
+            reading[key] = _gene_list(value, base) if isinstance(value, str | Path) else _distinct(value, key)
         elif key in ("case", "control"):
             reading[key] = _distinct(value, key)
         elif key in _READING:
@@ -139,18 +146,24 @@ def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
     return StudyPlan(str(table.get("name", study_name(data))), data, reading)
 
 
+def _gene_list(value: str | Path, base: Path) -> str | Path:
+    return base / value if names_a_file(str(base / value)) else value
+
+
 def study_name(data: Sequence[Path]) -> str:
     """The name of its one path, or of the folder that holds the first of several."""
     first = data[0].absolute()
     return (first if len(data) == 1 else first.parent).name or "study"
 
 
-def _settings(table: Mapping[str, Any]) -> list[Strategy]:
+def _settings(table: Mapping[str, Any], base: Path) -> list[Strategy]:
     """Every combination of the options that are lists."""
     if not isinstance(name := table.get("name"), str):
         raise InputError('a strategy needs a name, such as name = "rdfs".')
     _check_keys(table, ("name", *(option.name for option in fields(strategy_class(name)))), f"the strategy {name}")
     axes = {key: _distinct(value, key) for key, value in table.items() if key != "name"}
+    if name == FixedPanel.name and "panel" in axes:
+        axes["panel"] = [_gene_list(str(value), base) for value in axes["panel"]]
     if (count := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
         raise InputError(f"{name} has {count:,} settings, and the limit is {MAX_SETTINGS:,}. Split the sweep.")
     return [make_strategy(name, dict(zip(axes, values, strict=True))) for values in product(*axes.values())]

@@ -72,9 +72,7 @@ def run_missing(grid: Grid, store: Store, executor: Executor, advance: Callable[
         for k, setting in _distinct(grid).items():
             tasks, (entry, strategy, _) = _missing(grid, setting, store), setting
             while some := list(islice(tasks, lengths.get(k, 1))):
-                yield Batch(
-                    k, entry.digest, strategy, strategy.version, entry.scaling, grid.threshold, grid.panels, some
-                )
+                yield Batch(k, entry.digest, strategy, strategy.version, entry.scaling, grid.rule, grid.panels, some)
 
     for batch, finished, seconds in executor.run(batches()):
         store.add(grid.settings[batch.setting], finished, grid.panels, seconds)

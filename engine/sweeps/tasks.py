@@ -11,9 +11,12 @@ import numpy as np
 
 from genesift.engine.errors import InputError
 from genesift.engine.signatures.frames import frame_of
+from genesift.engine.signatures.reference import judged
+from genesift.engine.signatures.scaling import under_scaling
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE
-from genesift.engine.signatures.threshold import choose_threshold
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Search, Strategy
+from genesift.engine.strategies.required import searches_of
 from genesift.engine.studies.study import CASE, Study
 from genesift.engine.validation.auc import auc
 from genesift.engine.validation.folds import OuterFolds
@@ -45,7 +48,7 @@ class Batch(NamedTuple):
     version: int
     """The strategy's, where the batch was made."""
     scaling: str
-    threshold_rule: str
+    rule: ThresholdRule
     panels: int
     tasks: list[Task]
 
@@ -95,7 +98,7 @@ class Workbench:
     def _run(self, batch: Batch, device: Device) -> list[Finished]:
         if batch.strategy.version != batch.version:
             raise InputError(f"A worker has another version of {batch.strategy.name}. Install the same one everywhere.")
-        labelled = cache(lambda permutation: permuted(self._study, permutation))
+        labelled = cache(lambda permutation: permuted(under_scaling(self._study, batch.scaling), permutation))
         folds = cache(lambda seed, permutation: self._folds.masks(seed, labelled(permutation).y))
 
         @lru_cache(self._kept)
@@ -105,7 +108,7 @@ class Workbench:
 
         sizes, seeds = dict.fromkeys(size for task in batch.tasks for size in task.sizes), [t.seed for t in batch.tasks]
         context = Context(seeds[0], device, sizes=tuple(sizes), seeds=tuple(seeds))
-        searches = iter(batch.strategy.search((fold_of(task)[1] for task in batch.tasks), context))
+        searches = searches_of(batch.strategy, (fold_of(task)[1] for task in batch.tasks), context)
         searching, finished = 0.0, []
         for task, own in zip(batch.tasks, context.each(), strict=True):
             start, search = time.perf_counter(), next(searches)
@@ -129,11 +132,12 @@ class Workbench:
         panel = search.panels(size)[0]
         frame = frame_of(training, panel.genes, strategy.units_for(training), batch.scaling)
         model, training_scores = strategy.fit(frame.pooled, frame.training, context, panel.held_out)
-        X, missing = frame.held_out(study, held)
-        scores, y, cohorts = np.asarray(model.score(X), np.float64), study.y[held] == CASE, self._cohorts[held]
+        rows = judged(study, held)
+        X, missing = frame.held_out(study, rows)
+        scores, y, cohorts = np.asarray(model.score(X), np.float64), study.y[rows] == CASE, self._cohorts[rows]
         if scores.shape != y.shape or not np.isfinite(scores).all():
             raise ValueError(f"{strategy.name} did not give one finite score for each held-out sample")
-        called = scores > choose_threshold(training_scores, frame.pooled.y, batch.threshold_rule)
+        called = scores > batch.rule.choose(training_scores, frame.pooled.y)
         complete = missing.sum(axis=1) <= MAX_MISSING_SHARE * len(frame.genes)
         counts = np.bincount((3 - 2 * y - called)[complete], minlength=4).tolist()
         aucs = {

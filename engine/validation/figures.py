@@ -1,19 +1,21 @@
 """The figures for a table of predictions, with 95% intervals from a bootstrap of patients."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS
-from genesift.engine.validation.bootstrap import AucBootstrap, auc_interval, interval
+from genesift.engine.validation.bootstrap import REPLICATES, AucBootstrap, auc_interval, interval
+from genesift.engine.validation.prevalence import at_prevalence
 from genesift.kernels.arrays import Floats
 from genesift.kernels.draws import task_key
 
 CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
 
 
-def figures(predictions: pd.DataFrame, seed: int) -> dict[str, Any] | None:
+def figures(predictions: pd.DataFrame, seed: int, prevalence: float | None = None) -> dict[str, Any] | None:
     """The ``validation`` part of summary.json, or None if no sample has a class.
 
     A cohort's AUC is the mean over its folds, if the table has a column ``fold``.
@@ -24,7 +26,7 @@ def figures(predictions: pd.DataFrame, seed: int) -> dict[str, Any] | None:
     bootstrap, y, called = AucBootstrap(table, seed), table["y"].to_numpy() == CASE, table["called"].to_numpy()
     cells = np.array([(y == case) & (called == call) for case in (True, False) for call in (CASE, CONTROL)], float)
     replicates = np.hstack([cells @ weights.T for weights in bootstrap.weights()])
-    calls = _call_figures(cells.sum(axis=1), replicates, np.random.default_rng(task_key(seed, "smoothing")))
+    calls = _call_figures(cells.sum(axis=1), replicates, seed, prevalence)
     return {**_auc_figures(table, bootstrap), "samples": len(table), "cases": int(y.sum()), **calls}
 
 
@@ -75,12 +77,32 @@ def call_metrics(counts: Floats) -> dict[str, Floats]:
         }
 
 
-def _call_figures(counts: Floats, replicates: Floats, random: np.random.Generator) -> dict[str, Any]:
-    # Jeffreys's half a patient in each cell keeps ten right calls out of ten from claiming certainty.
-    smoothed = call_metrics(replicates + random.gamma(0.5, size=replicates.shape))
+def _smoothed(replicates: Floats, seed: int) -> Floats:
+    """Jeffreys's half a patient in each cell keeps ten right calls out of ten from claiming certainty."""
+    return replicates + np.random.default_rng(task_key(seed, "smoothing")).gamma(0.5, size=replicates.shape)
+
+
+def _predictive_values(counts: Floats, replicates: Floats, prevalence: float) -> dict[str, Any]:
+    values, spread = (call_metrics(at_prevalence(cells, prevalence)) for cells in (counts, replicates))
+    ppv, npv = (_estimate(name, float(values[name]), spread[name]) for name in ("ppv", "npv"))
+    return {"prevalence": prevalence, **ppv, **npv}
+
+
+def stored_predictive_values(held_out_calls: Sequence[int], prevalence: float, seed: int) -> dict[str, Any]:
+    """From the ``CELLS`` alone, whose samples must then count as independent."""
+    counts = np.array(held_out_calls, np.float64)
+    replicates = np.random.default_rng(task_key(seed, "cells")).gamma(counts[:, None], size=(len(CELLS), REPLICATES))
+    return _predictive_values(counts, _smoothed(replicates, seed), prevalence)
+
+
+def _call_figures(counts: Floats, replicates: Floats, seed: int, prevalence: float | None) -> dict[str, Any]:
+    replicates = _smoothed(replicates, seed)
+    smoothed = call_metrics(replicates)
     found: dict[str, Any] = {"called": int(counts.sum()), **dict(zip(CELLS, map(int, counts), strict=True))}
     for name, value in call_metrics(counts).items():
         found |= _estimate(name, float(value), smoothed[name])
+    if prevalence is not None:
+        found["at_prevalence"] = _predictive_values(counts, replicates, prevalence)
     cases, controls = counts[:2].sum(), counts[2:].sum()
     guessed = call_metrics(np.array([cases, 0, controls, 0] if cases > controls else [0, cases, 0, controls]))
     found["larger_class_guess"] = {name: None if np.isnan(value) else float(value) for name, value in guessed.items()}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from genesift.engine.signatures.frames import frame_of
+from genesift.engine.signatures.reference import judged
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.studies.study import CASE, Study
 from genesift.engine.validation.auc import mean_cohort_aucs
@@ -37,20 +38,20 @@ def random_aucs(
     context: Context,
 ) -> dict[int, Floats]:
     """Each panel's AUC in one fold, by the number of the cohort. ``context`` advances by one."""
-    genes = training.cohorts[0].genes
+    genes, held = training.cohorts[0].genes, judged(study, held)
     frame = frame_of(training, genes.tolist(), strategy.units_for(training), scaling)
     new, y = frame.held_out(study, held)[0], study.y[held] == CASE
     cohorts = study.cohort_numbers[held]
-    judged = [int(k) for k in np.unique(cohorts) if 0 < y[cohorts == k].mean() < 1]
-    parts: dict[int, list[Floats]] = {k: [] for k in judged}
+    mixed = [int(k) for k in np.unique(cohorts) if 0 < y[cohorts == k].mean() < 1]
+    parts: dict[int, list[Floats]] = {k: [] for k in mixed}
     step = max(1, _GENES_AT_ONCE // len(genes))
-    for first in range(0, panels if judged else 0, step):
+    for first in range(0, panels if mixed else 0, step):
         numbers = range(first, min(first + step, panels))
         used, columns = np.unique(draw_panels(len(genes), size, numbers, context.seed), return_inverse=True)
         pooled = frame.pooled._replace(X=frame.pooled.X[:, used], means=frame.pooled.means[used])
         own = frame.training.with_genes(frame.training.cohorts[0].genes[used])
         scores = strategy.score_panels(pooled, own, new[:, used], columns, context)
-        for k in judged:
+        for k in mixed:
             parts[k].append(mean_cohort_aucs(scores[:, cohorts == k], y[cohorts == k], cohorts[cohorts == k]))
         context.advance(len(numbers) / panels)
     return {k: np.concatenate(found) for k, found in parts.items()}

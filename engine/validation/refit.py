@@ -7,8 +7,9 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import match_ids
 from genesift.engine.signatures.scaling import FROZEN
 from genesift.engine.signatures.signature import Signature, lock
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context
-from genesift.engine.strategies.registry import make_strategy
+from genesift.engine.strategies.registry import strategy_class
 from genesift.engine.studies.labels import class_patients
 from genesift.engine.studies.study import NO_CLASS, Study
 from genesift.engine.validation.folds import MIN_PATIENTS, outer_folds
@@ -17,7 +18,7 @@ from genesift.engine.validation.procedure import score_samples
 
 def refit_genes(signature: Signature, study: Study, context: Context) -> tuple[pd.DataFrame, list[str]]:
     """Out-of-fold predictions from the strategy's model at its default settings, and notes on cohorts left out."""
-    strategy, tables, notes = make_strategy(signature.strategy, {}), [], []
+    strategy, tables, notes = strategy_class(signature.strategy).refitting(signature.model), [], []
     lacks = f"{MIN_PATIENTS} labelled patients in each class"
     for cohort in study.cohorts:
         columns = match_ids(signature.genes, cohort.genes.tolist())
@@ -27,7 +28,7 @@ def refit_genes(signature: Signature, study: Study, context: Context) -> tuple[p
             notes.append(f"{cohort.name} was not refitted: it does not have {lacks}.")
             continue
         for fold, held in outer_folds(alone, context.seed).items():
-            refitted = lock(strategy, alone.take(np.logical_not(held)), genes, context, FROZEN, "youden")
+            refitted = lock(strategy, alone.take(np.logical_not(held)), genes, context, FROZEN, ThresholdRule())
             tables.append(score_samples(refitted, alone, held).assign(fold=fold))
         context.advance(1)
     if not tables:

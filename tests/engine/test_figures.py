@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from genesift.engine.signatures.threshold import choose_threshold
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.validation import bootstrap
 from genesift.engine.validation.figures import figures
 from genesift.engine.validation.folds import PatientDealer
@@ -73,7 +73,7 @@ def test_thresholds_are_the_best_of_all_cuts(seed):
     y = random.random(40) < 0.4
     scores = random.normal(y).round(1)
     for rule, merit in (("youden", metrics.balanced_accuracy_score), ("f-score", metrics.f1_score)):
-        threshold = choose_threshold(scores, y, rule)
+        threshold = ThresholdRule(rule).choose(scores, y)
         assert threshold not in scores
         assert merit(y, scores > threshold) == pytest.approx(
             max(merit(y, scores > cut) for cut in np.unique(scores)[:-1])

@@ -6,6 +6,7 @@ from scipy import stats
 import genesift
 from genesift.engine.signatures.frames import frame_of
 from genesift.engine.signatures.signature import lock
+from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.registry import make_strategy
 from genesift.engine.validation.figures import figures
@@ -79,7 +80,9 @@ class TestRandomPanels:
             tables = []
             for fold, held in outer_folds(study, 0).items():
                 genes = study.genes[columns]
-                signature = lock(strategy, training_of(study, held), genes, context, found.signature.scaling, "youden")
+                signature = lock(
+                    strategy, training_of(study, held), genes, context, found.signature.scaling, ThresholdRule()
+                )
                 tables.append(score_samples(signature, study, held).assign(fold=fold))
             assert null == pytest.approx(figures(pd.concat(tables), 0)["auc"])
 

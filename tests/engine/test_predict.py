@@ -223,8 +223,9 @@ class TestSignatureFile:
         record = json.loads(text)
         damaged = ["", "[]", text[:200], "[" * 100_000]
         for wrong in (None, [float("nan")], {}, True):
-            damaged += [json.dumps(record | {key: wrong}) for key in record if key != "genesift_version"]
-            for part in ("model", "frozen", "training"):
+            harmless = [("genesift_version", wrong), ("controls", None), ("held_out_calls", None)]
+            damaged += [json.dumps(record | {key: wrong}) for key in record if (key, wrong) not in harmless]
+            for part in ("model", "controls", "frozen", "training"):
                 damaged += [json.dumps(record | {part: record[part] | {key: wrong}}) for key in record[part]]
         for text in damaged:
             path.write_text(text)

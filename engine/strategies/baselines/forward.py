@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Forward(Ranking):
 
     name = "forward"
     description = "the genes that in turn gave a signed mean the highest AUC"
+    keeps_required = True
 
     def __post_init__(self) -> None:
         check_count("candidates", self.candidates, 1, MAX_CANDIDATES)
@@ -32,19 +33,22 @@ class Forward(Ranking):
 
     def default_size(self, training: TrainingSet) -> int:
         """Left to itself, the search stops when no gene raises the AUC."""
-        aucs = (auc for _, auc in self._steps(training))
-        return 1 + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(aucs))))
+        least = max(len(training.required), 1)
+        aucs = (auc for _, auc in islice(self._steps(training), least - 1, None))
+        return least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(aucs))))
 
     def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:
         """Each added column, and the AUC with it."""
         y, cohorts = training.y, training.cohorts
-        columns = np.sort(best_first(np.abs(class_correlations(training.X, y)))[: self.candidates])
+        required = np.array(training.required, np.int64)
+        columns = np.union1d(best_first(np.abs(class_correlations(training.X, y)))[: self.candidates], required)
         X = training.X[:, columns]
         signed, total = np.ascontiguousarray((X * directions(X, y)).T), np.zeros(len(y))
         mixed = [cohorts == k for k in np.intersect1d(cohorts[y], cohorts[~y])]
         while len(columns):
             aucs = weighted_aucs(total + signed, y, mixed)
-            best = int(np.argmax(aucs >= aucs.max() - MIN_GAIN))
+            waiting = np.isin(columns, required)
+            best = int(np.argmax(waiting if waiting.any() else aucs >= aucs.max() - MIN_GAIN))
             yield int(columns[best]), float(aucs[best])
             total += signed[best]
             columns, signed = np.delete(columns, best), np.delete(signed, best, axis=0)

@@ -17,15 +17,16 @@ _TINY = 1e-12
 class Mrmr(Ranking):
     name = "mrmr"
     description = "the genes of most relevance for their redundancy"
+    keeps_required = True
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         X, length = training.X, lengths(training.X)
         # F = (n − 2) r²/(1 − r²). In logarithms, ties are judged alike at every magnitude.
         explained = np.clip(class_correlations(X, training.y) ** 2, _TINY, 1 - _TINY)
         relevance, redundancy = np.log(explained / (1 - explained)), np.zeros(len(length))
-        merits = relevance
-        for _ in range(len(length)):
-            best = int(np.argmax(merits.round(DECIMALS)))
+        merits, required = relevance, training.required
+        for step in range(len(length)):
+            best = required[step] if step < len(required) else int(np.argmax(merits.round(DECIMALS)))
             yield best
             relevance[best] = -np.inf
             redundancy += np.maximum(np.abs(X[:, best] @ X) / (length[best] * length), LEAST_REDUNDANCY)

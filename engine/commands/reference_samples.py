@@ -1,0 +1,76 @@
+"""``predict --reference``: the known controls of a new platform, and the cohort that each set of them serves."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from genesift.engine.commands.inputs import Data
+from genesift.engine.commands.new_samples import read_new
+from genesift.engine.errors import InputError
+from genesift.engine.names import counted, listing, quoted
+from genesift.engine.signatures.scaling import MIN_REFERENCE, REFERENCE, USUAL_REFERENCE
+from genesift.engine.signatures.signature import Signature
+from genesift.engine.studies.labels import describe_labels, spellings, with_classes
+from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
+
+_SHARED_OPTIONS = ("label", "cohort", "platform", "scale")
+"""Those of the new samples that hold for the reference too."""
+
+
+def is_same(reference: Data, data: Data) -> bool:
+    """Whether the new samples are named as their own reference, which their labelled controls then are."""
+    paths = [[one] if isinstance(one, str | PathLike) else one for one in (reference, data)]
+    if all(isinstance(some, list) and all(isinstance(one, str | PathLike) for one in some) for some in paths):
+        first, second = ({Path(one).resolve() for one in cast(list[str], some)} for some in paths)
+        return first == second
+    return reference is data
+
+
+def read_reference(given: Data, reading: dict[str, Any], progress: bool, signature: Signature, new: Study) -> Study:
+    options = {name: reading[name] for name in _SHARED_OPTIONS if name in reading and not isinstance(given, Study)}
+    return with_classes(read_new(given, options, progress, signature, REFERENCE), new.case, new.control)
+
+
+def references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Cohort]]:
+    """The new samples with what is to be said of the reference, and each cohort's controls."""
+    own = {cohort.name: _controls(cohort, reference) for cohort in reference.cohorts}
+    names, cautions = [cohort.name for cohort in new.cohorts], []
+    if len(own) == 1:
+        own = dict.fromkeys(names, *own.values())
+        if len(names) > 1:
+            cautions.append(
+                f"{listing(names)} share one reference, which suits only those that were measured as it was."
+            )
+    elif lacking := [name for name in names if name not in own]:
+        raise InputError(
+            f"--reference holds the cohorts {listing(own)}, and none is named {listing(lacking)}. Give one table of "
+            "controls, or one for each cohort in a folder of the same name."
+        )
+    used = list(dict.fromkeys(own[name] for name in names))
+    notes = [f"The reference is {counted(len(cohort), 'control')} of {cohort.source}." for cohort in used]
+    cautions += [
+        f"A reference of {len(cohort)} controls gives a rough scale, and more false alarms than the "
+        f"{USUAL_REFERENCE} of validation."
+        for cohort in used
+        if len(cohort) < USUAL_REFERENCE
+    ]
+    return new.remarking(notes, cautions), own
+
+
+def _controls(cohort: Cohort, reference: Study) -> Cohort:
+    """Those that are labelled as controls. With no label, or one that is not the cases', all of the samples."""
+    alone = reference.with_cohorts([cohort])
+    if not (cohort.y == CONTROL).any() and ((cohort.y == CASE).any() or len(spellings(alone)) > 1):
+        raise InputError(
+            f"{cohort.source}: the reference must be controls, labelled {listing(reference.control)}, but its "
+            f"labels are {describe_labels(alone)}. Give known controls, or name their label with --control."
+        )
+    controls = cohort.take(cohort.y == CONTROL if (cohort.y == CONTROL).any() else np.ones(len(cohort), bool))
+    if (count := controls.samples["patient"].nunique()) < MIN_REFERENCE:
+        raise InputError(
+            f"{cohort.source}: the reference {quoted(cohort.name)} has {counted(count, 'control')}, which is too few "
+            f"to set a scale. Give at least {MIN_REFERENCE} from different people, and better {USUAL_REFERENCE}."
+        )
+    return controls

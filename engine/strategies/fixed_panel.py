@@ -1,0 +1,169 @@
+"""A given list of genes, such as a published signature's, with another strategy's model fitted on it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.errors import InputError, check_choice
+from genesift.engine.names import counted, listing
+from genesift.engine.readers.gene_lists import Genes, names_a_file, read_gene_list
+from genesift.engine.signatures.fields import choice, field
+from genesift.engine.signatures.scaling import Z_SCORES, Pooled
+from genesift.engine.strategies.base import Context, Equation, Findings, Model, Panel, Search, Strategy
+from genesift.engine.strategies.baselines.lasso import Lasso
+from genesift.engine.strategies.baselines.tsp import Tsp
+from genesift.engine.strategies.baselines.ttest import Ttest, class_correlations
+from genesift.engine.strategies.forest import Forest
+from genesift.engine.strategies.probit import Probit
+from genesift.engine.strategies.ranking import best_first, training_set
+from genesift.engine.strategies.rdfs import Rdfs
+from genesift.engine.strategies.required import with_required
+from genesift.engine.studies.gene_lists import GeneList
+from genesift.engine.studies.study import InputFile, Study
+from genesift.kernels.arrays import Floats, Ints
+
+MODELS: dict[str, type[Strategy]] = {
+    "signed-mean": Ttest,
+    "logistic": Lasso,
+    "pc1": Rdfs,
+    "probit": Probit,
+    "forest": Forest,
+    "pairs": Tsp,
+}
+"""Each model, and the strategy that fits it."""
+
+
+@dataclass(frozen=True)
+class FixedPanel(Strategy):
+    panel: Genes | None = None
+    model: str = "signed-mean"
+
+    name = "panel"
+    version = 1
+    units = Z_SCORES
+    mixes_seeds = True
+    keeps_required = True
+
+    def __post_init__(self) -> None:
+        check_choice("model", self.model, MODELS)
+        if self.panel is not None:
+            object.__setattr__(self, "panel", read_gene_list(self.panel, "panel"))
+
+    @classmethod
+    def refitting(cls, model: Model) -> Self:
+        assert isinstance(model, _PanelModel)
+        return cls(model=model.kind)
+
+    @property
+    def kernels(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._fitter.kernels
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"panel": self._list.source}
+
+    @property
+    def inputs(self) -> tuple[InputFile, ...]:
+        return self._list.inputs
+
+    @property
+    def _fitter(self) -> Strategy:
+        return MODELS[self.model]()
+
+    @property
+    def _list(self) -> GeneList:
+        if not isinstance(self.panel, GeneList):
+            raise InputError("The strategy panel needs --panel: a file of genes, or names with commas between them.")
+        return self.panel
+
+    def units_for(self, training: Study) -> str:
+        return self._fitter.units_for(training)
+
+    def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
+        genes, absent = self._list.found_among(study.cohorts[0].genes, "panel")
+        name = f"The panel {listing([self._list])}"
+        cautions = [
+            f"{name} was taken as given. If it was derived from any of these samples, its figures are too high."
+        ]
+        if absent:
+            cautions.append(
+                f"{name} is judged on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the genes "
+                f"that all cohorts share and that the lists allow: {listing(absent, 20)}."
+            )
+        if all(size is not None and size < len(genes) for size in sizes):
+            cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")
+        return cautions
+
+    def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        for study in trainings:
+            listed = self._list.found_among(study.cohorts[0].genes, "panel").genes
+            training = training_set(study.with_genes(sorted({*listed, *study.required})), Z_SCORES, context.seed)
+            ranked = training.genes[best_first(np.abs(class_correlations(training.X, training.y)))]
+            context.advance(1)
+            yield _FixedSearch(study.required, tuple(ranked.drop(list(study.required))), len(listed))
+
+    def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
+        model, scores = self._fitter.fit(pooled, training, context, held_out)
+        return _PanelModel(self.model, model), scores
+
+    def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        return self._fitter.score_panels(pooled, training, new, panels, context)
+
+    @staticmethod
+    def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        kind = choice(record, "kind", MODELS)
+        return _PanelModel(kind, MODELS[kind].load_model(field(record, "fitted", dict), genes))
+
+
+def each_panel(given: Genes | Sequence[Genes]) -> list[Any]:
+    """A list is one panel if it holds names of genes, and several if it holds files, or lists of names."""
+    if isinstance(given, list | tuple) and not all(
+        isinstance(one, int) or (isinstance(one, str) and "," not in one and not names_a_file(one)) for one in given
+    ):
+        return list(given)
+    return [given]
+
+
+@dataclass(frozen=True)
+class _FixedSearch(Search):
+    required: tuple[str, ...]
+    ranked: tuple[str, ...]
+    """The other usable genes of the list, by falling |t|."""
+    listed: int
+
+    def panels(self, size: int | None) -> list[Panel]:
+        genes = (*self.required, *self.ranked)
+        cut = "" if genes[:size] == genes else " that have the largest |t|"
+        return [Panel("panel", genes[:size], with_required(f"the genes of the given panel{cut}", len(self.required)))]
+
+    def findings(self, size: int | None, context: Context) -> Findings:
+        account = f"Nothing was searched. The data has {counted(self.listed, 'gene')} of the panel."
+        idle = self.listed - len(self.required) - len(self.ranked)
+        caution = f"Left out {counted(idle, 'gene')} of the panel for being constant or often missing."
+        return Findings({"listed_genes": self.listed}, pd.DataFrame(), {}, [account], [caution] * (idle > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class _PanelModel(Model):
+    """Another strategy's model, which remembers whose it is."""
+
+    kind: str
+    fitted: Model
+
+    def score(self, X: Floats) -> Floats:
+        return self.fitted.score(X)
+
+    def to_record(self) -> dict[str, Any]:
+        return {"kind": self.kind, "fitted": self.fitted.to_record()}
+
+    def gene_columns(self) -> dict[str, Floats]:
+        return self.fitted.gene_columns()
+
+    def sample_columns(self, X: Floats) -> dict[str, Floats]:
+        return self.fitted.sample_columns(X)
+
+    def equation(self) -> Equation | None:
+        return self.fitted.equation()
