@@ -34,6 +34,7 @@ from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.baselines.ttest import Ttest
 from genesift.engine.strategies.fixed_panel import FixedPanel
+from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.registry import make_strategy
 from genesift.engine.strategies.required import check_room
 from genesift.engine.studies.study import Study
@@ -131,7 +132,7 @@ def find(
             ``probit`` has ``sizes`` (``"50-250"``), and ``panel`` has ``panel`` (a gene list) and ``model``.
     """
     reading = pop_reading(options, *LIST_OPTIONS)
-    method = make_strategy(strategy or (FixedPanel.name if "panel" in options else "rdfs"), options)
+    method = make_strategy(strategy or (FixedPanel.name if "panel" in options else Rdfs.name), options)
     rule, seed = ThresholdRule(threshold, min_sensitivity, min_specificity), operator.index(seed)
     check_choice("validate", validate, VALIDATIONS)
     check_choice("scaling", scaling or COHORT, SCALINGS)

@@ -18,6 +18,7 @@ from genesift.engine.signatures.scaling import COHORT, FROZEN
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.forest import Forest
+from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.registry import STRATEGIES, strategy_class, strategy_names
 
 _READING = {name: option.default for name, option in inspect.signature(read_study).parameters.items()}
@@ -70,6 +71,7 @@ def call_of(summary: Mapping[str, Any]) -> Call:
     arguments = {p.name: settings.get(p.name) or IN_MEMORY for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD}
     defaults = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
     if "scaling" in defaults and "strategy" in defaults:
+        defaults["strategy"] = defaults["strategy"] or Rdfs.name
         defaults["scaling"] = FROZEN if len(summary["study"]["cohorts"]) == 1 else COHORT
     if "threshold" in defaults:
         defaults["threshold"] = ThresholdRule(None, settings["min_sensitivity"], settings["min_specificity"]).threshold

@@ -11,7 +11,7 @@ from genesift import InputError
 from genesift.engine.clinical.added_value import ALONE, TOGETHER
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.validation import bootstrap
-from tests.engine import studies
+from tests.engine import pages, studies
 
 QUICK = {"case": "case", "strategy": "ttest", "size": 5, "panels": 0}
 
@@ -196,3 +196,17 @@ def test_the_t_test_panel_has_each_folds_size():
     assert set(found.tables["fold_genes.csv"].query("panel == 'majority'").groupby("fold").size()) == {4}
     assert found.summary["ttest_panel"]["auc"] == pytest.approx(rival.auc)
     assert found.summary["ttest_panel"]["difference"] == pytest.approx(found.auc - rival.auc)
+
+
+def test_the_command_of_a_report_repeats_every_clinical_option(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    training, new, known = studies.write(tmp_path, {name: cohort(random, 60, direct=1) for name in "abc"})
+    (tmp_path / "panel.txt").write_text("G000\nG001\nG002\nG003")
+    shared = {"case": "case", "exclude": "G002", "require": ["G007"], "min_sensitivity": 0.9, "scaling": "reference"}
+    clinic = {"prevalence": 0.05, "covariates": "age,sex"}
+    genesift.find(training, panel="panel.txt", model="logistic", panels=0, out="find", **shared, **clinic)
+    genesift.predict("find", new, reference=known, out="predict", **clinic)
+    genesift.compare(training, strategy="mrmr", panel=["panel.txt", "G004,G005"], out="compare", **shared)
+    for name in ("find", "predict", "compare"):
+        pages.assert_repeats(tmp_path / name)
