@@ -18,9 +18,10 @@ from genesift.engine.exploration.split import SETS, TRAINING, VALIDATION, system
 from genesift.engine.exploration.trees import MAX_CLUSTERED_GENES, MAX_SAMPLES, cluster
 from genesift.engine.exploration.variation import MEASURES, filled_values, most_variable
 from genesift.engine.names import counted, listing, quoted
+from genesift.engine.plots.marks import Figure
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.explore import explore_report
+from genesift.engine.reports.explore import components_plot, explore_methods, explore_report
 from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates, study_file
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import Result, make_summary
@@ -69,7 +70,18 @@ class ExploreResult(Result):
         return self._part(VALIDATION)
 
     def report(self) -> list[Block]:
-        return explore_report(self.summary, self.tables)
+        return explore_report(self.summary, self.tables, self._values)
+
+    def plot_components(self, by: str = "label", x: int | None = None, y: int | None = None) -> Figure:
+        """Two components, PC1 and PC2 by default, coloured by ``"label"``, ``"cohort"`` or any covariate."""
+        pair = None if x is None and y is None else (1 if x is None else x, 2 if y is None else y)
+        return components_plot(self.summary, self.tables, by, pair).figure()
+
+    def _values(self, genes: list[str]) -> Floats:
+        return filled_values(self.study.with_genes(genes), self.summary["settings"]["within_cohorts"])
+
+    def _methods(self) -> list[str]:
+        return explore_methods(self.summary)
 
     def _rows(self, name: str) -> Bools:
         return (self.tables["split.csv"]["set"] == name).to_numpy()

@@ -13,7 +13,8 @@ from genesift.engine.geo.cache import Cache
 from genesift.engine.geo.layout import NCBI, as_accession
 from genesift.engine.geo.records import SeriesMatrix, get_platform, get_series
 from genesift.engine.geo.server import Server
-from genesift.engine.reports.fetch import fetch_report
+from genesift.engine.reports.fetch import fetch_report, fetch_table
+from genesift.engine.reports.page import as_notebook_html
 
 MAX_RETRIES, MAX_TIMEOUT = 10, 3_600
 
@@ -32,6 +33,9 @@ class FetchResult:
     def report(self) -> str:
         """The paths, and the commands to try next."""
         return fetch_report(self.matrices, self.platforms, self.fetched)
+
+    def _repr_html_(self) -> str:
+        return as_notebook_html(fetch_table(self.matrices, self.platforms))
 
 
 def fetch(

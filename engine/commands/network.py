@@ -14,7 +14,7 @@ from genesift.engine.forests.training import Training
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.network import network_report
+from genesift.engine.reports.network import network_methods, network_report
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.scaling import choose_scaling, pool
 from genesift.engine.signatures.threshold import ThresholdRule
@@ -49,6 +49,9 @@ class NetworkResult(Result):
 
     def report(self) -> list[Block]:
         return network_report(self.summary, self.tables)
+
+    def _methods(self) -> list[str]:
+        return network_methods(self.summary)
 
     def _other_files(self) -> dict[str, str]:
         return {"network.graphml": self.graphml}

@@ -47,7 +47,8 @@ class Canvas(Figure):
             with matplotlib.rc_context({"figure.constrained_layout.use": False}):
                 self.set_layout_engine(None)
                 self.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
-        return text.getvalue()
+        # Browsers otherwise round each letter's width, and a long name outgrows the room that it was given.
+        return text.getvalue().replace("<svg ", '<svg text-rendering="geometricPrecision" ', 1)
 
     def _repr_svg_(self) -> str:
         return self.svg()

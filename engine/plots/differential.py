@@ -143,6 +143,7 @@ def _draw_volcano(figure: Figure, table: pd.DataFrame) -> None:
     for mark, rows in groups.values():
         marks.points(axes, x[rows], y[rows], mark, len(table) // (1 if mark.colour == GREY else 3), alpha=0.6)
     marks.guide(axes, x=0)
+    axes.update_datalim([(0, 0)])
     axes.margins(x=0.14)
     for side in (x < 0, x >= 0):
         strongest = table[consistent & side].nlargest(20, "minus_log10_p")

@@ -20,15 +20,20 @@ def heat_map(axes: Axes, values: Floats, limit: float | None = None) -> Any:
     if limit is None:
         known = np.abs(values[np.isfinite(values)])
         limit = (float(np.quantile(known, 0.98)) if known.size else 0) or 1
+    return cells(axes, values, cmap=colormaps[DIVERGING].with_extremes(bad=PALE), vmin=-limit, vmax=limit)
+
+
+def cells(axes: Axes, values: Floats, **look: Any) -> Any:
+    """Numbers or RGB triples as sharp rectangles, with row and column k at k."""
+    rows, columns = values.shape[:2]
+    for axis, count in enumerate((rows, columns)):
+        if count > _SHARP_CELLS:
+            starts, known = np.arange(_SHARP_CELLS) * count // _SHARP_CELLS, np.isfinite(values)
+            sums, counts = (np.add.reduceat(each, starts, axis) for each in (np.where(known, values, 0), 1.0 * known))
+            values = sums / np.where(counts, counts, np.nan)
     axes.spines[:].set_visible(False)
-    return axes.imshow(
-        values,
-        colormaps[DIVERGING].with_extremes(bad=PALE),
-        vmin=-limit,
-        vmax=limit,
-        aspect="auto",
-        interpolation="none" if max(values.shape) <= _SHARP_CELLS else "antialiased",
-    )
+    extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+    return axes.imshow(values, aspect="auto", interpolation="none", extent=extent, **look)
 
 
 def colour_bar(axes: Axes, image: Any, title: str) -> None:

@@ -54,7 +54,8 @@ def name_columns(axes: Axes, names: Sequence[object], width: int = 20, most: int
     shown = [label(name, width) for name in names] if len(names) <= most else []
     longest = _LETTER_INCHES * max(map(cell_len, shown), default=0)
     upright = longest * len(shown) > WIDTH / 2
-    axes.set_xticks(range(len(shown)), shown, rotation=90 * upright, fontsize=SMALL)
+    turned: dict[str, Any] = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+    axes.set_xticks(range(len(shown)), shown, fontsize=SMALL, **(turned if upright else {}))
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.tick_params(axis="x", length=0)
     if upright:
@@ -138,3 +139,12 @@ def log_axis(axes: Axes, which: str, ticks: Sequence[float] | None = None) -> No
     if ticks is not None:
         axis.set_ticks(ticks)
     axis.set_major_formatter("{x:,g}")
+
+
+def auc_ticks(axes: Axes, which: str) -> None:
+    """Once all is drawn: no tick beyond 1, and a span of at least 0.1, so that noise does not look large."""
+    low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
+    if low < 0.5 < high:
+        guide(axes, **{which: 0.5})
+    high = min(max(high, low + 0.1), 1 + 0.03 * max(high - low, 0.1))
+    axes.set(**{f"{which}lim": (min(low, high - 0.1), high)})

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
 if TYPE_CHECKING:
     from genesift.engine.plots.canvas import Canvas
+
+Draw: TypeAlias = Callable[["Canvas", pd.DataFrame], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Plot:
     caption: str
     numbers: Callable[[], pd.DataFrame]
     """Gives the tidy table that is saved beside the figure."""
-    draw: Callable[["Canvas", pd.DataFrame], None]
+    draw: Draw
     """Draws that table on an empty figure. Users' text goes through ``marks.label``."""
 
     @cached_property

@@ -18,6 +18,8 @@ SMALL = 8
 RC: dict[str, Any] = {
     "figure.figsize": (WIDTH, HEIGHT),
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
     "figure.titlesize": 9.5,
     "figure.labelsize": 9.5,
     "savefig.dpi": 170,

@@ -1,36 +1,110 @@
 """The report of ``explore``."""
 
+import re
 import shlex
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 
-from genesift.engine.exploration.factors import COHORT
-from genesift.engine.exploration.split import SETS, VALIDATION
+from genesift.engine.errors import InputError, check_count
+from genesift.engine.exploration.factors import COHORT, LABEL
+from genesift.engine.exploration.split import SETS, TRAINING, VALIDATION
 from genesift.engine.exploration.variation import CV, EQUAL
 from genesift.engine.genes.differential import ALPHA
-from genesift.engine.names import counted, listing
+from genesift.engine.names import counted, listing, quoted
+from genesift.engine.plots.exploration import clustered_heat_map, components_by, sample_tree, variance
+from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.methods import in_words, study_sentence
+from genesift.engine.reports.repeat import option_words
 from genesift.engine.reports.sections import cautions, input_notes, long_table
+from genesift.kernels.arrays import Floats
 
 COMPONENTS_SHOWN = 5
+COVARIATES_DRAWN = 3
 OUTLIERS_NAMED = 5
 """A branch of at most this many samples, and at most a tenth of all, is named."""
 
+_OWN = (LABEL, COHORT)
 _BETWEEN = "What differs only between cohorts cannot be told from their other differences, such as the platform."
 
 
-def explore_report(summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> list[Block]:
+def explore_report(
+    summary: dict[str, Any], tables: dict[str, pd.DataFrame], values: Callable[[list[str]], Floats]
+) -> list[Block]:
+    """``values`` gives the values of some of the kept genes, as the components saw them."""
+    headline, *explained = _components(summary["components"][:COMPONENTS_SHOWN], tables["associations.csv"])
     return [
-        Heading("The main patterns"),
+        Heading(f"The main patterns in {counted(summary['study']['samples'], 'sample')}"),
+        headline,
+        *cautions(summary),
         _filter_sentence(summary),
-        *_components(summary["components"][:COMPONENTS_SHOWN], tables["associations.csv"]),
+        *explained,
+        *(components_plot(summary, tables, factor, name=name) for name, factor in _colourings(tables).items()),
+        variance(tables["components.csv"]),
         Heading("Clusters of samples"),
         *_branches(tables["sample_order.csv"]),
+        sample_tree(tables["sample_order.csv"], tables["sample_merges.csv"]),
+        clustered_heat_map(tables, summary["genes"], values),
         *(_split(summary, tables["scores.csv"]["label"], tables["split.csv"]["set"]) if summary["split"] else []),
-        *([Heading("Before you go on"), *cautions(summary)] if summary["cautions"] else []),
         *input_notes(summary),
     ]
+
+
+def _colourings(tables: dict[str, pd.DataFrame]) -> dict[str, str]:
+    """By each plot's name: the label, the cohort, and the covariates that go most closely with PC1 or PC2."""
+    tests = tables["associations.csv"]
+    near = tests[tests["component"].isin(["PC1", "PC2"]) & ~tests["role"].isin([LABEL, COHORT])]
+    covariates = [name for name in near.sort_values("p", kind="stable")["factor"].unique() if name not in _OWN]
+    own = [name for name in (LABEL, COHORT) if tables["scores.csv"][name].nunique() > 1] or [COHORT]
+    names: dict[str, str] = {}
+    for factor in (*own, *covariates[:COVARIATES_DRAWN]):
+        stem = "components_by_" + ("_".join(re.findall("[a-z0-9]+", factor.lower()))[:40] or "covariate")
+        names[stem if stem not in names else f"{stem}_{len(names)}"] = factor
+    return names
+
+
+def components_plot(
+    summary: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    factor: str,
+    components: Sequence[int] | None = None,
+    name: str = "components",
+) -> Plot:
+    scores, covariates, tests = (tables[f"{file}.csv"] for file in ("scores", "covariates", "associations"))
+    shares = tables["components.csv"].set_index("component")["share"]
+    for number in components or ():
+        check_count("components", number, 1, len(shares))
+    if factor not in _OWN and factor not in covariates:
+        raise InputError(
+            f"There is no covariate {quoted(factor)}. Choose from {listing([LABEL, *covariates.columns[1:]], 30)}."
+        )
+    values = (scores if factor in _OWN else covariates)[factor]
+    if pd.api.types.is_numeric_dtype(values) and (tests["kind"][tests["factor"] == factor] == "categorical").any():
+        values = values.map("{:g}".format, na_action="ignore")
+    drawn = shares.iloc[:2] if components is None else shares.iloc[[number - 1 for number in components]]
+    cases = summary["study"]["case"] if factor == LABEL else []
+    return components_by(name, factor, values, scores, {str(key): share for key, share in drawn.items()}, cases)
+
+
+def explore_methods(summary: dict[str, Any]) -> list[str]:
+    settings, split = summary["settings"], summary["split"]
+    sentences = [
+        study_sentence(summary["study"]),
+        _filter_sentence(summary).text,
+        "Missing values took their gene's mean. Principal components were computed on centred values, and each was "
+        "regressed on the label, the cohort and each covariate in turn, within cohorts where possible, with "
+        "Benjamini–Hochberg control of the F-tests. Samples and genes were clustered by average linkage on Pearson "
+        "distance.",
+    ]
+    if split:
+        sentences.append(
+            f"Patients were sorted by {in_words(['cohort', 'label', *settings['strata']])}, and one in "
+            f"{settings['every']} was set aside, which gave {split[TRAINING]:,} samples for training and "
+            f"{split[VALIDATION]:,} for validation."
+        )
+    return sentences
 
 
 def _filter_sentence(summary: dict[str, Any]) -> Paragraph:
@@ -46,9 +120,9 @@ def _filter_sentence(summary: dict[str, Any]) -> Paragraph:
 def _components(components: list[dict[str, Any]], tests: pd.DataFrame) -> list[Block]:
     names, first = [entry["component"] for entry in components], components[0]
     lead = f"The strongest pattern, PC1, holds {first['share']:.0%} of the variance."
-    variance = ["Share of the variance", *(f"{entry['share']:.0%}" for entry in components)]
+    shares = ["Share of the variance", *(f"{entry['share']:.0%}" for entry in components)]
     if tests.empty:
-        return [Paragraph(lead, "headline"), Table(["", *names], [variance])]
+        return [Paragraph(lead, "headline"), Table(["", *names], [shares])]
     between = ~tests["within_cohorts"] & (tests["role"] != COHORT)
     tests, rows = tests.assign(factor=tests["factor"].mask(between, tests["factor"] + " (between cohorts)")), []
     for (factor, _), own in tests.groupby(["factor", "role"], sort=False):
@@ -61,7 +135,7 @@ def _components(components: list[dict[str, Any]], tests: pd.DataFrame) -> list[B
         verdict = f"It goes most closely with {best['factor']}, which explains {best['adjusted_r2']:.0%} of it."
     return [
         Paragraph(f"{lead} {verdict}", "headline"),
-        *long_table(["", *names], [variance, *rows], "associations.csv"),
+        *long_table(["", *names], [shares, *rows], "associations.csv"),
         Paragraph(
             "Each principal component (PC) is a pattern in which samples differ. A star marks a link beyond chance "
             f"(q < {ALPHA})."
@@ -104,8 +178,11 @@ def _split(summary: dict[str, Any], labels: pd.Series, sets: pd.Series) -> list[
     if summary["split"][VALIDATION] and labels.nunique() > 1:
         blocks += [
             Paragraph("To learn from one set and test on the other, run these in the folder of the results:"),
-            Paragraph(f"genesift find training {_class_options(summary['study'], labels.nunique())} --out signature"),
-            Paragraph("genesift predict signature validation --out validated"),
+            Paragraph(
+                f"genesift find training {_class_options(summary['study'], labels.nunique())} --out signature",
+                "command",
+            ),
+            Paragraph("genesift predict signature validation --out validated", "command"),
         ]
     return blocks
 
@@ -113,4 +190,4 @@ def _split(summary: dict[str, Any], labels: pd.Series, sets: pd.Series) -> list[
 def _class_options(study: dict[str, Any], labels: int) -> str:
     if not study["case"]:
         return "--case LABEL" + (" --control LABEL" if labels > 2 else "")
-    return shlex.join(word for name in ("case", "control") for label in study[name] for word in (f"--{name}", label))
+    return shlex.join(word for name in ("case", "control") for word in option_words(name, study[name]))

@@ -7,6 +7,7 @@ from shlex import quote
 from genesift.engine.geo.layout import NCBI, folder
 from genesift.engine.geo.records import SeriesMatrix
 from genesift.engine.names import counted
+from genesift.engine.reports.blocks import Block, Heading, Table
 
 
 def fetch_report(
@@ -23,6 +24,12 @@ def fetch_report(
     for matrix in matrices:
         lines += ["", *_next_steps(matrix, platforms.get(matrix.platform))]
     return "\n".join(lines)
+
+
+def fetch_table(matrices: Sequence[SeriesMatrix], platforms: Mapping[str, Path | None]) -> list[Block]:
+    rows = [[f"{m.series} on {m.platform}", f"{m.samples:,}", f"{m.rows:,}", str(m.path)] for m in matrices]
+    rows += [[platform, "", "", str(table or "no table of probes")] for platform, table in platforms.items()]
+    return [Heading("Files from GEO"), Table(["Accession", "Samples", "Rows", "File"], rows)]
 
 
 def _no_table(platform: str) -> str:

@@ -5,11 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
+from genesift.engine.plots.leaderboard import leaderboard_plots
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.methods import held_out_words, in_words, study_sentence
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+from genesift.engine.sweeps.leaderboard import NOISE
 
-_CAUSES_SHOWN = 5
+STUDIES_DRAWN = 8
+_CAUSES_SHOWN, _SIZES_NAMED = 5, 10
 
 
 def _grid(summary: dict[str, Any]) -> str:
@@ -33,30 +38,114 @@ def dry_run_report(summary: dict[str, Any]) -> list[Block]:
 
 
 def leaderboard_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Block]:
-    blocks: list[Block] = []
-    for name, board in tables["leaderboard.csv"].groupby("study", sort=False):
+    boards = {str(name): board for name, board in tables["leaderboard.csv"].groupby("study", sort=False)}
+    warnings, several = [*_failures(tables.get("failures.csv")), *cautions(summary)], len(boards) > 1
+    blocks = [*_overview(boards), *warnings] if several else []
+    for k, (name, board) in enumerate(boards.items()):
         study = summary["studies"][name]
         case, control = class_names(study)
         lead = f"{name}: " if summary["command"] == "sweep" else ""
-        held = "each cohort" if len(study["cohorts"]) > 2 else "each fifth of the patients"
+        ranked, nulls = _board(board)
         blocks += [
-            Heading(f"{lead}{case} against {control}, with {held} held out in turn"),
+            Heading(f"{lead}{case} against {control}, with {held_out_words(study)}"),
+            *_best(board),
             *_verdict(board),
-            *_board(board),
+            *_chance(board, summary["command"]),
+            *([] if several else warnings),
+            *ranked,
+            *(leaderboard_plots(board, f"_{k + 1}" * several) if k < STUDIES_DRAWN else []),
+            *nulls,
         ]
-    tasks = summary["tasks"]
     return [
         *blocks,
+        Heading("How to read this"),
         Paragraph(
             "The difference is from ttest at the same size, on the same patients. It is within noise if its 95% "
-            "interval holds 0, or if it is at most 0.02. Stability is 1 if every fold chose the same genes, and 0 for "
-            "chance. The top row was picked by its held-out AUC, so expect a little less of it in a new cohort."
+            f"interval holds 0, or if it is at most {NOISE}. Stability is 1 if every fold chose the same genes, and 0 "
+            "for chance. The top row was picked by its held-out AUC, so expect a little less of it in a new cohort."
         ),
-        Paragraph(f"{_grid(summary)} {tasks['run']:,} ran now, and the others were stored."),
-        *_failures(tables.get("failures.csv")),
-        *cautions(summary),
+        Paragraph(f"{_grid(summary)} {summary['tasks']['run']:,} ran now, and the others were stored."),
+        *([Paragraph(f"Only the first {STUDIES_DRAWN} studies have figures.")] if len(boards) > STUDIES_DRAWN else []),
         *input_notes(summary),
     ]
+
+
+def leaderboard_methods(summary: dict[str, Any]) -> list[str]:
+    settings, studies = summary["settings"], summary["studies"]
+    names = list(dict.fromkeys(entry["strategy"] for entry in settings["strategies"]))
+    varied = f", in {summary['grid']['settings']:,} settings," * (summary["grid"]["settings"] > len(names))
+    limits = [f"{size:,}" for size in settings["sizes"] if size is not None]
+    limits = (
+        limits
+        if len(limits) <= _SIZES_NAMED
+        else [f"{len(limits):,} sizes up to {max(filter(None, settings['sizes'])):,}"]
+    )
+    sizes = [f"at most {in_words(limits)} genes"] * bool(limits) + ["their own sizes"] * (None in settings["sizes"])
+    sentences = [
+        f"{f'{name}: ' * (len(studies) > 1)}{study_sentence(study)} It was validated with {held_out_words(study)}."
+        for name, study in studies.items()
+    ]
+    sentences += [
+        f"The strategies ({in_words(names)}){varied} were compared on identical folds, at {' and at '.join(sizes)}.",
+        "Filtering, scaling, gene selection and the threshold were repeated inside each fold. AUC was computed within "
+        "each cohort and averaged, with a 95% interval from a bootstrap of patients; differences from the t-test panel "
+        "of the same size used the same resamples. Stability is Nogueira's index over the folds' genes.",
+    ]
+    if (seeds := summary["grid"]["seeds"]) > 1:
+        sentences.append(f"Figures are means over {seeds:,} seeds.")
+    if settings["panels"]:
+        sentences.append(f"For each row, {counted(settings['panels'], 'random panel')} of its size were refitted.")
+    if settings["permutations"]:
+        sentences.append(
+            f"The whole procedure was repeated on {counted(settings['permutations'], 'permutation')} of the labels "
+            "within cohorts."
+        )
+    return sentences
+
+
+def _auc(row: Mapping[Any, Any]) -> str:
+    return "–" if pd.isna(row["auc"]) else f"{row['auc']:.3f} ({row['auc_low']:.2f}–{row['auc_high']:.2f})"
+
+
+def _top(board: pd.DataFrame) -> Mapping[Any, Any] | None:
+    return next(iter(board[board["auc"].notna()][:1].to_dict("records")), None)
+
+
+def _overview(boards: Mapping[str, pd.DataFrame]) -> list[Block]:
+    tops = {name: top for name, board in boards.items() if (top := _top(board))}
+    rows = [[name, _name(top), f"{top['gene_count']:,.0f}", _auc(top), top["verdict"]] for name, top in tops.items()]
+    beaten = sum((board["verdict"] == "better").any() for board in boards.values())
+    return [
+        Heading(f"A sweep of {len(boards):,} studies"),
+        Paragraph(f"A strategy beats ttest by more than noise in {beaten:,} of the {len(boards):,}.", "headline"),
+        *long_table(["Study", "Highest AUC", "Genes", "AUC (95%)", "Against ttest"], rows, "leaderboard.csv"),
+    ]
+
+
+def _best(board: pd.DataFrame) -> list[Block]:
+    if not (top := _top(board)):
+        return []
+    text = f"Highest held-out AUC: {_auc(top)}, from {_name(top)} with {counted(round(top['gene_count']), 'gene')}."
+    if pd.notna(top["difference"]):
+        size = "its own size" if pd.isna(top["size"]) else "the same size"
+        text += f" A t-test panel of {size} has {top['auc'] - top['difference']:.3f}."
+    return [Paragraph(text, "headline")]
+
+
+def _chance(board: pd.DataFrame, command: str) -> list[Block]:
+    if not (top := _top(board)):
+        return []
+    if pd.isna(top["random_auc"]):
+        option = "--panels 200" if command == "compare" else "panels = 200 in the sweep's file"
+        text = f"Random panels were not scored. {option} shows what any genes would give."
+    else:
+        median, p = top["random_auc"], top["random_p"]
+        text = f"Random panels of the top row's size have a median AUC of {median:.2f} (p = {p:.2g})."
+        text += " Many other genes would do as well." * bool(p > ALPHA)
+    if pd.notna(top["permuted_auc"]):
+        text += f" Permuted labels give {top['permuted_auc']:.2f} (p = {top['permutation_p']:.2g})."
+    weak = Paragraph("Caution: Not even the highest AUC is clearly above 0.5, which is chance.", "caution")
+    return [Paragraph(text), *([weak] if top["auc_low"] <= 0.5 else [])]
 
 
 def _name(row: Mapping[Any, Any]) -> str:
@@ -74,14 +163,15 @@ def _verdict(board: pd.DataFrame) -> list[Block]:
     return [Paragraph(f"{lead} Of {counted(compared, 'comparison')}: {counts}.", "headline")]
 
 
-def _board(board: pd.DataFrame) -> list[Block]:
+def _board(board: pd.DataFrame) -> tuple[list[Block], list[Block]]:
+    """The table of all rows, and that of their nulls."""
+
     def shown(value: Any, form: str) -> str:
         return "–" if pd.isna(value) else format(value, form)
 
     def main(row: Mapping[Any, Any]) -> list[str]:
-        auc = "–" if pd.isna(row["auc"]) else f"{row['auc']:.3f} ({row['auc_low']:.2f}–{row['auc_high']:.2f})"
         against = row["verdict"] if pd.isna(row["difference"]) else f"{row['difference']:+.3f} {row['verdict']}"
-        return [auc, against, shown(row["stability"], ".2f"), shown(row["seconds"], ".1f")]
+        return [_auc(row), against, shown(row["stability"], "z.2f"), shown(row["seconds"], ".1f")]
 
     def names(row: Mapping[Any, Any]) -> list[str]:
         return [_name(row), f"own {shown(row['gene_count'], '.0f')}" if pd.isna(row["size"]) else str(row["size"])]
@@ -97,8 +187,8 @@ def _board(board: pd.DataFrame) -> list[Block]:
     }
     if nulls := [name for name in titles if board[name].notna().any()]:
         rows = [names(row) + [shown(row[name], ".3g") for name in nulls] for row in records]
-        blocks += long_table(["Strategy", "Size", *map(titles.__getitem__, nulls)], rows, file)
-    return blocks
+        return blocks, long_table(["Strategy", "Size", *map(titles.__getitem__, nulls)], rows, file)
+    return blocks, []
 
 
 def _failures(failures: pd.DataFrame | None) -> list[Block]:

@@ -29,6 +29,10 @@ def study_sentence(study: Mapping[str, Any]) -> str:
     return text
 
 
+def held_out_words(study: Mapping[str, Any]) -> str:
+    return f"{'each cohort' if len(study['cohorts']) > 2 else 'each fifth of the patients'} held out in turn"
+
+
 def consistency_sentences(cohorts: int, needed: int) -> str:
     """The tests of ``de``, which are also the filter of RDFS."""
     test = "cases were compared with controls for each gene by a two-sided pooled-variance t-test on log2 values."

@@ -6,8 +6,14 @@ from typing import Any
 import pandas as pd
 
 from genesift.engine.names import counted
+from genesift.engine.plots.stages import stage_plots, stage_scores
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.methods import held_out_words, study_sentence
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+from genesift.engine.stages.arrows import ALPHA, CORRELATION_ALPHA
+from genesift.engine.stages.diff_genes import EXPRESSION, METHYLATION, MIN_MIRNAS, MIRNA
+
+GENES_SHOWN = 10
 
 
 def _figure(value: float | None) -> str:
@@ -22,7 +28,12 @@ def network_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame]) 
     case, control = class_names(summary["study"])
     blocks: list[Block] = [
         Heading(f"The stages kept {counted(len(summary['genes']), 'gene')} for {case} against {control}"),
+        Paragraph(_answer(summary), "headline"),
+        *cautions(summary),
+        _strongest(tables["stages.csv"], summary["genes"]),
+        Heading("Stage by stage"),
         *map(Paragraph, summary["stages"]["account"]),
+        *stage_plots(tables),
     ]
     if "arrows.csv" in tables and len(arrows := tables["arrows.csv"]):
         rows = [
@@ -30,7 +41,71 @@ def network_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame]) 
             for row in arrows.to_dict("records")
         ]
         blocks += long_table(["Arrow", "Pearson r", "Granger p"], rows, "arrows.csv")
-    return [*blocks, *_comparison(summary), *cautions(summary), *input_notes(summary)]
+    return [*blocks, *_comparison(summary), stage_scores(tables["comparison.csv"]), *input_notes(summary)]
+
+
+def _answer(summary: dict[str, Any]) -> str:
+    stages, sets = summary["stages"], {row["stage"]: row for row in summary["comparison"]}
+    steps = [counted(stages["diff_genes"], "diff-gene")]
+    steps += [counted(stages["hubs"], "hub")] if "hubs" in stages else [counted(stages["candidates"], "candidate")]
+    steps += [counted(stages["independent"], "independent gene")] if "independent" in stages else []
+    last = next(sets[name] for name in ("independent", "hubs", "candidates") if name in sets)
+    score = f" A forest on the last has a held-out AUC of {_with_interval(last, 'auc')}."
+    return f"{', then '.join(steps)}.{'' if last['auc'] is None else score}"
+
+
+def _strongest(stages: pd.DataFrame, genes: list[str]) -> Table:
+    known = stages.drop_duplicates("gene").set_index("gene").loc[genes[:GENES_SHOWN]].to_dict("index")
+    hubs = "degree" in stages
+    rows = [
+        [str(gene), f"{row['log2_fold_change']:+.2f}", *([f"{row['degree']:,.0f}"] if hubs else []), row["sources"]]
+        for gene, row in known.items()
+    ]
+    return Table(["Strongest", "log2 fold change", *["Degree"] * hubs, "Sources"], rows)
+
+
+def network_methods(summary: dict[str, Any]) -> list[str]:
+    settings, folds = summary["settings"], max(row["folds"] for row in summary["comparison"])
+    held_out = (
+        f"For held-out figures, all stages were repeated with {held_out_words(summary['study'])}, and the 95% "
+        "intervals come from a bootstrap of patients."
+    )
+    return [
+        study_sentence(summary["study"]),
+        *stage_sentences(settings, summary["stages"]),
+        f"Each stage's genes were scored with a random forest of {counted(settings['trees'], 'tree')}.",
+        held_out if folds else "No samples were held out.",
+        f"Search scores are means of {counted(settings['repeats'], 'repeat')} of five-fold cross-validation on the "
+        "samples from which the genes were chosen.",
+    ]
+
+
+def stage_sentences(settings: Mapping[str, Any], stages: Mapping[str, Any]) -> list[str]:
+    """The methods of the stages that ran, from their summary."""
+    change, fdr = f"|log2 fold change| > {settings['fold_change']:g}", f"{settings['fdr']:g}"
+    rules = {
+        EXPRESSION: f"differed in expression ({change})",
+        METHYLATION: f"had a methylation probe that differed (|Δβ| > {settings['beta_change']:g})",
+        MIRNA: f"were targets of at least {MIN_MIRNAS} miRNAs that differed ({change})",
+    }
+    ways = ", or ".join(rules[source] for source in stages["diff_genes_by_source"])
+    sentences = [
+        f"Diff-genes ({stages['diff_genes']:,}) were those that {ways}, by pooled-variance t-tests at a "
+        f"Benjamini–Hochberg false discovery rate of {fdr}."
+    ]
+    if "hubs" not in stages:
+        return [*sentences, f"The {counted(stages['candidates'], 'strongest gene')} went on as candidates."]
+    rule = "of highest degree" if settings["min_degree"] is None else f"of degree {settings['min_degree']} or more"
+    sentences.append(f"In the interaction network among them, the {counted(stages['hubs'], 'gene')} {rule} were hubs.")
+    if "arrows" in stages:
+        sentences.append(
+            f"Interacting hubs whose time courses were correlated (Pearson p < {CORRELATION_ALPHA}), and either "
+            "stationary (augmented Dickey–Fuller test) or cointegrated (Engle–Granger test), were given Granger's test "
+            f"both ways at lag {settings['lag']}. A pair with p < {ALPHA} in one direction alone got an arrow "
+            f"({stages['arrows']:,} did), and the {counted(stages['independent'], 'hub')} with no incoming arrow or on "
+            "a cycle went on."
+        )
+    return sentences
 
 
 def _comparison(summary: dict[str, Any]) -> list[Block]:

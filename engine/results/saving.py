@@ -45,8 +45,10 @@ def save_result(
         return
 
     drawn = draw_all(plots)
-    for name, cause in drawn.failed.items():
-        _log.warning("The figure %s was not drawn: %s. The results in %s are complete.", name, cause, out)
+    for cause in dict.fromkeys(drawn.failed.values()):
+        names = [name for name, own in drawn.failed.items() if own == cause]
+        subject = f"figure {names[0]} was" if len(names) == 1 else f"figures {', '.join(names)} were"
+        _log.warning("The %s not drawn: %s. The results in %s are complete.", subject, cause, out)
     try:
         page = as_page(summary, blocks, drawn.pictures, drawn.failed)
         add_files(out, drawn.files, closing(page, drawn.files, failed_figures=drawn.failed), overwrite, inputs)

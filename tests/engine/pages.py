@@ -51,7 +51,7 @@ def files(out):
 def assert_whole(out, plots):
     """Every figure was drawn and is in the page, which needs no other file, and the summary lists the folder."""
     assert summary(out).get("failed_figures", {}) == {}
-    assert summary(out)["files"] == files(out)
+    assert summary(out)["files"] == [name for name in files(out) if name != "tasks.sqlite"]
     sources = re.findall(r'<img src="data:image/svg\+xml;base64,([^"]+)" alt="[^"]', page(out))
     saved = [(out / "figures" / f"{name}.svg").read_bytes() for name in plots]
     assert [base64.b64decode(source) for source in sources] == saved

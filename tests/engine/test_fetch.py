@@ -160,6 +160,7 @@ def test_several_platforms_and_one_without_annotation(geo):
     assert gzip.decompress(tables["GPL6480"].read_bytes()) == record
     assert "GPL7 has samples but no values" in result.report()
     assert "GPL8: the server has no table" in result.report()
+    assert "<td>GSE10072 on GPL7</td>" in result._repr_html_()
     geo.asked.clear()
     assert genesift.fetch("GSE10072").fetched == []
     assert all("GPL8" in path for path in geo.asked)
