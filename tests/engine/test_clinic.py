@@ -209,4 +209,4 @@ def test_the_command_of_a_report_repeats_every_clinical_option(tmp_path, monkeyp
     genesift.predict("find", new, reference=known, out="predict", **clinic)
     genesift.compare(training, strategy="mrmr", panel=["panel.txt", "G004,G005"], out="compare", **shared)
     for name in ("find", "predict", "compare"):
-        pages.assert_repeats(tmp_path / name)
+        pages.assert_repeats(tmp_path / name, ["seconds"])
