@@ -11,7 +11,7 @@ from genesift.engine.plots.leaderboard import leaderboard_plots
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
 from genesift.engine.reports.methods import held_out_words, in_words, study_sentence
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
-from genesift.engine.sweeps.leaderboard import NOISE
+from genesift.engine.validation.differences import NOISE
 
 STUDIES_DRAWN = 8
 _CAUSES_SHOWN, _SIZES_NAMED = 5, 10
