@@ -24,6 +24,7 @@ class _StandardError(logging.Handler):
 def talking_to_the_user() -> Iterator[None]:
     """Shows the engine's log, and turns a fault in the input into one message."""
     from genesift.cli.display import show_error
+    from genesift.engine.errors import DrawingInterrupted
 
     log, handler = logging.getLogger("genesift"), _StandardError()
     log.setLevel(logging.INFO)
@@ -33,6 +34,9 @@ def talking_to_the_user() -> Iterator[None]:
     except (genesift.InputError, genesift.DeviceError, PermissionError) as error:
         show_error(str(error))
         raise typer.Exit(BAD_INPUT) from None
+    except DrawingInterrupted as interruption:
+        print(interruption, file=sys.stderr, flush=True)
+        raise
     finally:
         log.removeHandler(handler)
 

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Its message names the file or option, the cause and the fix."""
 
 
+class DrawingInterrupted(KeyboardInterrupt):
+    """Ctrl-C came once the results were saved. The message says which figures are missing."""
+
+
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"--{option} must be one of {', '.join(choices)}, not {value!r}.")

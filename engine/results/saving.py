@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from genesift.engine.errors import InputError
+from genesift.engine.errors import DrawingInterrupted, InputError
 from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Paragraph, without_plots
 from genesift.engine.reports.page import as_page
@@ -45,14 +45,18 @@ def save_result(
         return
 
     drawn = draw_all(plots)
+    faults = []
     for cause in dict.fromkeys(drawn.failed.values()):
         names = [name for name, own in drawn.failed.items() if own == cause]
         subject = f"figure {names[0]} was" if len(names) == 1 else f"figures {', '.join(names)} were"
-        _log.warning("The %s not drawn: %s. The results in %s are complete.", subject, cause, out)
+        faults.append(f"The {subject} not drawn: {cause}.")
     try:
         page = as_page(summary, blocks, drawn.pictures, drawn.failed)
         add_files(out, drawn.files, closing(page, drawn.files, failed_figures=drawn.failed), overwrite, inputs)
     except (InputError, MemoryError) as error:
-        _log.warning("The figures were not saved, but the results in %s are complete. %s", out, error)
+        faults.append(f"The figures were not saved. {error}".strip())
+    message = " ".join([*faults, f"The results in {out} are complete."])
     if drawn.interrupted:
-        raise KeyboardInterrupt
+        raise DrawingInterrupted(message)
+    if faults:
+        _log.warning(message)

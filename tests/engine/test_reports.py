@@ -131,6 +131,24 @@ def test_ctrl_c_while_drawing_keeps_the_results_and_the_finished_figures(found, 
     assert pages.page(tmp_path).count("<img") == 1
 
 
+PRESSED = """
+import signal
+from genesift.cli.__main__ import main
+from genesift.engine.plots import differential
+differential._draw_counts = lambda *_: signal.raise_signal(signal.SIGINT)
+main()
+"""
+
+
+def test_the_terminal_names_the_figures_that_ctrl_c_cost(tmp_path):
+    folders, out = studies.write(tmp_path, studies.frames()), tmp_path / "out"
+    command = [sys.executable, "-c", PRESSED, "de", *folders, "--case", "disease", "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
+    assert "overlap, fold_changes were not drawn" in done.stderr
+    assert pages.summary(out)["files"] == pages.files(out)
+
+
 def test_a_disk_too_full_for_the_figures(found, tmp_path, monkeypatch, caplog):
     write_text, full = Path.write_text, failing(OSError(errno.ENOSPC, "No space left on device"))
     monkeypatch.setattr(
