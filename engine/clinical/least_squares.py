@@ -22,7 +22,8 @@ ESTIMABLE = 1e-5
 """How much of a coefficient's direction, of length 1, may lie where the data say nothing."""
 CONSTANT, EXACT = 1e-24, 1e-11
 """What rounding leaves of a sum of squares: after centring, and after the fit."""
-CHUNK_VALUES = 1 << 19
+CHUNK_VALUES = 1 << 17
+"""Genes are fitted in chunks whose arrays stay in the cache."""
 
 
 class Fits(NamedTuple):
@@ -119,7 +120,7 @@ def _fit(values: Floats, basis: _Basis, members: sparse.csr_array, products: Flo
     variances[variances == 0] = np.nan
     gappy = counts.sum(axis=0) < len(values)
     if rank and gappy.any():
-        own = weights[:, gappy]
+        own = weights.compress(gappy, axis=1)
         centres = ((sums @ own).reshape(rank, len(counts), -1) / np.sqrt(np.maximum(counts[:, gappy], 1))).T.copy()
         grams = (own.T @ products).reshape(-1, rank, rank) - centres.mT @ centres
         inverses, ranks[gappy] = _pseudo_inverses(grams)

@@ -30,7 +30,7 @@ def plan_models(study: Study, traits: pd.DataFrame, covariates: pd.DataFrame, se
     alone = {str(name): trait_model(study, values, covariates) for name, values in traits.items()}
     for model in alone.values():
         _check(study, model, covariates.join(traits[model.name]))
-    tables, notes, sharing = [], [], []
+    tables, notes, cautions, sharing = [], [], [], []
     if len(alone) > 1 and not separate:
         joint = _models(study, traits, covariates)
         if any(_width(model) > MAX_COLUMNS or not _has_room(model) for model in joint):
@@ -39,9 +39,15 @@ def plan_models(study: Study, traits: pd.DataFrame, covariates: pd.DataFrame, se
             tables.append(_inflation(joint[0]).assign(model=TOGETHER))
             vifs = tables[0].set_index("variable")["vif"]
             sharing = [name for name in alone if vifs[name] <= MAX_SHARED_VIF]
-            notes += _sharing_notes({name: vifs[name] for name in alone}, sharing)
+            if apart := ", ".join(f"{quoted(name)} ({vifs[name]:.2f})" for name in alone if name not in sharing):
+                notes.append(f"A VIF above {MAX_SHARED_VIF} gives a trait its own model: {apart}.")
+    if len(sharing) > 1:
+        cautions.append(
+            f"{listing(sharing, 12)} have VIFs of at most {MAX_SHARED_VIF}, so they share a model: each is adjusted "
+            "for the rest, on the samples that have them all. --separate gives each its own."
+        )
     shared = {model.name: model for model in _models(study, traits[sharing], covariates)}
-    models, cautions = list((alone | shared).values()), []
+    models = list((alone | shared).values())
     for model in models:
         tables.append(_inflation(model).assign(model=model.name))
         notes += _model_notes(study, model, traits.join(covariates), tables[-1])
@@ -104,17 +110,6 @@ def _check(study: Study, model: TraitModel, columns: pd.DataFrame) -> None:
 def _others(model: TraitModel) -> str:
     named = [listing(model.adjusters.columns, 12)] if model.adjusters.shape[1] else []
     return " and ".join([*named, *(["the cohort"] if model.cohorts.any() else [])])
-
-
-def _sharing_notes(vifs: dict[str, float], sharing: list[str]) -> list[str]:
-    apart = [f"{quoted(name)} ({vif:.2f})" for name, vif in vifs.items() if name not in sharing]
-    notes = [f"A VIF above {MAX_SHARED_VIF} gives a trait its own model: {', '.join(apart)}."] if apart else []
-    if len(sharing) > 1:
-        notes.append(
-            f"{listing(sharing, 12)} have VIFs of at most {MAX_SHARED_VIF}, so they share a model: each is adjusted "
-            "for the rest, on the samples that have them all. --separate gives each its own."
-        )
-    return notes
 
 
 def _model_notes(study: Study, model: TraitModel, columns: pd.DataFrame, vifs: pd.DataFrame) -> list[str]:
