@@ -12,7 +12,7 @@ import pandas as pd
 
 from genesift.engine.clinical.cells import as_values
 from genesift.engine.errors import InputError
-from genesift.engine.exploration.factors import LABEL, covariate_table, labels_of
+from genesift.engine.exploration.factors import COHORT, LABEL, covariate_table, labels_of
 from genesift.engine.names import column_key, counted, listing, quoted
 from genesift.engine.studies.labels import as_labels
 from genesift.engine.studies.matching import find_column
@@ -198,6 +198,10 @@ def _find(study: Study, sheet: pd.DataFrame, name: str, option: str) -> str:
     if key == column_key(str(settings.get(LABEL) or LABEL)) and labels_of(study).notna().any():
         raise InputError(
             f"{source}: {quoted(name)} holds the labels, which are to be explained. Leave it out of --{option}."
+        )
+    if key == COHORT and len(study.cohorts) > 1:
+        raise InputError(
+            f"{source} has no column {quoted(name)}, and cohorts are allowed for anyway. Leave it out of --{option}."
         )
     near = _near(key, sheet.columns)
     fix = f"Did you mean {' or '.join(map(quoted, near))}?" if near else f"Name one of them in --{option}."

@@ -68,4 +68,4 @@ def adjusted_values(model: TraitModel, values: pd.Series, coefficients: Floats) 
     design = np.hstack([adjustment, np.eye(own.cohorts.max() + 1)[own.cohorts]])
     fitted = effect + rest.mean()
     adjusted = fitted + rest - design @ np.linalg.lstsq(design, rest)[0]
-    return own.samples[["sample", "cohort"]].assign(value=own.trait, adjusted=adjusted, fitted=fitted)
+    return own.samples[["sample", "cohort", "group"]].assign(value=own.trait, adjusted=adjusted, fitted=fitted)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from genesift.engine.clinical.cohort_table import groups_of
 from genesift.engine.clinical.covariates import coded, is_numeric, levels
 from genesift.engine.clinical.least_squares import Fits, group_means, least_squares, membership
 from genesift.engine.studies.study import Study
@@ -97,5 +98,6 @@ class TraitModel:
 def trait_model(study: Study, trait: pd.Series, adjusters: pd.DataFrame) -> TraitModel:
     """A trait that has the controls' label as a level takes that as its reference. Strata keep the reference."""
     complete = trait.notna() & adjusters.notna().all(axis=1)
-    model = TraitModel(trait, adjusters, study.samples, study.control[:1]).take(complete.to_numpy(bool))
+    samples = study.samples.assign(group=groups_of(study))
+    model = TraitModel(trait, adjusters, samples, study.control[:1]).take(complete.to_numpy(bool))
     return model if model.reference is None else replace(model, preferred=(model.reference,))

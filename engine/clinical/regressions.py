@@ -13,14 +13,14 @@ from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import listing, quoted
 
 DRAWN_GENES = 4
-POINT_COLUMNS = ["gene", "trait", "sample", "cohort", "value", "adjusted", "fitted"]
+POINT_COLUMNS = ["gene", "trait", "sample", "cohort", "group", "value", "adjusted", "fitted"]
 
 
 class Regressions(NamedTuple):
     effects: pd.DataFrame
     strata: pd.DataFrame
-    points: pd.DataFrame
-    """The adjusted values of each trait's strongest genes."""
+    points: dict[str, pd.DataFrame]
+    """For each trait, the adjusted values of its strongest genes."""
     records: list[dict[str, Any]]
     """Each trait's model and counts, for the summary."""
     notes: list[str]
@@ -30,13 +30,13 @@ def regress(
     models: Sequence[TraitModel], responses: pd.DataFrame, covariates: list[str], advance: Callable[[float], None]
 ) -> Regressions:
     """``responses`` has a row for each sample of the study, and a column for each gene."""
-    tables, by_stratum, points, records, notes = [], [], [], [], []
+    tables, by_stratum, points, records, notes = [], [], {}, [], []
     for model in models:
         fits = model.fit(responses.to_numpy())
         table, found = effects(model, responses, fits), strata.stratify(model, responses, fits, covariates)
         tables.append(table)
         by_stratum.append(found.table)
-        points += _points(model, responses, table)
+        points[model.name] = strata.stacked(_points(model, responses, table), POINT_COLUMNS)
         records.append(_record(model, table) | {"modifiers": found.modifiers})
         if found.skipped:
             notes.append(
@@ -46,7 +46,7 @@ def regress(
     return Regressions(
         pd.concat(tables, ignore_index=True),
         strata.stacked(by_stratum, strata.COLUMNS),
-        strata.stacked(points, POINT_COLUMNS),
+        points,
         records,
         notes,
     )

@@ -33,9 +33,7 @@ def stratify(model: TraitModel, expression: pd.DataFrame, fits: Fits, covariates
     """
     terms = (model.terms - model.terms.mean()).to_numpy()
     tables, modifiers, skipped = [], [], []
-    for category in (*(model.adjusters[name] for name in covariates), model.samples["cohort"]):
-        if is_numeric(category) or category.nunique() < 2:
-            continue
+    for category in _candidates(model, covariates):
         if terms.shape[1] * (category.nunique() - 1) > MAX_INTERACTION_TERMS:
             skipped.append(str(category.name))
             continue
@@ -54,6 +52,15 @@ def stratify(model: TraitModel, expression: pd.DataFrame, fits: Fits, covariates
 def stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=columns)
+
+
+def _candidates(model: TraitModel, covariates: list[str]) -> list[pd.Series]:
+    """Of those that divide the samples alike, only the first."""
+    found: dict[bytes, pd.Series] = {}
+    for column in (model.samples["cohort"], *(model.adjusters[name] for name in covariates)):
+        if not is_numeric(column) and column.nunique() > 1:
+            found.setdefault(pd.factorize(column)[0].tobytes(), column)
+    return list(found.values())
 
 
 def _by_stratum(model: TraitModel, category: pd.Series, expression: pd.DataFrame) -> pd.DataFrame:

@@ -22,8 +22,9 @@ from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import Genes, read_gene_list
-from genesift.engine.readers.sources import input_file
-from genesift.engine.reports.associate import associate_report
+from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
+from genesift.engine.reports.associate import Points, associate_report
+from genesift.engine.reports.associate_methods import associate_methods
 from genesift.engine.reports.blocks import Block
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
@@ -40,6 +41,9 @@ Tables = dict[str, pd.DataFrame]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AssociateResult(Result):
+    points: Points
+    """What the figures show. ``plots`` gives it figure by figure."""
+
     @property
     def cohort_table(self) -> pd.DataFrame:
         """A row for each cohort, column, level and group of patients."""
@@ -76,7 +80,10 @@ class AssociateResult(Result):
         return self._table("directions.csv", "a signature")
 
     def report(self) -> list[Block]:
-        return associate_report(self.summary, self.tables)
+        return associate_report(self.summary, self.tables, self.points)
+
+    def _methods(self) -> list[str]:
+        return associate_methods(self.summary, self.cohort_table)
 
     def _table(self, name: str, needs: str) -> pd.DataFrame:
         if name not in self.tables:
@@ -136,6 +143,7 @@ def associate(
     study = _checked(as_study(data, reading, progress, panel))
 
     tables: Tables = {}
+    points = Points({}, {})
     if locked:
         scaling = scaling or (FROZEN if locked.scaling == FROZEN else COHORT)
         study, scores = _scored(study, predict(locked, data, scaling=scaling, mixed=True, progress=False, **reading))
@@ -146,9 +154,19 @@ def associate(
     found: dict[str, Any] = {"genes": [], "traits": [], "groups": group_sizes(study)}
     if columns.traits.shape[1]:
         study, expression = chosen_genes(study, listed, panel)
-        study, found["traits"] = _regress(study, expression, columns, separate, progress, tables)
-        strong = tables["associations.csv"].query(f"trait_q < {ALPHA}").sort_values("trait_p", kind="stable")
-        found["genes"] = strong["gene"].unique().tolist()
+        plan = plan_models(study, columns.traits, columns.covariates, separate)
+        with progress_bar("Regressing", len(plan.models), progress) as advance:
+            fitted = regress(plan.models, expression, list(columns.covariates.columns), advance)
+        study = study.remarking([*plan.notes, *fitted.notes], plan.cautions)
+        tables |= {"associations.csv": fitted.effects, "strata.csv": fitted.strata, "vif.csv": plan.inflation}
+        strong = fitted.effects[fitted.effects["trait_q"] < ALPHA].sort_values("trait_p", kind="stable")
+        found |= {"genes": strong["gene"].unique().tolist(), "traits": fitted.records}
+        points = points._replace(genes=fitted.points)
+        if locked:
+            score = regress(plan.models, scores.to_frame(SCORE), list(columns.covariates.columns), lambda _: None)
+            tables["score_associations.csv"] = score.effects.drop(columns=["gene", "q", "trait_q"])
+            tables["score_strata.csv"] = score.strata.drop(columns=["gene", "interaction_q"])
+            points = points._replace(score=score.points)
     found["signature"] = locked and _signature_record(locked, tables)
 
     settings = {
@@ -157,21 +175,22 @@ def associate(
         "categorical": as_labels(categorical),
         "describe": as_labels(describe),
         "separate": separate,
-        "signature": inputs[0].path if inputs else None,
+        "signature": locked and (as_setting(inputs[0].path)[0] if inputs else IN_MEMORY),
         "scaling": scaling,
-        "genes": listed and listed.source,
+        "genes": listed and (as_setting(listed.source)[0] if listed.inputs else listed.source),
     }
     inputs += listed.inputs if listed else ()
     summary = make_summary("associate", study, found, settings, "CPU", inputs)
     summary["versions"]["statsmodels"] = version("statsmodels")
-    result = AssociateResult(summary, tables)
+    result = AssociateResult(summary, tables, points)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
 
 
 def _check_options(trait: Names, signature: object, scaling: str | None, **for_traits: object) -> None:
-    if not trait and (given := [name for name, value in for_traits.items() if value not in (None, False)]):
+    given = [name for name, value in for_traits.items() if value is not None and value is not False]
+    if given and not as_labels(trait):
         raise InputError(f"--{given[0]} is for the regressions, so it needs --trait beside it.")
     if scaling is not None:
         check_choice("scaling", scaling, (FROZEN, COHORT))
@@ -234,7 +253,7 @@ def _read_columns(
         read_columns(study, names, option, categorical=categorical, with_label=True)
         for option, names in (("trait", trait), ("covariates", covariates), ("describe", describe))
     )
-    if trait and not traits.shape[1]:
+    if as_labels(trait) and not traits.shape[1]:
         raise InputError("--trait names no column. Give a column of the sample sheet, or several with commas.")
     if both := [name for name in traits.columns if name in adjusters.columns]:
         raise InputError(f"{sheet_source(study)}: {listing(both)} is in both --trait and --covariates. Keep it in one.")
@@ -250,26 +269,6 @@ def _read_columns(
             "count them in each, as if they were different people. --trait with the label column pairs them."
         )
     return study.remarking(notes), _Columns(traits, adjusters, described)
-
-
-def _regress(
-    study: Study, expression: pd.DataFrame, columns: _Columns, separate: bool, progress: bool, tables: Tables
-) -> tuple[Study, list[dict[str, Any]]]:
-    """Adds to ``tables``. Returns the study with more remarks, and a record for each trait."""
-    plan, covariates = (
-        plan_models(study, columns.traits, columns.covariates, separate),
-        list(columns.covariates.columns),
-    )
-    with progress_bar("Regressing", len(plan.models), progress) as advance:
-        found = regress(plan.models, expression, covariates, advance)
-    tables |= {"associations.csv": found.effects, "strata.csv": found.strata, "vif.csv": plan.inflation}
-    tables["adjusted.csv"] = found.points
-    if "scores.csv" in tables:
-        score = regress(plan.models, tables["scores.csv"][[SCORE]], covariates, lambda _: None)
-        for name, table in (("associations", score.effects), ("strata", score.strata), ("adjusted", score.points)):
-            unwanted = ["gene", "q", "trait_q", "interaction_q"]
-            tables[f"score_{name}.csv"] = table.drop(columns=unwanted, errors="ignore")
-    return study.remarking([*plan.notes, *found.notes], plan.cautions), found.records
 
 
 def _signature_record(signature: Signature, tables: Tables) -> dict[str, Any]:

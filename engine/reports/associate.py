@@ -1,40 +1,47 @@
 """The report of ``associate``."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from genesift.engine.clinical.cohort_table import SIMULATED
+from genesift.engine.clinical.group_tests import T_TEST
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
+from genesift.engine.plots.associate import trait_fits
+from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.methods import in_words
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
 
-GENES_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN = 10, 3, 12
+ROWS_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN, TRAITS_DRAWN = 10, 3, 12, 6
 Tables = Mapping[str, pd.DataFrame]
 
 
-def associate_report(summary: dict[str, Any], tables: Tables) -> list[Block]:
+class Points(NamedTuple):
+    """Adjusted values, by trait."""
+
+    genes: Tables
+    score: Tables
+
+
+def associate_report(summary: dict[str, Any], tables: Tables, points: Points) -> list[Block]:
     traits, signature = summary["traits"], summary["signature"]
     answers = [*(_score_answers(summary) if signature else ()), *(_trait_answer(record, tables) for record in traits)]
+    drawn = _plots(summary, "genes", "The strongest genes", points.genes)
     subject = "The signature" if signature else "Genes" if traits else "The patients"
     return [
-        Heading(f"{subject} against {_joined(record['trait'] for record in traits)}" if traits else subject),
+        Heading(f"{subject} against {in_words([record['trait'] for record in traits])}" if traits else subject),
         *(Paragraph(text, "headline") for text in answers or [_table_answer(summary, tables["cohort_table.csv"])]),
         *cautions(summary),
-        *(_score_section(summary, tables) if signature else ()),
-        *(block for record in traits for block in _trait_section(record, tables)),
+        *(_score_section(summary, tables, points.score) if signature else ()),
+        *(block for record in traits for block in _trait_section(record, tables, drawn.get(record["trait"]))),
         *(_inflation_section(tables["vif.csv"]) if traits else ()),
         *_cohort_sections(summary["groups"], tables["cohort_table.csv"]),
         *input_notes(summary),
     ]
-
-
-def _joined(names: Iterable[str]) -> str:
-    *first, last = names
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _figure(value: float | None, form: str = ".3g") -> str:
@@ -56,17 +63,30 @@ def _estimate(row: Mapping[Any, Any]) -> list[str]:
     return [_figure(row["coefficient"], "+.3g"), ends, _p(row["p"])]
 
 
-def _adjustment(record: dict[str, Any]) -> str:
+def adjustment(record: dict[str, Any]) -> str:
     names = [*record["adjusted_for"], *["cohort"] * (record["cohorts"] > 1)]
-    return f"adjusted for {_joined(names)}" if names else "unadjusted"
+    return f"adjusted for {in_words(names)}" if names else "unadjusted"
+
+
+def _slope(coefficient: float, trait: str) -> str:
+    return f"rises with {trait}" if coefficient > 0 else f"falls as {trait} rises"
+
+
+def _is_higher(test: dict[str, Any]) -> bool:
+    """In the cases, by the test's own statistic."""
+    return bool(test["statistic"] > (0 if test["test"] == T_TEST else test["cases"] * test["controls"] / 2))
+
+
+def _term(row: Mapping[Any, Any]) -> str:
+    return f"{row['term']} against {row['reference']}" if isinstance(row["reference"], str) else str(row["term"])
 
 
 def _trait_answer(record: dict[str, Any], tables: Tables) -> str:
-    lead = f"{record['trait']}, {_adjustment(record)}:"
+    lead = f"{record['trait']}, {adjustment(record)}:"
     if not record["tested"]:
         return f"{lead} no gene could be tested."
     best = _of(tables["associations.csv"], record).iloc[0]
-    way = "" if record["reference"] else f", which {'rises' if best['coefficient'] > 0 else 'falls'} with it"
+    way = "" if record["reference"] else f", which {_slope(best['coefficient'], 'it')}"
     return (
         f"{lead} {record['q_under_005']:,} of {counted(record['tested'], 'gene')} are associated at q < {ALPHA}, in "
         f"{counted(record['samples'], 'sample')}. The strongest is {best['gene']}{way} ({_p_is(best['trait_q'], 'q')})."
@@ -78,14 +98,14 @@ def _score_answers(summary: dict[str, Any]) -> list[str]:
     if tests := signature["between_classes"]:
         (case, control), first, ways = class_names(summary["study"]), tests[0], signature["directions"]
         if len(tests) == 1:
-            way = "higher" if first["case_mean"] > first["control_mean"] else "lower"
+            way = "higher" if _is_higher(first) else "lower"
             verdict = f"{first['test']}, {_p_is(first['p'])}"
             lead = (
                 f"is {way} in {case} than in" if first["p"] < ALPHA else f"does not clearly differ between {case} and"
             )
             answers.append(f"The score {lead} {control} ({verdict}).")
         else:
-            higher = sum(test["p"] < ALPHA and test["case_mean"] > test["control_mean"] for test in tests)
+            higher = sum(test["p"] < ALPHA and _is_higher(test) for test in tests)
             answers.append(
                 f"The score is higher in {case} than in {control}, at p < {ALPHA}, in {higher} of {len(tests)} cohorts."
             )
@@ -95,9 +115,10 @@ def _score_answers(summary: dict[str, Any]) -> list[str]:
         if row["trait_p"] is None:
             answers.append(f"The score could not be regressed on {record['trait']}: {row['untested']}.")
             continue
-        way = "differs by" if record["reference"] else "rises with" if row["coefficient"] > 0 else "falls with"
-        way = way if row["trait_p"] < ALPHA else "shows no clear link with"
-        answers.append(f"The score {way} {record['trait']} ({_p_is(row['trait_p'])}, {_adjustment(record)}).")
+        trait = record["trait"]
+        way = f"differs by {trait}" if record["reference"] else _slope(row["coefficient"], trait)
+        way = way if row["trait_p"] < ALPHA else f"shows no clear link with {trait}"
+        answers.append(f"The score {way} ({_p_is(row['trait_p'])}, {adjustment(record)}).")
     return answers
 
 
@@ -108,7 +129,7 @@ def _table_answer(summary: dict[str, Any], table: pd.DataFrame) -> str:
         return f"{lead} Nothing was compared. --trait regresses the genes on a column of the sample sheet."
     unlike = tested["variable"][tested["p"] < ALPHA].unique()
     where = " in at least one cohort" if len(study["cohorts"]) > 1 else ""
-    which = _joined(unlike) if len(unlike) else f"none of {counted(tested['variable'].nunique(), 'column')}"
+    which = in_words(list(unlike)) if len(unlike) else f"none of {counted(tested['variable'].nunique(), 'column')}"
     return f"{lead} At p < {ALPHA}{where}, the groups differ in {which}."
 
 
@@ -116,7 +137,17 @@ def _of(table: pd.DataFrame, record: dict[str, Any]) -> pd.DataFrame:
     return table[table["trait"] == str(record["trait"])]
 
 
-def _score_section(summary: dict[str, Any], tables: Tables) -> list[Block]:
+def _plots(summary: dict[str, Any], name: str, subject: str, points: Tables) -> dict[str, Plot]:
+    """By trait. They are numbered, since a trait's name need not suit a file."""
+    classes = bool(summary["study"]["case"])
+    return {
+        trait: trait_fits(f"{name}_{k}", points[trait], f"{subject} against {trait}", adjustment(record), classes)
+        for k, record in enumerate(summary["traits"][:TRAITS_DRAWN], 1)
+        if len(points.get(trait := record["trait"], ()))
+    }
+
+
+def _score_section(summary: dict[str, Any], tables: Tables, points: Tables) -> list[Block]:
     signature = summary["signature"]
     blocks: list[Block] = []
     if signature["between_classes"]:
@@ -131,9 +162,11 @@ def _score_section(summary: dict[str, Any], tables: Tables) -> list[Block]:
         ]
         blocks += long_table(["Mean score ± SD", *class_names(summary["study"]), "Test", "p"], rows, "score_tests.csv")
     if signature["traits"]:
-        rows = [[row["term"], *_estimate(row), f"{row['n']:,}"] for row in signature["traits"]]
-        blocks += long_table(["Score against", "Coefficient", "95% interval", "p", "n"], rows, "score_associations.csv")
-        blocks += _strata_table(tables["score_strata.csv"].assign(gene="score"), "score_strata.csv")
+        rows = [[_term(row), *_estimate(row), f"{row['n']:,}"] for row in signature["traits"]]
+        blocks += long_table(["The score on", "Coefficient", "95% interval", "p", "n"], rows, "score_associations.csv")
+        blocks += _plots(summary, "score", "The score", points).values()
+        strata = tables["score_strata.csv"]
+        blocks += _strata_table(strata.assign(gene=strata["term"]), "score_strata.csv")
     return [*([Heading("The score"), *blocks] if blocks else []), *_direction_section(tables["directions.csv"])]
 
 
@@ -153,9 +186,10 @@ def _direction_section(table: pd.DataFrame) -> list[Block]:
     return [Heading("Each gene's direction in cases"), *long_table(titles, rows, "directions.csv")]
 
 
-def _trait_section(record: dict[str, Any], tables: Tables) -> list[Block]:
+def _trait_section(record: dict[str, Any], tables: Tables, plot: Plot | None) -> list[Block]:
     table = _of(tables["associations.csv"], record).dropna(subset="p")
-    shown = table[table["gene"].isin(table["gene"].unique()[:GENES_SHOWN])].to_dict("records")
+    genes = table["gene"].unique()[: -(-ROWS_SHOWN // max(table["term"].nunique(), 1))]
+    shown = table[table["gene"].isin(genes)].to_dict("records")
     names = [f"{row['gene']}, {row['term']}" if record["reference"] else row["gene"] for row in shown]
     rows = [[name, *_estimate(row), _p(row["q"]), f"{row['n']:,}"] for name, row in zip(names, shown, strict=True)]
     unit = f"against {record['reference']}" if record["reference"] else f"for each unit of {record['trait']}"
@@ -169,6 +203,7 @@ def _trait_section(record: dict[str, Any], tables: Tables) -> list[Block]:
         Heading(f"Genes against {record['trait']}"),
         Paragraph(f"{text} Not tested: {untested}." if untested else text),
         *(long_table(titles, rows, "associations.csv") if rows else ()),
+        *([plot] if plot else ()),
         *_modifier_blocks(record, _of(tables["strata.csv"], record)),
     ]
 
@@ -182,7 +217,7 @@ def _modifier_blocks(record: dict[str, Any], strata: pd.DataFrame) -> list[Block
     if not counts:
         return []
     text = (
-        f"The effect is modified by {_joined(counts)}. Chance alone would give each up to "
+        f"The effect is modified by {in_words(counts)}. Chance alone would give each up to "
         f"{ALPHA * record['tested']:,.1f}. strata.csv has the fits by stratum."
     )
     strongest = strata.sort_values("interaction_p", kind="stable")[["gene", "modifier"]].drop_duplicates()
@@ -190,11 +225,10 @@ def _modifier_blocks(record: dict[str, Any], strata: pd.DataFrame) -> list[Block
 
 
 def _strata_table(strata: pd.DataFrame, file: str) -> list[Block]:
-    rows = [
-        [f"{row['gene']} on {row['term']}", f"{row['modifier']}: {row['stratum']}", *_estimate(row), f"{row['n']:,}"]
-        for row in strata.to_dict("records")
-    ]
-    return long_table(["Most modified", "Stratum", "Coefficient", "95% interval", "p", "n"], rows, file) if rows else []
+    """A trait of over two levels has too many rows to read here."""
+    simple = strata[strata.groupby("trait")["term"].transform("nunique") == 1].to_dict("records")
+    rows = [[f"{row['gene']}, {row['modifier']}: {row['stratum']}", *_estimate(row), f"{row['n']:,}"] for row in simple]
+    return long_table(["By stratum", "Coefficient", "95% interval", "p", "n"], rows, file) if rows else []
 
 
 def _inflation_section(table: pd.DataFrame) -> list[Block]:

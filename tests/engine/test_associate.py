@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 import genesift
 from genesift.cli.app import app
 from genesift.engine.reports.blocks import Paragraph
+from genesift.engine.reports.repeat import call_of
 from tests import clinics, datasets
 from tests.engine import studies
 from tests.reference.clinical import looped_ols
@@ -96,8 +98,8 @@ def test_planted_genes_lead_and_the_report_opens_with_them():
 def test_adjusted_values_have_the_fitted_slope():
     result = genesift.associate(clinics.two_clinics(), **ADJUSTED)
     coefficients = result.associations.set_index("gene")["coefficient"]
-    assert result.tables["adjusted.csv"]["gene"].nunique() == 4
-    for gene, own in result.tables["adjusted.csv"].groupby("gene"):
+    assert result.plots["genes_1"].table["gene"].nunique() == 4
+    for gene, own in result.plots["genes_1"].table.groupby("gene"):
         line = np.polyfit(own["value"], own["adjusted"], 1)
         assert line[0] == pytest.approx(coefficients[gene])
         assert_allclose(np.polyval(line, own["value"]), own["fitted"])
@@ -204,7 +206,7 @@ def test_a_signature_needs_no_labels_and_a_sample_without_its_genes_has_no_score
     assert result.directions.empty
     assert result.score_associations["n"].item() == 59
     assert "No score for 's000'" in remarks(result)
-    assert headlines(result)[0].startswith("The score falls with fev1")
+    assert headlines(result)[0].startswith("The score falls as fev1 rises")
 
 
 @pytest.mark.parametrize(
@@ -214,6 +216,7 @@ def test_a_signature_needs_no_labels_and_a_sample_without_its_genes_has_no_score
         ({"trait": ","}, "names no column"),
         ({"covariates": "age"}, "--covariates .* needs --trait"),
         ({"trait": "age", "covariates": "Age"}, "in both --trait and --covariates"),
+        ({"trait": "age", "covariates": "cohort"}, "cohorts are allowed for anyway"),
         ({"trait": "site"}, "differs only between cohorts"),
         ({"trait": "age", "covariates": "months"}, "'age' is wholly fixed by 'months' and the cohort"),
         ({"trait": "odd", "covariates": "even"}, "has 0 samples of 120, since 'even' is missing"),
@@ -233,6 +236,19 @@ def test_a_model_that_cannot_answer_is_refused(options, message):
         genesift.associate(cohorts, **options)
 
 
+def test_figures_and_methods_follow_the_run(signature):
+    result = genesift.associate(clinics.clinic(12, 90, 30), signature=signature, trait="fev1,stage", covariates="age")
+    assert list(result.plots) == ["score_1", "score_2", "genes_1", "genes_2"]
+    assert [axes.get_ylabel() for axes in result.plot("genes_1").axes] == list(result.associations["gene"][:3])
+    assert [tick.get_text() for tick in result.plot("score_2").axes[0].get_xticklabels()] == ["I", "II", "III"]
+    for words in ("fev1 (90 samples), adjusted for stage and age", "Lilliefors", "Fisher", "statsmodels"):
+        assert words in result.methods()
+    plain = genesift.associate(clinics.clinic(12), case="ill")
+    assert not plain.plots
+    assert "least squares" not in plain.methods()
+
+
+@pytest.mark.figures
 def test_the_command_writes_its_files_and_users_text_stays_text(tmp_path):
     values, sheet = clinics.clinic(8)
     trait, category = "=1/0 + <b>FEV</b> ~ x", "C(`sex`) $a_$"
@@ -253,7 +269,12 @@ def test_the_command_writes_its_files_and_users_text_stays_text(tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert "Of --genes, the data lacks 1 gene: 'G99'." in summary["notes"]
     assert str(tmp_path / "genes.txt") in [file["path"] for file in summary["inputs"]]
+    assert summary["failed_figures"] == {}
+    assert "figures/genes_1.svg" in summary["files"]
     assert CliRunner().invoke(app, ["associate", str(folder), *options]).exit_code == 2
+    again = CliRunner().invoke(app, [*shlex.split(call_of(summary).shell())[1:], "--out", str(tmp_path / "again")])
+    assert again.exit_code == 0, again.output
+    assert (tmp_path / "again" / "associations.csv").read_text() == (out / "associations.csv").read_text()
 
 
 @pytest.mark.skipif(not datasets.data_folder(), reason="needs GENESIFT_DATA")
@@ -265,3 +286,28 @@ def test_copd_cohorts_match_a_loop_over_statsmodels(name, trait):
     values = pd.read_csv(folder / "expression.csv.gz", index_col=0).rename(index=str).loc[table["gene"], sheet.index]
     expected = looped_ols(values.to_numpy().T, pd.get_dummies(sheet, drop_first=True).to_numpy(float))
     assert_allclose(table[["coefficient", "se", "p"]], expected, 1e-8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_small_and_ragged_studies_give_a_result_or_one_message(seed):
+    """Few samples, repeats, gaps, and columns named as our own are."""
+    random = np.random.default_rng(seed)
+    names = {"fev1": "group", "sex": "cohort", "stage": "gene", "age": "value", "bmi": "all traits", "smoking": "n"}
+    cohorts = {}
+    for name in "abc"[: random.integers(1, 4)]:
+        size = random.choice([3, 12, 30])
+        values, sheet = clinics.clinic(random.integers(1000), size, 4, prefix=name, gaps=random.choice([0, 0.5]))
+        sheet = sheet.mask(random.random(sheet.shape) < 0.06).rename(columns=names)
+        cohorts[name] = values, sheet.assign(patient=random.integers(size * random.choice([1, 50]), size=size))
+    chosen = random.permutation(list(names.values())).tolist()
+    options = {"trait": chosen[: random.integers(1, 4)], "covariates": chosen[3 : random.integers(3, 6)]}
+    try:
+        result = genesift.associate(cohorts, case=random.choice(["ill", None]), **options)
+    except genesift.InputError as error:
+        message = str(error)
+    else:
+        message = headlines(result)[0]
+        table = result.associations
+        assert (table["p"].between(0, 1) != (table["untested"] != "")).all()
+        assert all(plot.figure().axes for plot in result.plots.values())
+    assert any(name in message for name in chosen)
