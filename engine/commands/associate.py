@@ -22,6 +22,7 @@ from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import Genes, read_gene_list
+from genesift.engine.readers.regular import without_numba
 from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
 from genesift.engine.reports.associate import Points, associate_report
 from genesift.engine.reports.associate_methods import associate_methods
@@ -140,7 +141,8 @@ def associate(
     check_out(out, overwrite)
     data = list(data) if isinstance(data, Iterator) else data
     panel = locked.genes if locked else ()
-    study = _checked(as_study(data, reading, progress, panel))
+    with without_numba():
+        study = _checked(as_study(data, reading, progress, panel))
 
     tables: Tables = {}
     points = Points({}, {})

@@ -86,7 +86,8 @@ def _trait_answer(record: dict[str, Any], tables: Tables) -> str:
     if not record["tested"]:
         return f"{lead} no gene could be tested."
     best = _of(tables["associations.csv"], record).iloc[0]
-    way = "" if record["reference"] else f", which {_slope(best['coefficient'], 'it')}"
+    clear = record["q_under_005"] and not record["reference"]
+    way = f", which {_slope(best['coefficient'], record['trait'])}" if clear else ""
     return (
         f"{lead} {record['q_under_005']:,} of {counted(record['tested'], 'gene')} are associated at q < {ALPHA}, in "
         f"{counted(record['samples'], 'sample')}. The strongest is {best['gene']}{way} ({_p_is(best['trait_q'], 'q')})."

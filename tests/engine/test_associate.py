@@ -92,7 +92,7 @@ def test_planted_genes_lead_and_the_report_opens_with_them():
     assert set(result.summary["genes"][:2]) == {"G000", "G001"}
     assert result.strata["gene"].iloc[0] == "G001"
     assert result.report()[1].text.startswith("fev1, adjusted for age, sex and smoking: ")
-    assert f"The strongest is {result.summary['genes'][0]}, which rises with it" in result.report()[1].text
+    assert f"The strongest is {result.summary['genes'][0]}, which rises with fev1" in result.report()[1].text
 
 
 def test_adjusted_values_have_the_fitted_slope():
