@@ -41,7 +41,9 @@ _chosen = partial(option, rich_help_panel="Genes")
 CHOSEN: Group = {
     "genes": _chosen(str, "Regress only these: a file of genes, or names with commas.", metavar="FILE|NAMES"),
     "signature": _chosen(Path, "A signature.json or its folder. Only its genes are regressed, and its score too."),
-    "scaling": _chosen(str, "How samples are scaled for the score.", shown="as in predict", metavar="frozen|cohort"),
+    "scaling": _chosen(
+        str, "How samples are scaled for the score.", shown="frozen if the signature is", metavar="frozen|cohort"
+    ),
 }
 
 

@@ -311,3 +311,12 @@ def test_small_and_ragged_studies_give_a_result_or_one_message(seed):
         assert (table["p"].between(0, 1) != (table["untested"] != "")).all()
         assert all(plot.figure().axes for plot in result.plots.values())
     assert any(name in message for name in chosen)
+
+
+def test_a_signature_that_is_scaled_on_references_needs_none_here():
+    training = {"training": clinics.clinic(11, 120, 30, prefix="a")}
+    options = {"strategy": "ttest", "size": 3, "validate": "none", "panels": 0, "scaling": "reference"}
+    signature = genesift.find(training, case="ill", **options).signature
+    result = genesift.associate(clinics.clinic(12, 90, 30), signature=signature, trait="fev1")
+    assert result.summary["settings"]["scaling"] == "cohort"
+    assert headlines(result)[0].startswith("The score is higher in ill")
