@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint install-check bench gpu-check
 
 demo: .venv/installed
 	$(BIN)/genesift demo --out demo-run --overwrite
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+install-check: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python .ci/check_install.py
 
 bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable ".[bench]"
