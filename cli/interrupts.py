@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 INTERRUPTED = 128 + signal.SIGINT
 GRACE_SECONDS = 1.0
@@ -22,6 +22,10 @@ def _leave_after_grace(alarm: socket.socket) -> None:
     while alarm.recv(1)[0] != signal.SIGINT:
         pass
     time.sleep(GRACE_SECONDS)
+    if multiprocessing := sys.modules.get("multiprocessing.process"):
+        for worker in multiprocessing.active_children():
+            with suppress(OSError, ValueError):
+                worker.terminate()
     if os.isatty(2):
         os.write(2, _SHOW_CURSOR)
     os._exit(INTERRUPTED)
@@ -33,6 +37,9 @@ def stopping_at_ctrl_c() -> Iterator[None]:
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         yield
         return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Python's helper processes get these options. They free the locks of workers that were cut off, and would say so.
+    sys.warnoptions.append("ignore:resource_tracker")
     pressed = threading.Event()
 
     def interrupt(*_: object) -> None:
@@ -40,6 +47,7 @@ def stopping_at_ctrl_c() -> Iterator[None]:
             pressed.set()
             # Libraries would report the exception from their finalisers, callbacks and threads.
             sys.unraisablehook, threading.excepthook = lambda _: None, lambda _: None
+            logging.captureWarnings(True)
             logging.disable()
             raise KeyboardInterrupt
 
@@ -47,8 +55,8 @@ def stopping_at_ctrl_c() -> Iterator[None]:
     bell.setblocking(False)
     signal.set_wakeup_fd(bell.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_leave_after_grace, args=(alarm,), daemon=True).start()
-    signal.signal(signal.SIGINT, interrupt)
     try:
+        signal.signal(signal.SIGINT, interrupt)
         yield
     finally:
         # An import or a compiler may have turned the interruption into an error of its own.

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from genesift.engine.children import deaf_to_ctrl_c
 from genesift.engine.errors import InputError, check_choice
 from genesift.kernels.arrays import Bools, Floats
 from genesift.kernels.devices.base import Device, DeviceError, Progress, one_line
@@ -83,11 +84,13 @@ class Estimators:
 
         asked = (self._problems[owner]._replace(X=self._problems[owner].X[:, genes]) for owner, genes in subsets)
         jobs = (delayed(_cross_validate)(problem, self._trees, self._fitter) for problem in asked)
-        answers = Parallel(min(self._processes, len(subsets)), return_as="generator")(jobs)
-        for votes, subset in zip(answers, subsets, strict=True):
-            if progress:
-                progress(self._problems[subset.problem].forests)
-            yield votes
+        with Parallel(min(self._processes, len(subsets)), return_as="generator") as parallel:
+            with deaf_to_ctrl_c():
+                answers = parallel(jobs)
+            for votes, subset in zip(answers, subsets, strict=True):
+                if progress:
+                    progress(self._problems[subset.problem].forests)
+                yield votes
 
     def fit(self) -> Trees:
         problem = self._problems[0]

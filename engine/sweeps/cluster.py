@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -12,9 +13,11 @@ from typing import Any
 
 import dask.config
 from distributed import Client, KilledWorker, Nanny, Scheduler, SpecCluster, WorkerPlugin, as_completed, get_worker
+from distributed.core import Status
 from distributed.utils import silence_logging_cmgr
 from threadpoolctl import threadpool_limits
 
+from genesift.engine.children import deaf_to_ctrl_c
 from genesift.engine.errors import InputError
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.grid import Grid
@@ -150,10 +153,23 @@ def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int
     return environments, max(1, cores // len(environments))
 
 
+class _Nanny(Nanny):  # type: ignore[misc]
+    async def instantiate(self) -> Any:
+        with deaf_to_ctrl_c():
+            return await super().instantiate()
+
+    def abandon(self) -> None:
+        """Kill the worker for good. Asked to close, it would first go on with its batch for some seconds."""
+        self.status = Status.closing_gracefully
+        if self.pid:
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGTERM)
+
+
 def _local_cluster(environments: list[dict[str, str]]) -> Any:
     quiet = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     worker = {**quiet, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
-    workers = {k: {"cls": Nanny, "options": {**worker, "env": env}} for k, env in enumerate(environments)}
+    workers = {k: {"cls": _Nanny, "options": {**worker, "env": env}} for k, env in enumerate(environments)}
     return SpecCluster(workers, {"cls": Scheduler, "options": quiet}, silence_logs=logging.CRITICAL)
 
 
@@ -161,7 +177,7 @@ def _local_cluster(environments: list[dict[str, str]]) -> Any:
 def cluster(grid: Grid, run_name: str, device: str, workers: int | None, scheduler: str | None) -> Iterator[Cluster]:
     """On a cluster that is joined, each of a worker's threads runs one batch on one core, as dask expects."""
     with ExitStack() as stack:
-        address, threads = scheduler, 1
+        address, threads, nannies = scheduler, 1, []
         for name in ("distributed", "asyncio", "tornado"):
             # What they would log with a traceback reaches us as an exception too.
             stack.enter_context(silence_logging_cmgr(logging.CRITICAL, name))
@@ -169,13 +185,19 @@ def cluster(grid: Grid, run_name: str, device: str, workers: int | None, schedul
             environments, threads = local_workers(workers, select_device(device))
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
             address = stack.enter_context(_local_cluster(environments))
+            nannies = list(address.workers.values())
         try:
             client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"No dask scheduler answers at {scheduler} ({error}). Check --scheduler.") from None
         try:
             executor = Cluster(client, grid, run_name, device, threads)
-            stack.callback(executor.clear)
+            if scheduler:
+                stack.callback(executor.clear)
             yield executor
+        except KeyboardInterrupt:
+            for nanny in nannies:
+                nanny.abandon()
+            raise
         except (CancelledError, ConnectionError) as error:
             raise InputError(f"The scheduler was lost ({error!r}). The same command will go on from here.") from None
