@@ -96,6 +96,7 @@ def _draw_components(
         colour_bar(axes, dots, marks.label(factor, 32))
         marks.legend(figure, {} if known.all() else {UNKNOWN: _FAINT[UNKNOWN]})
         return
+    axes.set_title(f"By {marks.label(factor, 40)}", loc="left")
     groups = _groups(values)
     looks = _marks_of(list(groups.cat.categories), cases)
     for name in groups.value_counts().index:

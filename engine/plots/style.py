@@ -26,6 +26,7 @@ RC: dict[str, Any] = {
     "font.size": 9.5,
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
     "text.color": INK,
+    "text.hinting": "no_hinting",
     "text.parse_math": False,
     "axes.prop_cycle": f"cycler('color', {list(PALETTE)})",
     "axes.titlesize": 9.5,

@@ -113,12 +113,14 @@ def _top(board: pd.DataFrame) -> Mapping[Any, Any] | None:
 
 def _overview(boards: Mapping[str, pd.DataFrame]) -> list[Block]:
     tops = {name: top for name, board in boards.items() if (top := _top(board))}
-    rows = [[name, _name(top), f"{top['gene_count']:,.0f}", _auc(top), top["verdict"]] for name, top in tops.items()]
+    rows = [[name, _auc(top), _name(top), f"{top['gene_count']:,.0f}", top["verdict"]] for name, top in tops.items()]
     beaten = sum((board["verdict"] == "better").any() for board in boards.values())
+    compared = sum(board["difference"].notna().any() for board in boards.values())
+    verdict = f"A strategy beats ttest by more than noise in {beaten:,} of the {compared:,} that compare with it."
     return [
         Heading(f"A sweep of {len(boards):,} studies"),
-        Paragraph(f"A strategy beats ttest by more than noise in {beaten:,} of the {len(boards):,}.", "headline"),
-        *long_table(["Study", "Highest AUC", "Genes", "AUC (95%)", "Against ttest"], rows, "leaderboard.csv"),
+        *([Paragraph(verdict, "headline")] if compared else []),
+        *long_table(["Study", "Highest AUC (95%)", "From", "Genes", "Against ttest"], rows, "leaderboard.csv"),
     ]
 
 
@@ -136,8 +138,8 @@ def _chance(board: pd.DataFrame, command: str) -> list[Block]:
     if not (top := _top(board)):
         return []
     if pd.isna(top["random_auc"]):
-        option = "--panels 200" if command == "compare" else "panels = 200 in the sweep's file"
-        text = f"Random panels were not scored. {option} shows what any genes would give."
+        option = "Pass --panels 200" if command == "compare" else "Put panels = 200 in the sweep's file"
+        text = f"Random panels were not scored. {option} to see what any genes would give."
     else:
         median, p = top["random_auc"], top["random_p"]
         text = f"Random panels of the top row's size have a median AUC of {median:.2f} (p = {p:.2g})."
