@@ -98,6 +98,7 @@ CLINIC: Group = {
     "covariates": _calls(
         list[str], "Columns of the sample sheet, such as age,sex: what does the signature add to them?"
     ),
+    "categorical": _calls(list[str], "Those of them whose numbers are codes for categories."),
 }
 _lists = partial(option, rich_help_panel="Gene lists: a file, or names with commas", metavar="FILE|GENES")
 GENE_LISTS: Group = {

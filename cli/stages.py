@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from genesift.cli.methods import CANDIDATES, FORESTS, STAGES
-from genesift.cli.options import DEVICE, READING, SEED, VALIDATE, Data, Group, option, results, with_options
+from genesift.cli.options import DEVICE, READING, SCALINGS, SEED, VALIDATE, Data, Group, option, results, with_options
 from genesift.cli.running import run
 
 _patterns = partial(option, rich_help_panel="Components and clusters")
@@ -41,9 +41,8 @@ _chosen = partial(option, rich_help_panel="Genes")
 CHOSEN: Group = {
     "genes": _chosen(str, "Regress only these: a file of genes, or names with commas.", metavar="FILE|NAMES"),
     "signature": _chosen(Path, "A signature.json or its folder. Only its genes are regressed, and its score too."),
-    "scaling": _chosen(
-        str, "How samples are scaled for the score.", shown="frozen if the signature is", metavar="frozen|cohort"
-    ),
+    "scaling": _chosen(str, "How samples are scaled for the score.", shown="as for predict", metavar=SCALINGS),
+    "reference": _chosen(list[Path], "Known controls from the same platform, on which the score is scaled."),
 }
 
 

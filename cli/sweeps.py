@@ -1,5 +1,6 @@
 """The commands that run many searches."""
 
+from os.path import isfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,7 +59,9 @@ def _size(text: str) -> int | None:
 def compare(data: Data, **options: Any) -> None:
     """Rank strategies and sizes on identical folds. The same command resumes."""
     sizes = [_size(part.strip()) for text in options.pop("size") or () for part in text.split(",")]
-    run("compare", data=data, size=sizes or None, **options)
+    # In a list, a lone name would count as a gene of one panel.
+    panels = [text if "," in text or isfile(text) else [text] for text in options.pop("panel") or ()]  # noqa: PTH113
+    run("compare", data=data, size=sizes or None, panel=panels or None, **options)
 
 
 @with_options(_SWEEP, DEVICE, CLUSTER, results("sweep"))

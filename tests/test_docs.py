@@ -69,5 +69,10 @@ def test_links():
 def test_every_page_is_listed_and_every_option_is_described():
     readme, manual = PAGES[ROOT / "README.md"], "".join(PAGES.values())
     assert [path.name for path in PAGES if path.parent != ROOT and f"docs/{path.name}" not in readme] == []
-    options = {name for command in get_command(app).commands.values() for one in command.params for name in (one.secondary_opts or one.opts)}
+    options = {
+        name
+        for command in get_command(app).commands.values()
+        for one in command.params
+        for name in (one.secondary_opts or one.opts)
+    }
     assert [name for name in sorted(options) if name.startswith("--") and name not in manual] == []

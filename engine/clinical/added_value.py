@@ -41,10 +41,14 @@ class AddedValue(NamedTuple):
         result.tables["predictions.csv"] = result.tables["predictions.csv"].join(self.scores)
 
 
+def _with_contrast(study: Study, rows: Bools) -> Bools:
+    """Those of the rows whose cohort has both classes among them."""
+    cohorts, y = study.cohort_numbers, study.y == CASE
+    return rows & np.isin(cohorts, np.intersect1d(cohorts[rows & y], cohorts[rows & ~y]))
+
+
 def check_enough(study: Study, covariates: Covariates, usable: Bools) -> None:
-    known = study.take(usable)
-    mixed = known.with_cohorts(cohort for cohort in known.cohorts if cohort.has_both_classes)
-    if (count := min(class_patients(mixed).values())) < MIN_PATIENTS:
+    if (count := min(class_patients(study.take(_with_contrast(study, usable))).values())) < MIN_PATIENTS:
         raise InputError(
             f"{sheet_source(study)}: one class has {count} labelled patients with all of {listing(covariates.names)} "
             f"in cohorts of both classes, and --covariates needs {MIN_PATIENTS}. Add samples, or name fewer columns."
@@ -88,7 +92,7 @@ def added_in_folds(
 
 def added_when_locked(study: Study, predictions: pd.DataFrame, covariates: Covariates, seed: int) -> AddedValue:
     """For a locked signature, whose scores are all held out. The models are cross-validated in these samples."""
-    usable = covariates.complete & (predictions["y"] != NO_CLASS).to_numpy()
+    usable = _with_contrast(study, covariates.complete & (predictions["y"] != NO_CLASS).to_numpy())
     check_enough(study, covariates, usable)
     table, splits = predictions.assign(margin=predictions["score"], fold=""), []
     for fold, held in outer_folds(study.take(usable), seed).items():
@@ -114,8 +118,8 @@ def _judge(
     features = np.column_stack([design, table["margin"].to_numpy(np.float64)])
     scores = np.full((len(study), 2), np.nan)
     for held, margins in splits:
-        known, new = usable & ~np.isnan(margins), usable & held
-        if len(set(y[known])) == 2:
+        known, new = _with_contrast(study, usable & ~np.isnan(margins)), usable & held
+        if known.any():
             learnt = np.column_stack([design, margins])[known]
             for k, columns in enumerate((slice(-1), slice(None))):
                 weights = _weights(learnt[:, columns], y[known], cohorts[known])

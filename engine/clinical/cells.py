@@ -31,12 +31,13 @@ def as_values(cells: pd.Series, source: str, categorical: bool = False) -> pd.Se
     texts = {cell: text for cell, text in texts.items() if not _UNKNOWN.fullmatch(text)}
     parsed = {cell: number for cell, text in texts.items() if (number := _as_number(text)) is not None}
     strays = sorted(cell for cell, text in texts.items() if cell not in parsed and not _NO_NUMBER.fullmatch(text))
-    codes = len(parsed) <= MAX_CODES and any(_CODE.fullmatch(texts[cell]) for cell in parsed)
+    codes = (strays or len(parsed) <= MAX_CODES) and any(_CODE.fullmatch(texts[cell]) for cell in parsed)
     if categorical or codes or not parsed or (strays and len(parsed) <= MAX_CODES):
         return _as_categories(cells.where(cells.isin(texts)))
     if strays:
         raise InputError(
-            f"{source} holds numbers, but also {listing(strays)}. Write those as plain numbers, or leave them empty."
+            f"{source} holds numbers, but also {listing(strays)}. Write those as plain numbers, leave them empty, "
+            "or name the column in --categorical."
         )
     _check_commas([texts[cell] for cell in parsed], source)
     numbers = cells.map(parsed).astype(np.float64)

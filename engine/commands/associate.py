@@ -17,7 +17,7 @@ from genesift.engine.clinical.responses import chosen_genes
 from genesift.engine.clinical.score_tests import directions, score_tests
 from genesift.engine.commands.inputs import Data, as_study, check_out, ignoring_side_tables, with_scale_caution
 from genesift.engine.commands.predict import predict
-from genesift.engine.errors import InputError, check_choice
+from genesift.engine.errors import InputError
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
@@ -29,8 +29,8 @@ from genesift.engine.reports.associate_methods import associate_methods
 from genesift.engine.reports.blocks import Block
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
-from genesift.engine.signatures.scaling import COHORT, FROZEN
-from genesift.engine.signatures.signature import Signature
+from genesift.engine.signatures.scaling import COHORT, REFERENCE
+from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
 from genesift.engine.studies.labels import as_labels, describe_labels, with_classes
 from genesift.engine.studies.repeats import check_no_repeats
@@ -109,6 +109,7 @@ def associate(
     separate: bool = False,
     signature: Signature | str | PathLike[str] | None = None,
     scaling: str | None = None,
+    reference: Data | None = None,
     genes: Genes | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -127,7 +128,8 @@ def associate(
         separate: Give each trait its own model, whatever its variance inflation factor.
         signature: A signature, its file, or the folder that ``find`` wrote. Only its genes are regressed, and its
             score is tested too.
-        scaling: ``"frozen"`` or ``"cohort"``, for the score. By default frozen if the signature's own scaling is.
+        scaling: For the score, as in ``predict``. Without a reference, the default is frozen or else cohort.
+        reference: Known controls on which the score is scaled, as in ``predict``.
         genes: Only these genes are regressed: a file, or names.
         out: A folder for the result files. Without it, nothing is written.
         overwrite: Replace the results of an earlier run in that folder.
@@ -135,7 +137,9 @@ def associate(
         reading: Options of ``read_study``, if ``data`` is not a study. With ``case``, samples of neither class are
             left out.
     """
-    _check_options(trait, signature, covariates=covariates, separate=separate, genes=genes, scaling=scaling)
+    if signature is None and (scaling is not None or reference is not None):
+        raise InputError("--scaling and --reference are for a signature's score, so each needs --signature beside it.")
+    _check_options(trait, covariates=covariates, separate=separate, genes=genes)
     listed = None if genes is None else read_gene_list(genes, "genes")
     locked, inputs = _read_signature(signature, out)
     check_out(out, overwrite)
@@ -145,10 +149,12 @@ def associate(
         study = _checked(as_study(data, reading, progress, panel))
 
     tables: Tables = {}
-    points = Points({}, {})
+    points, scaled = Points({}, {}), {}
     if locked:
-        scaling = scaling or (FROZEN if locked.scaling == FROZEN else COHORT)
-        study, scores = _scored(study, predict(locked, data, scaling=scaling, mixed=True, progress=False, **reading))
+        if scaling is None and reference is None and locked.scaling == REFERENCE:
+            scaling, study = COHORT, study.remarking(["Without --reference, the score is scaled within each cohort."])
+        scored = predict(locked, data, scaling=scaling, reference=reference, mixed=True, progress=False, **reading)
+        (study, scores), scaled = _scored(study, scored), scored.summary["settings"]
         tables["scores.csv"] = study.samples[["sample", "cohort", "label", "patient"]].assign(score=scores)
         tables |= {"score_tests.csv": score_tests(study, scores), "directions.csv": directions(study, locked)}
     study, columns = _read_columns(study, trait, covariates, describe, categorical)
@@ -178,8 +184,9 @@ def associate(
         "describe": as_labels(describe),
         "separate": separate,
         "signature": locked and (as_setting(inputs[0].path)[0] if inputs else IN_MEMORY),
-        "scaling": scaling,
-        "genes": listed and (as_setting(listed.source)[0] if listed.inputs else listed.source),
+        "scaling": scaled.get("scaling"),
+        "reference": scaled.get("reference"),
+        "genes": listed and listed.source,
     }
     inputs += listed.inputs if listed else ()
     summary = make_summary("associate", study, found, settings, "CPU", inputs)
@@ -190,14 +197,10 @@ def associate(
     return result
 
 
-def _check_options(trait: Names, signature: object, scaling: str | None, **for_traits: object) -> None:
+def _check_options(trait: Names, **for_traits: object) -> None:
     given = [name for name, value in for_traits.items() if value is not None and value is not False]
     if given and not as_labels(trait):
         raise InputError(f"--{given[0]} is for the regressions, so it needs --trait beside it.")
-    if scaling is not None:
-        check_choice("scaling", scaling, (FROZEN, COHORT))
-        if signature is None:
-            raise InputError("--scaling is for a signature's score, so it needs --signature beside it.")
 
 
 def _read_signature(
@@ -236,8 +239,9 @@ def _scored(study: Study, predicted: Result) -> tuple[Study, pd.Series]:
     study = classed if (classed.y != NO_CLASS).any() else study
     cautions = [text for text in summary["cautions"] if text not in study.cautions]
     rows = study.samples[["cohort", "sample"]].merge(table, "left", ["cohort", "sample"])
-    # predict gives no call to a sample that lacks over a third of the genes. Its score is mostly training means.
-    lacking = rows["sample"][rows["call"] == ""]
+    # The score of such a sample is mostly training means.
+    unscored = rows["missing_genes"] > MAX_MISSING_SHARE * len(summary["genes"])
+    lacking = rows["sample"][unscored]
     notes = [f"No score for {listing(lacking)}: over a third of the signature's genes are missing."] * (
         len(lacking) > 0
     )
@@ -245,7 +249,7 @@ def _scored(study: Study, predicted: Result) -> tuple[Study, pd.Series]:
         notes.append(
             "No cohort has both cases and controls, so neither the score nor a gene was compared between them."
         )
-    return study.remarking(notes, cautions), rows["score"].mask(rows["call"] == "")
+    return study.remarking(notes, cautions), rows["score"].mask(unscored)
 
 
 def _read_columns(

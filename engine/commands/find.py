@@ -37,6 +37,7 @@ from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.registry import make_strategy
 from genesift.engine.strategies.required import check_room
+from genesift.engine.studies.labels import as_labels
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.completion import Hardware
 from genesift.engine.sweeps.grid import MAX_TASKS
@@ -89,6 +90,7 @@ def find(
     min_specificity: float | None = None,
     prevalence: float | None = None,
     covariates: Names = None,
+    categorical: Names = None,
     panels: int = PANELS,
     permutations: int = 0,
     device: str | Device = "auto",
@@ -116,6 +118,7 @@ def find(
         min_specificity: Take the most sensitive threshold that clears this share of the training controls.
         prevalence: The share of cases among those who will be tested, for their PPV and NPV.
         covariates: Columns of the sample sheets. The signature is then also judged by what it adds to them.
+        categorical: Those of them whose numbers are codes for categories.
         panels: How many random panels of the same size are refitted on the same folds.
         permutations: How many times the whole procedure is repeated on permuted labels. They are stored in
             ``out`` as they finish, so the same call resumes them.
@@ -151,7 +154,7 @@ def find(
     procedure = Procedure(method, size, choose_scaling(study, scaling), rule)
     check_room(study, [size])
     study = under_scaling(study, procedure.scaling).remarking(cautions=method.cautions(study, [size]))
-    clinical = read_covariates(study, covariates) if covariates else None
+    clinical = read_covariates(study, covariates, categorical=categorical) if covariates else None
     if clinical:
         check_enough(study, clinical, clinical.complete)
     folds = outer_folds(study, seed) if validate == "auto" else {}
@@ -166,7 +169,7 @@ def find(
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
     settings = method.settings | {"size": size, "seed": seed, "validate": validate, "scaling": procedure.scaling}
     settings |= asdict(rule) | {"prevalence": prevalence, "covariates": clinical and clinical.names}
-    settings |= {"panels": panels, "permutations": permutations}
+    settings |= {"categorical": as_labels(categorical), "panels": panels, "permutations": permutations}
     if (workers or scheduler) and not permutations:
         study = study.remarking(["No cluster was used: find spreads only its --permutations over workers."])
     with progress_bar("Fitting", 1, progress) as advance:

@@ -46,6 +46,8 @@ def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
 
 def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: Collection[str] = ()) -> Study:
     """``reading`` holds options of ``read_study``."""
+    if isinstance(data, np.ndarray) and data.ndim > 1:
+        raise InputError("An array has no names for its genes. Give a DataFrame of samples × genes.")
     if isinstance(data, pd.DataFrame):
         reading = dict(reading)
         data = data, reading.pop("samples", None)

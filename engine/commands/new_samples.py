@@ -1,6 +1,6 @@
 """Reads what a locked signature is to score, as its training data was read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from genesift.engine.studies.labels import (
     with_classes,
 )
 from genesift.engine.studies.logarithms import scale_notes
-from genesift.engine.studies.study import Study
+from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.studies.value_scale import LOG
 
 
@@ -38,10 +38,14 @@ def read_new(data: Data, reading: dict[str, Any], progress: bool, signature: Sig
                 replace(again, scale=first.scale._replace(kind=LOG)) if trained.overrides(first) else first
                 for first, again in zip(cohorts, stored, strict=True)
             )
-    cohorts = tuple(as_trained(cohort, trained, frozen, signature.genes) for cohort in cohorts)
+    return with_rescaled(study, [as_trained(cohort, trained, frozen, signature.genes) for cohort in cohorts])
+
+
+def with_rescaled(study: Study, cohorts: Sequence[Cohort]) -> Study:
+    """The study with these cohorts, and with notes on their scale in place of the old ones."""
     outdated = scale_notes(study.cohorts)
     notes = (*(note for note in study.notes if note not in outdated), *scale_notes(cohorts))
-    return replace(study, cohorts=cohorts, notes=notes)
+    return replace(study, cohorts=tuple(cohorts), notes=notes)
 
 
 def with_labels(study: Study, signature: Signature, case: Labels, control: Labels) -> Study:

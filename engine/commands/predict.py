@@ -20,11 +20,11 @@ from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
 from genesift.engine.results.result import Result, make_summary
-from genesift.engine.signatures.calls import as_written, predictions, uncalled_note, without_reference
+from genesift.engine.signatures.calls import as_written, predictions, reference_note, uncalled_note, without_reference
 from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
 from genesift.engine.signatures.frozen import values_of
 from genesift.engine.signatures.platform_checks import RESCALE, Verdict, check_platform
-from genesift.engine.signatures.reference_checks import check_reference, in_reference, stored_like
+from genesift.engine.signatures.reference_checks import check_reference, in_reference
 from genesift.engine.signatures.scaling import COHORT, FROZEN, REFERENCE, SCALINGS, USUAL_REFERENCE, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.strategies.base import Context
@@ -54,6 +54,7 @@ def predict(
     mixed: bool = False,
     prevalence: float | None = None,
     covariates: Names = None,
+    categorical: Names = None,
     refit: bool = False,
     case: Labels = None,
     control: Labels = None,
@@ -75,6 +76,7 @@ def predict(
             gives no calls unless this or the labels confirm it.
         prevalence: The share of cases among those who are tested, for their PPV and NPV.
         covariates: Columns of the sample sheets. The signature is then also judged by what it adds to them.
+        categorical: Those of them whose numbers are codes for categories.
         refit: Also fit the model anew on the same genes, in five folds of each labelled cohort. That judges the
             genes and not the signature, so its figures stand apart, under ``refitted``.
         case: The label of the cases, if it is not the signature's.
@@ -102,7 +104,7 @@ def predict(
         study, references = references_for(study, known)
         settings["reference"] = dict(known.settings).get("data", IN_MEMORY)
         inputs += [file for file in known.inputs if file not in study.inputs]
-    clinical = read_covariates(study, covariates) if covariates else None
+    clinical = read_covariates(study, covariates, categorical=categorical) if covariates else None
 
     tables, missing = [], {}
     for cohort in study.cohorts:
@@ -112,6 +114,7 @@ def predict(
         study = study.remarking(uncalled_note(table), cautions)
         tables.append(table)
     table = with_prevalence(pd.concat(tables, ignore_index=True), signature.case_share, prevalence)
+    study = study.remarking(reference_note(table))
     found: dict[str, Any] = {
         "genes": signature.genes,
         "missing_genes": missing,
@@ -134,7 +137,12 @@ def predict(
             refitted[["cohort", "sample", "score"]], "left", ["cohort", "sample"], suffixes=("", "_refitted")
         )
     settings |= {"strategy": signature.strategy, "scaling": scaling, "mixed": mixed, "prevalence": prevalence}
-    settings |= {"covariates": clinical and clinical.names, "refit": refit, "seed": seed}
+    settings |= {
+        "covariates": clinical and clinical.names,
+        "categorical": as_labels(categorical),
+        "refit": refit,
+        "seed": seed,
+    }
     settings |= {name: as_labels(given) for name, given in (("case", case), ("control", control)) if given is not None}
     summary = make_summary("predict", study, found, settings, "CPU", inputs)
     result = PredictResult(summary, {"predictions.csv": as_written(table, study)})
@@ -168,7 +176,6 @@ def _predict_cohort(
     """The cohort's predictions, the signature's genes that it lacks, and cautions."""
     for given in filter(None, (cohort, reference)):
         _check_genes(signature, given, pd.isna(values_of(given, signature.genes)).all(axis=0), "absent")
-    cohort = stored_like(cohort, reference) if reference else cohort
     if scaling == COHORT:
         frozen = "Use --scaling frozen if they were measured as the training samples were."
         others = "Score them together with more samples from their platform."

@@ -7,16 +7,15 @@ from typing import Any, cast
 import numpy as np
 
 from genesift.engine.commands.inputs import Data
-from genesift.engine.commands.new_samples import read_new
+from genesift.engine.commands.new_samples import read_new, with_rescaled
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing, quoted
+from genesift.engine.signatures.reference_checks import stored_like
 from genesift.engine.signatures.scaling import MIN_REFERENCE, REFERENCE, USUAL_REFERENCE
 from genesift.engine.signatures.signature import Signature
-from genesift.engine.studies.labels import describe_labels, spellings, with_classes
-from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
-
-_SHARED_OPTIONS = ("label", "cohort", "platform", "scale")
-"""Those of the new samples that hold for the reference too."""
+from genesift.engine.studies.labels import describe_labels, label_key, spellings, with_classes
+from genesift.engine.studies.matching import find_column
+from genesift.engine.studies.study import CONTROL, Cohort, Study
 
 
 def is_same(reference: Data, data: Data) -> bool:
@@ -29,8 +28,19 @@ def is_same(reference: Data, data: Data) -> bool:
 
 
 def read_reference(given: Data, reading: dict[str, Any], progress: bool, signature: Signature, new: Study) -> Study:
-    options = {name: reading[name] for name in _SHARED_OPTIONS if name in reading and not isinstance(given, Study)}
-    return with_classes(read_new(given, options, progress, signature, REFERENCE), new.case, new.control)
+    """Read as the new samples were, but it need not have their sheet's columns."""
+    reading = {} if isinstance(given, Study) else {name: value for name, value in reading.items() if value is not None}
+    options: dict[str, Any] = {name: reading[name] for name in ("platform", "scale") if name in reading}
+    study = read_new(given, options, progress, signature, REFERENCE)
+    sheets = [cohort.covariates for cohort in study.cohorts]
+    columns: dict[str, Any] = {
+        name: reading[name]
+        for name in ("label", "cohort")
+        if name in reading and any(find_column(sheet, reading[name], "--reference") for sheet in sheets)
+    }
+    if columns:
+        study = read_new(given, options | columns, progress, signature, REFERENCE)
+    return with_classes(study, new.case, new.control)
 
 
 def references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Cohort]]:
@@ -49,24 +59,36 @@ def references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Cohor
             "controls, or one for each cohort in a folder of the same name."
         )
     used = list(dict.fromkeys(own[name] for name in names))
-    notes = [f"The reference is {counted(len(cohort), 'control')} of {cohort.source}." for cohort in used]
+    notes = [
+        f"The reference is the {counted(len(cohort), 'control')} of {cohort.source}."
+        if (cohort.y == CONTROL).any()
+        else f"All {len(cohort):,} samples of {cohort.source} are taken for controls, and are the reference."
+        for cohort in used
+    ]
     cautions += [
         f"A reference of {len(cohort)} controls gives a rough scale, and more false alarms than the "
         f"{USUAL_REFERENCE} of validation."
         for cohort in used
         if len(cohort) < USUAL_REFERENCE
     ]
+    new = with_rescaled(new, [stored_like(cohort, own[cohort.name]) for cohort in new.cohorts])
     return new.remarking(notes, cautions), own
 
 
 def _controls(cohort: Cohort, reference: Study) -> Cohort:
-    """Those that are labelled as controls. With no label, or one that is not the cases', all of the samples."""
-    alone = reference.with_cohorts([cohort])
-    if not (cohort.y == CONTROL).any() and ((cohort.y == CASE).any() or len(spellings(alone)) > 1):
+    """Those that are labelled as controls, or all of them if none has a label."""
+    alone, cases = reference.with_cohorts([cohort]), {label_key(label) for label in reference.case}
+    if spellings(alone) and not (cohort.y == CONTROL).any():
         raise InputError(
-            f"{cohort.source}: the reference must be controls, labelled {listing(reference.control)}, but its "
-            f"labels are {describe_labels(alone)}. Give known controls, or name their label with --control."
+            f"{cohort.source}: the reference must be controls, labelled {listing(reference.control)}, but its labels "
+            f"are {describe_labels(alone)}. Give known controls, or add their label with --control."
         )
+    for name, cells in () if spellings(alone) else cohort.covariates.select_dtypes(exclude="number").items():
+        if cases & {label_key(str(cell)) for cell in cells.dropna()}:
+            raise InputError(
+                f"{cohort.source}: the reference has no labels, but its column {quoted(name)} marks some samples as "
+                f"{listing(reference.case)}. Name that column with --label, or give only controls."
+            )
     controls = cohort.take(cohort.y == CONTROL if (cohort.y == CONTROL).any() else np.ones(len(cohort), bool))
     if (count := controls.samples["patient"].nunique()) < MIN_REFERENCE:
         raise InputError(

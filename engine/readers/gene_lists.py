@@ -3,8 +3,9 @@
 import csv
 import json
 import os
+import re
 from collections.abc import Iterable
-from itertools import chain, zip_longest
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -24,7 +25,9 @@ LIST_OPTIONS = ("genes", "exclude", "require")
 MAX_BYTES, MAX_COLUMNS = 64 << 20, 1000
 """``MAX_COLUMNS`` is for columns that are each tried as the list. A row of genes may be longer."""
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".gmt", ".grp", ".json", ".list", WORKBOOK)
-_HEADINGS = set(ID_HEADINGS) - {"", "sample", "sampleid"}
+_HEADINGS = {*ID_HEADINGS, "marker", "markers", "x", "v1"} - {"", "sample", "sampleid"}
+"""R calls a nameless column x or V1."""
+_COMMENT = re.compile(r"(^|\s)#\s.*")
 _TITLE_ROWS = 20
 
 
@@ -54,11 +57,14 @@ def _read_file(path: Path, option: str) -> GeneList:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give --{option} a file of genes, or names with commas between them.")
     rows = workbook_rows(path, "genes") if ending(path) == WORKBOOK else _text_rows(path)
-    rows = [cells for row in rows if any(cells := list(map(clean, row))) and not cells[0].startswith("# ")]
-    readings = tuple(dict.fromkeys(filter(None, map(_distinct, _readings(rows)))))
-    if not readings:
+    rows = [cells for row in rows if any(cells := [clean(_COMMENT.sub("", cell)) for cell in row])]
+    headed = _headed_columns(rows)
+    rows = [row for row in rows if not row[0].startswith("#")]
+    is_table = not headed and len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    found = headed or (_columns(rows) if is_table else [list(chain.from_iterable(rows))])
+    if not (readings := tuple(dict.fromkeys(filter(None, map(_distinct, found))))):
         raise InputError(f"{path} holds no gene. Give --{option} a file with a gene on each line.")
-    return GeneList(readings, as_setting(path)[0], (input_file(path),))
+    return GeneList(readings, as_setting(path)[0], (input_file(path),), is_table)
 
 
 def _text_rows(path: Path) -> list[list[str]]:
@@ -71,7 +77,8 @@ def _text_rows(path: Path) -> list[list[str]]:
         text = content.decode("utf-8-sig")
         if ending(path) == ".json":
             return [["gene"], *([str(gene)] for gene in json.loads(text)["genes"])]
-        rows = list(csv.reader(text.splitlines(), delimiter=max("\t;,", key=text.count)))
+        lines = [line for line in text.splitlines() if line.strip() and not line.startswith("# ")]
+        rows = list(csv.reader(lines, delimiter=_separator(lines), skipinitialspace=True))
     except (ValueError, csv.Error, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is not a list of genes. Save it as UTF-8 text, with a gene on each line.") from None
     if ending(path) != ".gmt":
@@ -81,12 +88,31 @@ def _text_rows(path: Path) -> list[list[str]]:
     return [row[2:] for row in sets]
 
 
-def _readings(rows: list[list[str]]) -> list[Iterable[str]]:
-    """The columns that are headed as genes. Without any: each column, then every cell, then every word."""
+def _separator(lines: list[str]) -> str:
+    """Spaces divide only a lone line, and R's quoted cells. Elsewhere they may be those of a name or a title."""
+    text = "".join(_COMMENT.sub("", line) for line in lines)
+    return max(
+        " \t;," if not re.search("[\t;,]", text) and (len(lines) == 1 or '" ' in text) else "\t;,", key=text.count
+    )
+
+
+def _headed_columns(rows: list[list[str]]) -> list[list[str]]:
+    """For each heading of genes, the cells of all the columns that have it."""
     for k, row in enumerate(rows[:_TITLE_ROWS]):
-        if headed := [n for n, cell in enumerate(row[:MAX_COLUMNS]) if column_key(cell.lstrip("#")) in _HEADINGS]:
-            return [[below[n] for below in rows[k + 1 :] if n < len(below)] for n in headed]
-    rows = [row for row in rows if not row[0].startswith("#")]
-    columns = zip_longest(*(row[:MAX_COLUMNS] for row in rows), fillvalue="") if len(rows) > 1 else ()
-    cells = list(chain.from_iterable(rows))
-    return [*columns, cells, " ".join(cells).split()]
+        below = [cells for cells in rows[k + 1 :] if not cells[0].startswith("#")]
+        # R gives its row names no heading, and pandas calls a nameless column 0.
+        keys = [""] * (bool(below) and len(below[0]) == len(row) + 1) + [column_key(one.lstrip("#")) for one in row]
+        keys = ["", "gene"] if keys == ["", "0"] else keys[:MAX_COLUMNS]
+        if headings := [key for key in dict.fromkeys(keys) if key in _HEADINGS]:
+            return [
+                [cell for cells in below for cell, own in zip(cells, keys, strict=False) if own == key]
+                for key in headings
+            ]
+    return []
+
+
+def _columns(rows: list[list[str]]) -> list[Iterable[str]]:
+    """Without a first one of row numbers."""
+    first, *others = zip(*(row[:MAX_COLUMNS] for row in rows), strict=True)
+    numbered = any(first == tuple(map(str, range(start, start + len(rows)))) for start in (0, 1))
+    return [*others] if numbered else [first, *others]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.signatures.scaling import COHORT, MIN_COHORT_SAMPLES
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Scores, Signature
@@ -36,6 +37,17 @@ def without_reference(table: pd.DataFrame, is_reference: Bools) -> pd.DataFrame:
     cleared = {name: table[name].mask(is_reference, NO_CLASS) for name in ("y", "called")}
     cleared |= {"probability": table["probability"].mask(is_reference)} if "probability" in table else {}
     return table.assign(**cleared, reference=is_reference)
+
+
+def reference_note(table: pd.DataFrame) -> list[str]:
+    if "reference" not in table or not table["reference"].any():
+        return []
+    if table["reference"].all():
+        raise InputError(
+            "Every sample is among the reference controls, so none is left to call. Give --reference only the known "
+            "controls, or label them in a sample sheet."
+        )
+    return [f"No call for {listing(table['sample'][table['reference']])}: they are among the reference controls."]
 
 
 def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.DataFrame], list[str]]:

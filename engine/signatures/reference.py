@@ -18,9 +18,10 @@ class Controls(NamedTuple):
     """Within a cohort. 0 for a gene of which nothing is known."""
 
     def scale_for(self, reference: Floats) -> Scale:
-        """The scale that gives these controls the same means and deviations."""
+        """The scale that gives these controls the same means and deviations. A gene with few values has none."""
         centre, deviation = control_scale(reference)
-        spread = deviation / np.where(self.deviations > 0, self.deviations, np.nan)
+        known = (self.deviations > 0) & ((~np.isnan(reference)).sum(axis=0) >= MIN_REFERENCE)
+        spread = deviation / np.where(known, self.deviations, np.nan)
         return Scale(centre - self.means * spread, spread)
 
 

@@ -7,16 +7,15 @@ from genesift.engine.names import listing, match_ids
 from genesift.engine.signatures.platform_checks import Verdict
 from genesift.engine.signatures.scaling import control_scale
 from genesift.engine.studies.logarithms import TREATMENTS, read_as
-from genesift.engine.studies.repeats import MIN_DISTINCT_VALUES, PRECISION
+from genesift.engine.studies.repeats import MIN_DISTINCT_VALUES, PRECISION, rounding_step
 from genesift.engine.studies.study import CASE, Cohort
-from genesift.engine.studies.value_scale import LOG
+from genesift.engine.studies.value_scale import COUNTS, LOG
 from genesift.kernels.arrays import Bools, Floats
 
 MIN_GENES, MAX_GENES = 100, 2000
 """Shared with the reference: how many a check of the platform needs, and how many it takes."""
 MAX_DEVIATIONS = 5
 """How far from the controls a sample's median gene may lie. In lung tumours it reaches 4."""
-ROUNDING = 0.5
 
 
 def stored_like(cohort: Cohort, reference: Cohort) -> Cohort:
@@ -30,7 +29,11 @@ def stored_like(cohort: Cohort, reference: Cohort) -> Cohort:
             f"{reference.source} are {TREATMENTS[kind][0]}. Give both as they were measured, or say with --scale how "
             "both are stored."
         )
-    return read_as(cohort, kind)
+    if cohort.scale.kind != LOG:
+        return read_as(cohort, kind)
+    # Values that look logged may be, or may be dim. The reading that is nearer to the controls is right.
+    unlogged = [read_as(cohort, kind)] if kind != COUNTS or np.nanmin(cohort.values) >= 0 else []
+    return min([cohort, *unlogged], key=lambda reading: np.nansum(_distances(reading, reference)))
 
 
 def _shared_values(cohort: Cohort, reference: Cohort) -> tuple[Floats, Floats]:
@@ -45,8 +48,9 @@ def in_reference(cohort: Cohort, reference: Cohort) -> Bools:
     new, controls = _shared_values(cohort, reference)
     found, telling = np.zeros(len(cohort), bool), np.isfinite(new).sum(axis=1) > 0
     for name, control in zip(reference.samples["sample"], controls, strict=True):
-        named = (cohort.samples["sample"] == name).to_numpy()
-        found[named] |= ~(np.abs(new[named] - control) > ROUNDING).any(axis=1)
+        for k in np.flatnonzero(cohort.samples["sample"] == name):
+            leeway = max(map(rounding_step, (new[k], control))) / 2 + PRECISION * np.abs(control)
+            found[k] |= not (np.abs(new[k] - control) > leeway).any()
         if len(np.unique(control)) >= MIN_DISTINCT_VALUES:
             near = np.flatnonzero(_equal(new[:, :MIN_DISTINCT_VALUES], control[:MIN_DISTINCT_VALUES]))
             found[near] |= telling[near] & _equal(new[near], control)
@@ -62,10 +66,15 @@ def _equal(rows: Floats, row: Floats) -> Bools:
     return np.asarray(np.isclose(rows, row, rtol=PRECISION, equal_nan=True).all(axis=1))
 
 
+def _distances(cohort: Cohort, reference: Cohort) -> Floats:
+    """Samples × shared genes, in the controls' standard deviations."""
+    new, controls = _shared_values(cohort, reference)
+    return np.abs(control_scale(controls).apply(new))
+
+
 def check_reference(cohort: Cohort, reference: Cohort) -> Verdict:
     """No disease moves most genes far, so a sample in which they are far from the controls was measured otherwise."""
-    new, controls = _shared_values(cohort, reference)
-    distances = np.abs(control_scale(controls).apply(new))
+    distances = _distances(cohort, reference)
     compared = (~np.isnan(distances)).sum(axis=1)
     strays = (compared >= MIN_GENES) & ((distances > MAX_DEVIATIONS).sum(axis=1) > compared / 2)
     caution = (
@@ -73,4 +82,9 @@ def check_reference(cohort: Cohort, reference: Cohort) -> Verdict:
         f"{MAX_DEVIATIONS} standard deviations from the reference, as after a failed assay or on another platform. "
         "Give controls that were measured and normalised with these samples."
     )
-    return Verdict(~strays, [caution] if strays.any() else [])
+    guessed = "" if cohort.scale.stated else " A few genes may look logged though they are not: then pass --scale."
+    blind = (
+        f"{cohort.name} shares under {MIN_GENES} genes with its reference, too few to check that both were measured "
+        f"and normalised alike. Its calls hold only if they were.{guessed}"
+    )
+    return Verdict(~strays, [caution] if strays.any() else [blind] if compared.max() < MIN_GENES else [])

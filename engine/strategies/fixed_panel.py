@@ -22,6 +22,7 @@ from genesift.engine.strategies.ranking import best_first, training_set
 from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.required import with_required
 from genesift.engine.studies.gene_lists import GeneList
+from genesift.engine.studies.logarithms import faint_hint
 from genesift.engine.studies.study import InputFile, Study
 from genesift.kernels.arrays import Floats, Ints
 
@@ -83,7 +84,7 @@ class FixedPanel(Strategy):
         return self._fitter.units_for(training)
 
     def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
-        genes, absent = self._list.found_among(study.cohorts[0].genes, "panel")
+        genes, absent = self._list.found_among(study.cohorts[0].genes, "panel", faint_hint(study))
         name = f"The panel {listing([self._list])}"
         cautions = [
             f"{name} was taken as given. If it was derived from any of these samples, its figures are too high."
@@ -91,7 +92,7 @@ class FixedPanel(Strategy):
         if absent:
             cautions.append(
                 f"{name} is judged on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the genes "
-                f"that all cohorts share and that the lists allow: {listing(absent, 20)}."
+                f"that all cohorts share and that the lists allow: {listing(absent, 20)}.{faint_hint(study)}"
             )
         if all(size is not None and size < len(genes) for size in sizes):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")

@@ -16,6 +16,7 @@ from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.calibration import calibrate
 from genesift.engine.strategies.probit_model import ProbitModel, load_probit
+from genesift.engine.strategies.required import with_required
 from genesift.engine.studies.study import Study
 from genesift.engine.validation.auc import mean_cohort_aucs
 from genesift.engine.validation.folds import patient_numbers
@@ -58,6 +59,7 @@ class Probit(Strategy):
     units = Z_SCORES
     kernels = (PROBIT,)
     mixes_seeds = True
+    keeps_required = True
 
     def __post_init__(self) -> None:
         numbers = parse_sizes(self.sizes)
@@ -67,10 +69,10 @@ class Probit(Strategy):
     def units_for(self, training: Study) -> str:
         return self.units if len(training.cohorts) > 1 or training.on_controls else CENTRED
 
-    def sizes_up_to(self, size: int | None, genes: int) -> list[int]:
+    def sizes_up_to(self, size: int | None, genes: int, required: int) -> list[int]:
         """A limit under the whole range is the only size."""
         allowed = [k for k in parse_sizes(self.sizes) if size is None or k <= size] or [size or 1]
-        return sorted({min(k, genes) for k in allowed})
+        return sorted({min(max(k, required), genes) for k in allowed})
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         starts: deque[_Start] = deque()
@@ -79,11 +81,12 @@ class Probit(Strategy):
         def problems() -> Iterator[Problem]:
             for training in trainings:
                 genes, pooled = pool_usable(training, self.units_for(training))
-                sizes = sorted({k for size in context.sizes for k in self.sizes_up_to(size, len(genes))})
+                required = [genes.tolist().index(gene) for gene in training.required]
+                sizes = sorted({k for size in context.sizes for k in self.sizes_up_to(size, len(genes), len(required))})
                 patients = patient_numbers(training.samples)
-                problem = _checked(Problem(pooled.X, pooled.y, sizes, patients), training)
-                ranked = genes[strongest_genes(pooled.X, pooled.y, sizes[-1], device=context.device)]
-                starts.append(_Start(ranked, len(genes), sizes, pooled.y, training.cohort_numbers))
+                problem = _checked(Problem(pooled.X, pooled.y, sizes, patients, required), training)
+                ranked = genes[strongest_genes(pooled.X, pooled.y, sizes[-1], required=required, device=context.device)]
+                starts.append(_Start(ranked, len(genes), len(required), sizes, pooled.y, training.cohort_numbers))
                 pace.expect(len(sizes) * (int(patients.max()) + 1))
                 yield problem
 
@@ -138,6 +141,7 @@ class _Start(NamedTuple):
     ranked: pd.Index
     """The strongest genes on all the training samples, as many as the largest size."""
     usable: int
+    required: int
     sizes: list[int]
     y: Bools
     cohorts: Ints
@@ -154,14 +158,15 @@ class _ProbitSearch(Search):
 
     def _best(self, size: int | None) -> int:
         """The highest AUC, then the least deviance, then the fewest genes. Rounding keeps ties on every device."""
-        table = self._table.loc[self._options.sizes_up_to(size, self._start.usable)]
+        table = self._table.loc[self._options.sizes_up_to(size, self._start.usable, self._start.required)]
         return int(table.index[np.lexsort((table["deviance"].round(4), -table["search_auc"].round(12)))[0]])
 
     def panels(self, size: int | None) -> list[Panel]:
-        best, choices = self._best(size), self._options.sizes_up_to(size, self._start.usable)
+        best, choices = self._best(size), self._options.sizes_up_to(size, self._start.usable, self._start.required)
         how = f", the best size from {choices[0]:,} to {choices[-1]:,} with one left out" if len(choices) > 1 else ""
         held_out = self._held_out[self._start.sizes.index(best)]
-        return [Panel("strongest", tuple(self._start.ranked[:best]), f"the genes of largest |t|{how}", (), held_out)]
+        description = with_required(f"the genes of largest |t|{how}", self._start.required)
+        return [Panel("strongest", tuple(self._start.ranked[:best]), description, (), held_out)]
 
     def findings(self, size: int | None, context: Context) -> Findings:
         start, best = self._start, self._best(size)

@@ -51,9 +51,10 @@ class _BesideRequired(Search):
         panels = self.others.panels(_room(size, self.required))
         if size == len(self.required):
             return [Panel(panel.name, self.required, "the required genes alone") for panel in panels]
+        # Scores that were held out of the search lack the required genes, but any others would have seen the search.
         return [
-            Panel(name, (*self.required, *genes), with_required(description, len(self.required)), cautions)
-            for name, genes, description, cautions, _ in panels
+            Panel(name, (*self.required, *genes), with_required(description, len(self.required)), cautions, held_out)
+            for name, genes, description, cautions, held_out in panels
         ]
 
     def findings(self, size: int | None, context: Context) -> Findings:

@@ -8,6 +8,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.genes.usable import usable_genes
 from genesift.engine.names import counted, listing
 from genesift.engine.studies.gene_lists import GeneList
+from genesift.engine.studies.logarithms import faint_hint
 from genesift.engine.studies.study import Study
 
 
@@ -19,7 +20,7 @@ def limited(
     required = _required(study, require) if require else []
     kept = pd.Series(True, shared)
     if genes:
-        found, absent = genes.found_among(shared, "genes")
+        found, absent = genes.found_among(shared, "genes", faint_hint(study))
         kept &= shared.isin([*found, *required])
         notes.append(f"--genes leaves {kept.sum():,} of the {counted(len(shared), 'shared gene')}.{_absent(absent)}")
     if exclude:
@@ -46,11 +47,11 @@ def _absent(names: list[str]) -> str:
 
 
 def _required(study: Study, require: GeneList) -> list[str]:
-    genes, absent = require.found_among(study.cohorts[0].genes, "require")
+    genes, absent = require.found_among(study.cohorts[0].genes, "require", faint_hint(study))
     if absent:
         raise InputError(
             f"--require names {listing(absent, 10)}, which not every cohort has. Mend the spelling, take them out of "
-            "the list, or leave out the cohorts that lack them."
+            f"the list, or leave out the cohorts that lack them.{faint_hint(study)}"
         )
     if idle := sorted(set(genes) - set(usable_genes(study))):
         raise InputError(

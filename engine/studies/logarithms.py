@@ -136,3 +136,9 @@ def without_faint_genes(study: Study) -> Study:
             cohort = cohort.with_genes(cohort.genes[expressed])
         cohorts.append(cohort)
     return study.with_cohorts(cohorts).remarking(notes)
+
+
+def faint_hint(study: Study) -> str:
+    """To follow a sentence on genes that a training study lacks."""
+    counts = any(cohort.scale.kind == COUNTS for cohort in study.cohorts)
+    return " A gene that is barely expressed in a table of counts has been left out of it." if counts else ""

@@ -268,7 +268,7 @@ def _one_column_per_gene(
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
         notes.append(
             f"{cohort}: kept the row of highest mean for {counted(len(repeated), 'repeated gene id')}. "
-            "Frozen scaling takes each sample's highest row."
+            "Frozen and reference scaling take each sample's highest row."
         )
 
     def merit(k: int) -> tuple[float, bytes]:

@@ -74,7 +74,7 @@ def _rounded_copies(study: Study, samples: list[_Sample]) -> _Pairs:
     liveliest = np.argsort(-np.sum(list(deviations.values()), axis=0), kind="stable")
     lead = np.ascontiguousarray(screen[:, liveliest[:8]].T)
     for k, (sample, row) in enumerate(zip(samples, screen, strict=True)):
-        step = _rounding_step(row)
+        step = rounding_step(row)
         allowed = step / 2 + PRECISION * np.abs(row)
         leeway = allowed[liveliest[:8], None]
         near = np.flatnonzero(~(np.abs(lead - lead[:, k, None]) > leeway).any(axis=0))
@@ -99,7 +99,7 @@ def _log_chances(row: Floats, allowed: Floats, deviations: Floats) -> Floats:
     return chances
 
 
-def _rounding_step(row: Floats) -> float:
+def rounding_step(row: Floats) -> float:
     """The coarsest decimal grid on which all the values lie, or 0."""
     for step in ROUNDING_STEPS:
         if not (np.abs(row - step * np.round(row / step)) > PRECISION * np.abs(row)).any():

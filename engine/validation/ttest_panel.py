@@ -1,6 +1,7 @@
 """The rival that every signature must face: as many genes of largest |t|, on the same folds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ def against_ttest(
     procedure: Procedure, study: Study, folds: Mapping[str, Bools], outcome: Outcome, context: Context
 ) -> dict[str, Any] | None:
     """The t-test panel's ``auc``, and the signature's ``difference`` from it."""
-    scores = []
+    scores, study = [], replace(study, required=())
     for fold, held in folds.items():
         rival = procedure._replace(strategy=Ttest(), size=len(outcome.signatures[fold].genes))
         training = training_of(study, held)

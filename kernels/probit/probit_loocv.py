@@ -87,7 +87,7 @@ def _folds(problem: Problem, device: Device) -> list[Fold]:
     sizes, asked = np.unique(as_sizes(problem.sizes, *X.shape), return_inverse=True)
     patients, unit = as_folds(problem.patients, y), safe_unit(X)
     values = device.put(X if unit == 1.0 else X / unit)
-    ranking = Ranking(values, y, device)
+    ranking = Ranking(values, y, device, problem.required)
     genes = [ranking.strongest(int(sizes[-1]), left_out) for left_out in patients]
     chosen = np.zeros(X.shape[1], np.bool_)
     for strongest in genes:

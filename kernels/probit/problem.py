@@ -1,5 +1,6 @@
 """What a sweep is asked for, checked against its limits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Problem(NamedTuple):
     y: ArrayLike
     sizes: ArrayLike
     patients: ArrayLike | None = None
+    required: Sequence[int] = ()
+    """Columns that come before the strongest, whatever their t."""
 
 
 def as_sizes(sizes: ArrayLike, samples: int, genes: int) -> Ints:

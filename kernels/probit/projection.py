@@ -1,5 +1,6 @@
 """The final model's genes and loadings, by the rules that the sweep applies in each fold."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +22,13 @@ class Projection(NamedTuple):
     """Genes × 2. The training scores have unit standard deviation, or are zero for a missing component."""
 
 
-def strongest_genes(X: ArrayLike, y: ArrayLike, size: int, *, device: str | Device = "auto") -> Ints:
-    """The columns of largest pooled-variance |t|, strongest first. Ties go to the lower column."""
+def strongest_genes(
+    X: ArrayLike, y: ArrayLike, size: int, *, required: Sequence[int] = (), device: str | Device = "auto"
+) -> Ints:
+    """The required columns, and then those of largest pooled-variance |t|. Ties go to the lower column."""
     values, place = as_expression(X), select_device(device)
     labels, count, unit = as_labels(y, len(values)), int(as_sizes([size], *values.shape)[0]), safe_unit(values)
-    ranking = Ranking(place.put(values if unit == 1.0 else values / unit), labels, place)
+    ranking = Ranking(place.put(values if unit == 1.0 else values / unit), labels, place, required)
     return ranking.strongest(count, np.zeros(0, np.int64))
 
 

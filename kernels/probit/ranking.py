@@ -1,5 +1,6 @@
 """Genes in order of pooled-variance |t|, with any few samples left out at the cost of those samples alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ TIE = 1e-11
 """Strengths that differ by less than this are equal but for rounding, and the lower column goes first."""
 CANCELLED = 1e-3
 """A gene whose left-out samples take all but this share of its variance is summed again without them."""
+REQUIRED = 2.0
+"""The strength of a required gene. No other exceeds 1."""
 BLOCK = 1 << 20
 """The most values that are summed at once."""
 
@@ -27,8 +30,8 @@ class _Class(NamedTuple):
 class Ranking:
     """The genes of one training set. ``values`` is samples × genes, on the device."""
 
-    def __init__(self, values: DeviceArray, y: Bools, device: Device) -> None:
-        self._values, self._y, self._device = values, y, device
+    def __init__(self, values: DeviceArray, y: Bools, device: Device, required: Sequence[int] = ()) -> None:
+        self._values, self._y, self._device, self._required = values, y, device, list(required)
         self._classes = self._describe(values, np.arange(len(y)))
         self._least_squares = CANCELLED * (self._classes[0].squares + self._classes[1].squares)
 
@@ -44,6 +47,7 @@ class Ranking:
             rows = np.delete(np.arange(len(self._y)), left_out)
             columns = xp.take(self._values, device.put(again), axis=1)
             strength[again] = device.get(self._strength(*self._describe(columns, rows)))
+        strength[self._required] = REQUIRED
         return _top(strength, count)
 
     def _sums(self, values: DeviceArray, rows: Ints, origin: DeviceArray, offset: DeviceArray | float) -> DeviceArray:

@@ -179,6 +179,17 @@ def test_a_covariate_that_tells_cohorts_apart_is_worth_nothing():
     assert added["auc_together"] == pytest.approx(added["auc_signature"], abs=0.01)
 
 
+def test_cohorts_of_one_class_teach_the_covariates_nothing():
+    random = np.random.default_rng(0)
+    signature = genesift.find(cohort(random, 100, direct=1), **QUICK, validate="none").signature
+    data = {name: cohort(random, 120, direct=1) for name in ("both", "case", "control")}
+    data |= {name: tuple(part[data[name][1]["label"] == name] for part in data[name]) for name in ("case", "control")}
+    alone, beside = (
+        genesift.predict(signature, one, covariates="age").summary["covariates"] for one in (data["both"], data)
+    )
+    assert [beside[name] for name in ("samples", "auc_covariates")] == [120, alone["auc_covariates"]]
+
+
 def test_gaps_and_single_levels_in_covariates():
     X, sheet = cohort(np.random.default_rng(0), 80, direct=1)
     sheet = sheet.assign(age=sheet["age"].mask(np.arange(80) < 7), site="one", late=sheet["age"][1::2])

@@ -11,7 +11,7 @@ from genesift.engine.readers.gene_lists import read_gene_list
 from genesift.engine.strategies.fixed_panel import MODELS
 from tests.engine import studies
 
-KNOWN = pd.Index(["=1+1", "BRCA1", "EGFR", "ENSG00000000003.14", "HLA-A", "TP53"])
+KNOWN = pd.Index(["1", "2", "=1+1", "BRCA1", "EGFR", "ENSG00000000003.14", "HLA-A", "TP53"])
 OPTIONS = {
     "rdfs": {"runs": 4, "branches": 8},
     "probit": {"sizes": "2-8"},
@@ -40,7 +40,15 @@ def ranked(study):
         ("a.grp", "# Our assay, version 2\n#draft\nTP53\nEGFR\nHLA-A"),
         ("a.csv", 'Table S2\n\nrank;Gene Symbol;partner\n1;"TP53";BRCA1\n2;EGFR;BRCA1\n;;\n3;HLA-A;\n'),
         ("a.tsv", "gene_id\tsymbol\tlogFC\n7157\tTP53\t1,5\n1956\tEGFR\t2\n3105\tHLA-A\t1"),
-        ("a.csv", "TP53,1.5\nEGFR,-2\nHLA-A,1"),
+        ("a.csv", "TP53,1.5\nEGFR,-2\nHLA-A,3"),
+        ("a.csv", "TP53,BRCA1 like 1\nEGFR,BRCA1 like 2\nHLA-A,x y"),
+        ("a.txt", "TP53  # replaces BRCA1\nEGFR\nHLA-A"),
+        ("a.csv", '"","x"\n"1","TP53"\n"2","EGFR"\n"3","HLA-A"'),
+        ("a.txt", '"gene" "fc"\n"1" "TP53" 2\n"2" "EGFR" 1\n"3" "HLA-A" 1'),
+        ("a.csv", ",0\n0,TP53\n1,EGFR\n2,HLA-A"),
+        ("a.csv", "1,TP53\n2,EGFR\n3,HLA-A"),
+        ("a.csv", "Gene,logFC,Gene,logFC\nTP53,1,EGFR,-1\nHLA-A,2,,"),
+        ("a.txt", '"TP53", "EGFR", "HLA-A"'),
         ("a.gmt", "SET\tBRCA1\tTP53\tEGFR\tHLA-A\n"),
         ("signature.json", json.dumps({"genes": ["TP53", "EGFR", "HLA-A"]})),
     ],
@@ -67,6 +75,7 @@ def test_workbooks_names_and_our_own_tables(tmp_path):
         ("a.txt", b"\n \n", "holds no gene"),
         ("a.txt", "TP53".encode("utf-16"), "UTF-8"),
         ("a.gmt", b"A\t\tTP53\nB\t\tEGFR", "holds the gene sets 'A', 'B'"),
+        ("a.csv", b"TP53,EGFR\nBRCA1,MYC", "unclear which"),
         ("a.json", b"[1]", "not a list of genes"),
         ("a.txt", None, "is not a file"),
     ],
@@ -75,7 +84,7 @@ def test_bad_files(tmp_path, name, content, message):
     if content is not None:
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
-        read_gene_list(str(tmp_path / name), "genes")
+        read_gene_list(str(tmp_path / name), "genes").among(KNOWN)
 
 
 def test_lists_equal_cutting_the_table(ranked, tmp_path):
@@ -111,6 +120,14 @@ def test_a_search_that_knows_the_required_gene_avoids_its_twin():
     X["TWIN"] = X["A"] + random.normal(0, 0.05, 200)
     found = genesift.find((X, sheet), case="disease", strategy="forward", require="A", size=2, validate="none")
     assert found.genes == ["A", "B"]
+
+
+def test_required_genes_do_not_make_probit_sure_of_noise():
+    (training, new) = studies.frames(sizes=(60, 60), genes=2000, effect=0).values()
+    options = {"strategy": "probit", "sizes": "50-52", "scaling": "cohort", "validate": "none"}
+    found = genesift.find(training, case="disease", require="GENE0007", **options)
+    assert "GENE0007" in found.genes
+    assert genesift.predict(found.signature, new).predictions["probability"].between(0.2, 0.8).all()
 
 
 def test_a_sweep_reruns_when_a_list_changes(ranked, tmp_path):

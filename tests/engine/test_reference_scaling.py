@@ -147,6 +147,29 @@ def test_each_cohort_takes_the_reference_of_its_name(world, signature):
         genesift.predict(signature, data, reference={"a": (controls, None), "c": (controls + 3, None)})
 
 
+def test_a_panel_alone_is_read_as_its_reference_is(world, signature):
+    _, controls, (new, sheet) = world
+    genes, sheet = list(signature.genes), sheet.rename(columns={"label": "dx"}).assign(site="a")
+    expected = genesift.predict(signature, new, reference=controls).predictions["call"]
+    for given, known in ((new, controls), (new, 2**controls), (2**new, 2**controls)):
+        found = genesift.predict(signature, (given[genes], sheet), reference=known[genes], label="dx", cohort="site")
+        assert (found.predictions["call"] == expected).mean() > 0.95
+        assert "too few to check" in found.summary["cautions"][0]
+
+
+def test_a_gene_with_few_reference_values_counts_as_missing(world, signature):
+    _, controls, (new, _) = world
+    gene = signature.genes[0]
+    found = genesift.predict(signature, new, reference=controls.assign(**{gene: controls[gene][:3]}))
+    assert found.summary["missing_genes"] == {"data": [gene]}
+
+
+def test_associate_takes_a_reference(world, signature):
+    _, controls, new = world
+    scores = genesift.associate(new, signature=signature, reference=controls).tables["scores.csv"]["score"]
+    np.testing.assert_allclose(scores, genesift.predict(signature, new, reference=controls).predictions["score"])
+
+
 def test_faults(world, signature):
     training, controls, (new, sheet) = world
     cases = sheet["label"] == "disease"
@@ -155,6 +178,9 @@ def test_faults(world, signature):
         ({"reference": controls[:3]}, "has 3 controls, which is too few"),
         ({"reference": controls, "scaling": "cohort"}, "Leave one of them out"),
         ({"reference": (new[cases], sheet[cases])}, "must be controls"),
+        ({"reference": (new[cases], sheet[cases].assign(label="carcinoma"))}, "add their label with --control"),
+        ({"reference": (new, sheet.rename(columns={"label": "diagnosis"}))}, "its column 'diagnosis' marks"),
+        ({"reference": controls.to_numpy()}, "An array has no names"),
         ({"reference": new[cases]}, "as cases, but they are in the reference"),
         ({"reference": controls.drop(columns=list(signature.genes[:5]))}, "5 of the signature's 10 genes are absent"),
     ]:
@@ -162,6 +188,8 @@ def test_faults(world, signature):
             genesift.predict(signature, (new, sheet), **options)
     with pytest.raises(InputError, match="the values are linear, and those of the reference"):
         genesift.predict(signature, 2**new, reference=controls)
+    with pytest.raises(InputError, match="none is left to call"):
+        genesift.predict(signature, new, reference=new)
     few = cases | (np.cumsum(~cases) <= 5)
     with pytest.raises(InputError, match="controls from 5 patients"):
         trained(training | {"small": (new[few], sheet[few])})
