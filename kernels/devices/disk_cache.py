@@ -52,6 +52,13 @@ def private_folder() -> Path:
     return folder
 
 
+class _HomeLocator(caching.UserWideCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        if not Path(self.get_cache_path()).is_absolute():
+            raise FileNotFoundError("this user has no home, and numba would make a folder named ~")
+        super().ensure_cache_path()
+
+
 class _PrivateLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(private_folder() / self.get_suitable_cache_subpath(self._py_file))
@@ -63,6 +70,9 @@ class _NoLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
     @classmethod
     def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_NoLocator":
         return cls(py_func, py_file)
+
+
+_LOCATORS = (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, _HomeLocator, _PrivateLocator, _NoLocator)
 
 
 class _CheckedFiles:
@@ -98,7 +108,7 @@ def cached_on_disk(dispatcher: Any, base: Any = caching.FunctionCache, compiler:
     """In place of ``cache=True``. ``base`` is the target's cache class, and ``compiler`` its version beside numba's."""
 
     class Format(base._impl_class):  # type: ignore[misc]
-        _locator_classes = (*base._impl_class._locator_classes, _PrivateLocator, _NoLocator)
+        _locator_classes = _LOCATORS
 
     class Cache(base):  # type: ignore[misc]
         _impl_class = Format

@@ -28,8 +28,8 @@ def start(tmp_path):
     (tmp_path / "tmp").mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.endswith(("CACHE_DIR", "CACHE_HOME"))}
     environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "tmp")}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return lambda x="7": subprocess.Popen([sys.executable, tmp_path / "program.py", x], env=environment, **pipes)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": tmp_path}
+    return lambda x="7": subprocess.Popen([sys.executable, tmp_path / "program.py", x], env=environment, **options)
 
 
 def said(process, answer="3"):
@@ -66,6 +66,13 @@ def test_the_next_folder_is_used_where_one_cannot_be_written(start, tmp_path, bl
         (tmp_path / name).touch()
     assert (said(start()), said(start())) == ([COMPILING], [])
     assert len(list((tmp_path / used).rglob("*.nbc"))) == 1
+
+
+def test_a_user_whom_the_system_does_not_know(start, tmp_path):
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "program.py").write_text("import os; os.path.expanduser = lambda path: path" + PROGRAM)
+    assert said(start()) == [COMPILING]
+    assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nbc")] == ["tmp"]
 
 
 def test_a_temporary_folder_that_others_can_write_to_is_not_used(start, tmp_path):
