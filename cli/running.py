@@ -34,6 +34,10 @@ def talking_to_the_user() -> Iterator[None]:
     except (genesift.InputError, genesift.DeviceError, PermissionError) as error:
         show_error(str(error))
         raise typer.Exit(BAD_INPUT) from None
+    except MemoryError as error:
+        cause = f" ({str(error).rstrip('.')})" if str(error) else ""
+        show_error(f"The memory ran out{cause}. Close other programs, use less data, or on a GPU try --device cpu.")
+        raise typer.Exit(BAD_INPUT) from None
     except DrawingInterrupted as interruption:
         print(interruption, file=sys.stderr, flush=True)
         raise
