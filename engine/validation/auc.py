@@ -4,7 +4,7 @@ import numpy as np
 
 from genesift.kernels.arrays import Bools, Floats, Ints
 
-_SAME_SCORE = 1e-12
+SAME_SCORE = 1e-12
 """Scores closer than this share of the largest differ by rounding alone, and count as tied."""
 
 
@@ -16,7 +16,7 @@ def ordered_pairs(scores: Floats, y: Bools, weights: Floats) -> tuple[Floats, Fl
     order = np.flatnonzero(~y)[np.argsort(scores[~y])]
     below = np.zeros((len(weights), len(order) + 1))
     np.cumsum(weights[:, order], axis=1, out=below[:, 1:])
-    slack = _SAME_SCORE * np.abs(scores).max(initial=0)
+    slack = SAME_SCORE * np.abs(scores).max(initial=0)
     under = np.searchsorted(scores[order], scores[y] - slack, "left")
     up_to = np.searchsorted(scores[order], scores[y] + slack, "right")
     cases = weights[:, y]
