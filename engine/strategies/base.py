@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from genesift.engine.plots.plot import Plot
 from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled
 from genesift.engine.studies.study import InputFile, Study
 from genesift.kernels.arrays import Floats, Ints
@@ -86,6 +87,8 @@ class Findings(NamedTuple):
     account: list[str]
     """Sentences for the report."""
     cautions: list[str]
+    plots: Callable[[], list[Plot]] = list
+    """Gives the report's figures of the search. A result can be pickled if this can, as a ``partial`` can."""
 
 
 class Search(ABC):
@@ -140,6 +143,15 @@ class Strategy(ABC):
     def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
         """Asked once, before any search. Raises ``InputError`` if the study does not suit the options."""
         return []
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        """How the genes were chosen, for a methods paragraph."""
+        options = ", ".join(f"{option.name} = {getattr(self, option.name)}" for option in fields(self))
+        return [f"Genes were chosen by the strategy {self.name}{f' ({options})' if options else ''}."]
+
+    def model_sentences(self) -> list[str]:
+        """How ``fit`` turns genes into a score, for a methods paragraph."""
+        return [f"Scores came from the model of the strategy {self.name}."]
 
     @abstractmethod
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:

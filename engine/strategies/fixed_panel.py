@@ -98,6 +98,16 @@ class FixedPanel(Strategy):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")
         return cautions
 
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        name = f" ({self._list})" if self._list.inputs else ""
+        return [
+            f"No genes were searched for: a panel{name} was given, and {findings.summary['listed_genes']:,} of its "
+            "genes were in the data."
+        ]
+
+    def model_sentences(self) -> list[str]:
+        return self._fitter.model_sentences()
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study in trainings:
             listed = self._list.found_among(study.cohorts[0].genes, "panel").genes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, tee
 from typing import Any
 
@@ -10,10 +11,15 @@ import pandas as pd
 
 from genesift.engine.errors import check_choice
 from genesift.engine.forests.criteria import CRITERIA
+from genesift.engine.forests.engines import OWN
 from genesift.engine.forests.model import ForestModel, load_forest
-from genesift.engine.forests.stepwise import GeneSet, Stepwise
+from genesift.engine.forests.stepwise import MAX_GENES, GeneSet, Stepwise
 from genesift.engine.forests.training import ForestOptions, Training
 from genesift.engine.names import counted
+from genesift.engine.plots.plot import Plot
+from genesift.engine.plots.searches import stepwise
+from genesift.engine.plots.stages import stage_plots
+from genesift.engine.reports.network import stage_sentences
 from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.stages.pipeline import StageOptions, Stages, run_stages
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
@@ -45,6 +51,26 @@ class Forest(ForestOptions, StageOptions, Strategy):
         ForestOptions.__post_init__(self)
         StageOptions.__post_init__(self)
         check_choice("criterion", self.criterion, CRITERIA)
+
+    @property
+    def criterion_name(self) -> str:
+        return {"auc": "AUC", "mcc": "MCC"}.get(self.criterion, self.criterion.replace("-", " "))
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return [
+            *stage_sentences(self.settings, findings.summary),
+            f"Stepwise selection then added the candidate that gave a random forest the highest {self.criterion_name} "
+            "in five-fold cross-validation, and dropped any gene whose removal raised it, until no addition helped or "
+            f"{MAX_GENES} genes had been gathered.",
+        ]
+
+    def model_sentences(self) -> list[str]:
+        engine = "" if self.engine == OWN else f", grown by {self.engine}"
+        return [
+            f"The score was the share of votes for a case in a random forest of {counted(self.trees, 'tree')}{engine} "
+            "(bootstrap samples, ⌊√p⌋ of the p genes tried at each split, Gini impurity, grown to purity).",
+            "Out-of-fold votes of the training samples served to set the threshold.",
+        ]
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         searches = (
@@ -110,13 +136,9 @@ class _ForestSearch(Search):
 
     def panels(self, size: int | None) -> list[Panel]:
         limit = "" if size is None else f" of at most {counted(size, 'gene')}"
-        description = f"the best set{limit} in stepwise selection by a forest's {self._criterion}"
+        description = f"the best set{limit} in stepwise selection by a forest's {self._options.criterion_name}"
         description += f", which started from {counted(self._required, 'required gene')}" if self._required else ""
         return [Panel("stepwise", self._names(self.stepwise.best(size)), description)]
-
-    @property
-    def _criterion(self) -> str:
-        return {"auc": "AUC", "mcc": "MCC"}.get(self._options.criterion, self._options.criterion.replace("-", " "))
 
     def findings(self, size: int | None, context: Context) -> Findings:
         found, scores, best = self._stages.findings(), self.stepwise.scores, self.stepwise.best(size)
@@ -132,7 +154,7 @@ class _ForestSearch(Search):
         )
         chosen = self.training._replace(pooled=self.training.pooled._replace(X=self.training.pooled.X[:, list(best)]))
         repeats = self._options.repeated_figures(chosen, context)
-        means = repeats.mean()
+        means, criterion = repeats.mean(), self._options.criterion_name
         return Findings(
             summary=found.summary
             | {"sets_scored": len(scores), "search_score": scores[best], "repeated": means.to_dict()},
@@ -141,11 +163,16 @@ class _ForestSearch(Search):
             account=[
                 *found.account,
                 f"Stepwise selection scored {counted(len(scores), 'set')} of {counted(len(self.genes), 'candidate')} "
-                f"by five-fold {self._criterion}, and took {counted(len(steps), 'step')}. "
+                f"by five-fold {criterion}, and took {counted(len(steps), 'step')}. "
                 f"The chosen genes scored {scores[best]:.3f}.",
                 f"Over {counted(len(repeats), 'repeat')} on new folds, they had accuracy {means['accuracy']:.3f}, "
                 f"sensitivity {means['sensitivity']:.3f}, specificity {means['specificity']:.3f}, "
                 f"MCC {means['mcc']:.3f} and AUC {means['auc']:.3f}. They were chosen on those same samples.",
             ],
             cautions=found.cautions,
+            plots=partial(_plots, found.tables, steps, criterion),
         )
+
+
+def _plots(tables: Mapping[str, pd.DataFrame], steps: pd.DataFrame, criterion: str) -> list[Plot]:
+    return [*stage_plots(tables), *([stepwise(steps, criterion)] if len(steps) else [])]

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from genesift.engine.errors import InputError, check_count
 from genesift.engine.genes.usable import pool_usable
 from genesift.engine.names import counted, quoted
+from genesift.engine.plots.searches import size_plots
 from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.calibration import calibrate
@@ -73,6 +75,30 @@ class Probit(Strategy):
         """A limit under the whole range is the only size."""
         allowed = [k for k in parse_sizes(self.sizes) if size is None or k <= size] or [size or 1]
         return sorted({min(max(k, required), genes) for k in allowed})
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        ranking, sizes = (
+            "Genes were ranked by their pooled-variance |t| between the classes.",
+            findings.tables["sizes.csv"]["size"],
+        )
+        if len(sizes) == 1:
+            return [ranking]
+        return [
+            ranking,
+            f"Each of {len(sizes):,} sizes from {sizes.min():,} to {sizes.max():,} genes was scored with each patient "
+            "left out in turn and the genes chosen anew. The size of highest AUC was taken, and among ties that with "
+            "the least sum of |score − label|.",
+        ]
+
+    def model_sentences(self) -> list[str]:
+        return [
+            "A Bayesian probit regression with independent N(0, 5²) priors was fitted on an intercept and the first "
+            "two principal components of the signature's genes, each scaled to unit standard deviation, and was "
+            "sampled by Markov chain Monte Carlo.",
+            "The score was the posterior mean probability of being a case, with a 95% credible interval.",
+            "Leave-one-out scores of the training samples served to set the threshold, and to calibrate the reported "
+            "probability by Platt's method, with its slope shrunk where the evidence was weak.",
+        ]
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         starts: deque[_Start] = deque()
@@ -173,14 +199,16 @@ class _ProbitSearch(Search):
         auc, deviance = self._table.loc[best]
         asked = max(k for k in (1, *parse_sizes(self._options.sizes)) if size is None or k <= size)
         capped = f" Sizes stop at the {counted(start.usable, 'usable gene')}." if asked > start.usable else ""
+        table = self._table.assign(chosen=self._table.index == best).reset_index()
         return Findings(
             summary={"size": best, "search_auc": auc, "deviance": deviance},
             genes=pd.DataFrame({"rank": np.arange(len(start.ranked)) + 1}, start.ranked),
-            tables={"sizes.csv": self._table.assign(chosen=self._table.index == best).reset_index()},
+            tables={"sizes.csv": table},
             account=[
                 f"Each patient was left out in turn at {counted(len(start.sizes), 'size')}, with the genes chosen anew."
                 f"{capped} At {counted(best, 'gene')}, the AUC was {auc:.2f} and the sum of |score − label| "
                 f"{deviance:.1f}. The lowest AUC of any size was {self._table['search_auc'].min():.2f}."
             ],
             cautions=[],
+            plots=partial(size_plots, table),
         )

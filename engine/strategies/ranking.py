@@ -69,6 +69,11 @@ class Ranking(Strategy):
         """How many genes to take when no size is asked for."""
         return DEFAULT_SIZE + len(training.required)
 
+    def model_sentences(self) -> list[str]:
+        if type(self).fit is not Ranking.fit:
+            return super().model_sentences()
+        return ["The score was the mean of the genes' scaled values, with a minus for those that were lower in cases."]
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
             training = training_set(study, self.units_for(study), own.seed)

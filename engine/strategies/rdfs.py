@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import tee
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,9 +14,11 @@ from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.genes.differential import CohortTests, cohort_tests, cohorts_needed, consensus
 from genesift.engine.genes.usable import no_usable_gene
 from genesift.engine.names import counted
+from genesift.engine.reports.methods import consistency_sentences
 from genesift.engine.signatures.scaling import MIN_MAX, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.pc1_model import fit_pc1, load_pc1
+from genesift.engine.strategies.rdfs_figures import Filtering, Trail, filtering, rdfs_plots
 from genesift.engine.strategies.rdfs_size import strongest_kept
 from genesift.engine.studies.study import Cohort, Study
 from genesift.engine.validation.auc import mean_cohort_auc
@@ -62,6 +65,25 @@ class Rdfs(Strategy):
         if self.branches * self.candidates > MAX_BRANCH_GENES:
             raise InputError(f"--branches times --candidates may be at most {MAX_BRANCH_GENES:,}. Lower one of them.")
 
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        found = findings.summary
+        passed, cohorts = found["consistent_genes"], len(study.cohorts)
+        searched = "strongest of all genes" if passed < 2 else "strongest" if passed > self.candidates else None
+        count = min(found["candidates"], self.candidates, passed if passed >= 2 else FALLBACK_CANDIDATES)
+        return [
+            consistency_sentences(cohorts, cohorts_needed(cohorts)),
+            f"That gave {counted(passed, 'gene')}, against {found['expected_by_chance']:,.1f} expected by chance, and "
+            f"{f'the {count:,} {searched}' if searched else 'all'} were candidates for a random depth-first search "
+            "(RDFS).",
+            "A descent tried the remaining genes in random order, and removed the first whose removal raised the "
+            "pooled-variance |t| between the classes of the first principal component, until no removal did.",
+            f"The search made {counted(self.runs, 'run')}, each on a stratified 90% of the patients, and kept the best "
+            f"of {counted(self.branches, 'descent')} in each.",
+        ]
+
+    def model_sentences(self) -> list[str]:
+        return ["The score was the first principal component of the signature's genes, pointing toward the cases."]
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         # Folds share most of their cohorts, which are then tested once.
         tests: WeakKeyDictionary[Cohort, CohortTests] = WeakKeyDictionary()
@@ -98,7 +120,8 @@ class Rdfs(Strategy):
         for cohort in training.cohorts:
             if cohort not in tests:
                 tests[cohort] = cohort_tests(cohort, context.device)
-        table = consensus(training.cohorts[0].genes, [tests[cohort] for cohort in training.cohorts])
+        own = [tests[cohort] for cohort in training.cohorts]
+        table = consensus(training.cohorts[0].genes, own)
         if table.empty:
             raise no_usable_gene(training)
         consistent = table[table["consistent"]]
@@ -116,7 +139,8 @@ class Rdfs(Strategy):
             by_chance=float(table["chance"].sum()),
             seed=context.seed,
             pooled=pool(training.with_genes(chosen.index), self.units),
-            cohorts=training.cohort_numbers,
+            samples=samples,
+            filtering=filtering(training, own, table, searched),
             run_samples=[_run_samples(samples, task_key(context.seed, "run", run)) for run in range(self.runs)],
         )
 
@@ -138,20 +162,23 @@ class _Start(NamedTuple):
     by_chance: float
     seed: int
     pooled: Pooled
-    cohorts: Ints
+    samples: pd.DataFrame
+    filtering: Filtering
     run_samples: list[Bools]
 
 
 class _Run(NamedTuple):
     mask: Bools
     t: float
+    removed: Ints
 
 
 def _best(descents: Descents) -> _Run:
     """The descent of highest t. Ties go to fewer genes, and then to the genes' names."""
     tied = np.flatnonzero(descents.t >= descents.t.max() * (1 - MIN_GAIN))
     best = min(tied, key=lambda k: (descents.masks[k].sum(), (~descents.masks[k]).tobytes()))
-    return _Run(descents.masks[best].copy(), float(descents.t[best]))
+    removed = descents.removed[best]
+    return _Run(descents.masks[best].copy(), float(descents.t[best]), removed[removed >= 0].astype(np.int64))
 
 
 class _RdfsSearch(Search):
@@ -179,7 +206,7 @@ class _RdfsSearch(Search):
         return Panel(rule, tuple(self._start.candidates.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:
-        (X, y, _), cohorts, rows = self._start.pooled, self._start.cohorts, []
+        (X, y, _), cohorts, rows = self._start.pooled, pd.factorize(self._start.samples["cohort"])[0], []
         persistent = np.logical_and.accumulate(self._masks).sum(axis=1)
         for k, (run, used) in enumerate(zip(self._runs, self._start.run_samples, strict=True)):
             scores = fit_pc1(X[np.ix_(used, run.mask)], y[used]).score(X[:, run.mask])
@@ -194,7 +221,7 @@ class _RdfsSearch(Search):
             {"frequency": self._counts / len(runs), "persistent": self._counts == len(runs)}, start.candidates.index
         )
         candidates = start.candidates.join(genes).reset_index().sort_values("frequency", ascending=False, kind="stable")
-        cohorts = int(start.cohorts.max()) + 1
+        cohorts = start.samples["cohort"].nunique()
         rule = "at p < 0.05" if cohorts == 1 else f"the same way in at least {cohorts_needed(cohorts)} cohorts"
         aucs = {name: runs[name].mean() for name in ("search_auc_90", "search_auc_10")}
         shown = ["none" if np.isnan(value) else f"{value:.2f}" for value in aucs.values()]
@@ -207,6 +234,16 @@ class _RdfsSearch(Search):
             cautions.append(
                 f"{start.consistent:,} genes differ {rule}, and chance alone would give {start.by_chance:,.0f}."
             )
+        trail = Trail(
+            filtering=start.filtering,
+            ranked=start.candidates["rank"].sort_values().index.tolist(),
+            pooled=start.pooled,
+            samples=start.samples,
+            signature=start.candidates.index.isin(self.panels(size)[0].genes),
+            run_samples=start.run_samples,
+            removals=[run.removed for run in self._runs],
+            runs=runs,
+        )
         return Findings(
             summary={
                 "consistent_genes": start.consistent,
@@ -226,4 +263,5 @@ class _RdfsSearch(Search):
                 "other 10%. Both saw the choice of candidates.",
             ],
             cautions=cautions,
+            plots=partial(rdfs_plots, trail),
         )

@@ -7,8 +7,10 @@ from itertools import islice, pairwise, takewhile
 import numpy as np
 
 from genesift.engine.errors import check_count
+from genesift.engine.strategies.base import Findings
 from genesift.engine.strategies.baselines.ttest import class_correlations
 from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet, best_first, directions
+from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats
 
 MAX_CANDIDATES = 100_000
@@ -27,6 +29,12 @@ class Forward(Ranking):
 
     def __post_init__(self) -> None:
         check_count("candidates", self.candidates, 1, MAX_CANDIDATES)
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return [
+            f"From the {self.candidates:,} genes of largest |t|, a forward search added in turn the one that gave the "
+            "signed mean the highest AUC, taken within cohorts and weighted by their sizes."
+        ]
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         return (column for column, _ in self._steps(training))

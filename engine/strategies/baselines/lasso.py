@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from genesift.engine.signatures.scaling import Pooled
-from genesift.engine.strategies.base import Context, Model
-from genesift.engine.strategies.baselines.logistic import fit_logistic
+from genesift.engine.strategies.base import Context, Findings, Model
+from genesift.engine.strategies.baselines.logistic import RIDGE, fit_logistic
 from genesift.engine.strategies.baselines.ttest import lengths
 from genesift.engine.strategies.linear_model import LinearModel
 from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet, best_first
@@ -28,6 +28,15 @@ _ADMITTED_AT_ONCE = 20
 class Lasso(Ranking):
     name = "lasso"
     description = "the first genes on the logistic lasso's path"
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return ["Genes were ranked by their entry into the path of an L1-penalised logistic regression."]
+
+    def model_sentences(self) -> list[str]:
+        return [
+            "The score was the log-odds of a ridge logistic regression on the signature's genes, which minimised the "
+            f"mean log-loss plus {RIDGE / 2:g} times the sum of the squared coefficients."
+        ]
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         entered = np.zeros(len(training.genes), bool)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from genesift.engine.strategies.base import Findings
 from genesift.engine.strategies.baselines.ttest import class_correlations, lengths
 from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet
+from genesift.engine.studies.study import Study
 
 LEAST_REDUNDANCY = 0.001
 """A smaller |r| counts as this, so that no gene wins by a division by zero."""
@@ -18,6 +20,12 @@ class Mrmr(Ranking):
     name = "mrmr"
     description = "the genes of most relevance for their redundancy"
     keeps_required = True
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return [
+            "Genes were taken in turn by minimum redundancy and maximum relevance: the largest F statistic over the "
+            "mean |r| with the genes already taken."
+        ]
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         X, length = training.X, lengths(training.X)

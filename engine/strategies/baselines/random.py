@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from genesift.engine.strategies.base import Findings
 from genesift.engine.strategies.ranking import Ranking, TrainingSet
+from genesift.engine.studies.study import Study
 from genesift.kernels.draws import draws, task_key
 
 
@@ -13,6 +15,9 @@ from genesift.kernels.draws import draws, task_key
 class Random(Ranking):
     name = "random"
     description = "genes drawn at random"
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return ["Genes were drawn at random."]
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         # Keyed on the samples too, or every fold would draw the same genes and look perfectly stable.

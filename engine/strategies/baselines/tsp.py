@@ -34,6 +34,15 @@ class Tsp(Strategy):
     def __post_init__(self) -> None:
         check_count("candidates", self.candidates, 2, MAX_CANDIDATES)
 
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return [
+            f"Among {counted(findings.summary['candidates'], 'gene')}, half of highest t and half of lowest, disjoint "
+            "pairs were ranked by how much the order of their two z-scores differed between the classes."
+        ]
+
+    def model_sentences(self) -> list[str]:
+        return ["The score was the share of the pairs whose order was that of the cases."]
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
             search = self._search(training_set(study, self.units, own.seed))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from genesift.engine.strategies.base import Findings
 from genesift.engine.strategies.ranking import Ranking, TrainingSet, best_first
+from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats
 
 
@@ -13,6 +15,9 @@ from genesift.kernels.arrays import Bools, Floats
 class Ttest(Ranking):
     name = "ttest"
     description = "the genes of largest |t|"
+
+    def search_sentences(self, study: Study, findings: Findings) -> list[str]:
+        return ["Genes were ranked by their pooled-variance |t| between the classes."]
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(class_correlations(training.X, training.y)))
