@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from os import PathLike
+from typing import Any
 
 from genesift.engine.commands.find import FindResult, find
 from genesift.engine.commands.inputs import check_out
 from genesift.engine.names import counted
-from genesift.engine.reports.blocks import Block, Heading, Paragraph
+from genesift.engine.reports.blocks import Block, Paragraph
 from genesift.engine.studies.assembly import make_study
 from genesift.engine.studies.simulation import CASE_LABEL, simulate
 from genesift.kernels.devices.base import Device
@@ -17,8 +18,9 @@ class DemoResult(FindResult):
     def report(self) -> list[Block]:
         planted, recovered = (len(self.summary["demo"][name]) for name in ("planted", "recovered"))
         others = counted(len(self.genes) - recovered, "other gene")
-        verdict = Paragraph(f"{recovered} of the {planted} planted genes came back, with {others}.", "headline")
-        return [*super().report(), Heading("This study was simulated"), verdict]
+        verdict = f"This study was simulated: {recovered} of the {planted} planted genes came back, with {others}."
+        title, *blocks = super().report()
+        return [title, Paragraph(verdict, "headline"), *blocks]
 
 
 def demo(
@@ -42,7 +44,8 @@ def demo(
         tables[f"study/{name}/samples.csv"] = sheet.reset_index()
     genes = planted["gene"].tolist()
     verdict = {"planted": genes, "recovered": [gene for gene in genes if gene in found.genes]}
-    result = DemoResult(found.summary | {"command": "demo", "demo": verdict}, tables, found.signature)
+    parts: dict[str, Any] = {"summary": found.summary | {"command": "demo", "demo": verdict}, "tables": tables}
+    result = DemoResult(**vars(found) | parts)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result

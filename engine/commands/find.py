@@ -1,6 +1,7 @@
 """``find``: a signature, and held-out figures for the whole procedure that found it."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -21,10 +22,14 @@ from genesift.engine.commands.inputs import (
 )
 from genesift.engine.commands.nulls import add_null, add_permutations, permutation_null, random_panel_null
 from genesift.engine.errors import InputError, check_choice, check_count, check_share
+from genesift.engine.plots.plot import Plot
+from genesift.engine.plots.scored import Scored, scored_in
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.find import find_report
+from genesift.engine.reports.find import find_report, gene_table
+from genesift.engine.reports.page import as_notebook_html
+from genesift.engine.reports.signature_methods import procedure_sentences, validation_sentences
 from genesift.engine.results.result import Result, as_json, make_summary
 from genesift.engine.signatures import files
 from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
@@ -54,6 +59,10 @@ from genesift.kernels.devices.base import Device
 @dataclass(frozen=True, eq=False, repr=False)
 class FindResult(Result):
     signature: Signature
+    _scored: Scored
+    _search_plots: Callable[[], list[Plot]]
+    _procedure: list[str]
+    """The methods, from the study to the threshold."""
 
     @property
     def genes(self) -> list[str]:
@@ -71,7 +80,14 @@ class FindResult(Result):
         return auc
 
     def report(self) -> list[Block]:
-        return find_report(self.summary, self.tables["genes.csv"])
+        return find_report(self.summary, self.tables, self._scored, self._search_plots())
+
+    def _repr_html_(self) -> str:
+        """With the genes for its table."""
+        return as_notebook_html([*gene_table(self.summary, self.tables["genes.csv"]), *self.report()], list(self.plots))
+
+    def _methods(self) -> list[str]:
+        return [*super()._methods(), *self._procedure, *validation_sentences(self.summary)]
 
     def _other_files(self) -> dict[str, str]:
         return {files.FILE_NAME: as_json(files.to_record(self.signature))}
@@ -252,4 +268,5 @@ def _collect(
         units = known.get(signature.scaling, f"{signature.units}, within each cohort")
         found["equation"] = {"intercept": equation.intercept, "units": units}
     summary = make_summary("find", study, found, settings, context.device.description, procedure.strategy.inputs)
-    return FindResult(summary, tables, signature)
+    sentences = procedure_sentences(procedure, study, panels[0], findings)
+    return FindResult(summary, tables, signature, scored_in(study, table, signature.genes), findings.plots, sentences)

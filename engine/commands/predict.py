@@ -15,10 +15,12 @@ from genesift.engine.commands.new_samples import read_new, with_labels
 from genesift.engine.commands.reference_samples import is_same, read_reference, references_for
 from genesift.engine.errors import InputError, check_choice, check_share
 from genesift.engine.names import counted, listing
+from genesift.engine.plots.scored import Scored, scored_in
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
+from genesift.engine.reports.signature_methods import locked_sentences, prediction_sentences
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.calls import as_written, predictions, reference_note, uncalled_note, without_reference
 from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
@@ -37,12 +39,19 @@ from genesift.engine.validation.refit import refit_genes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictResult(Result):
+    _scored: Scored
+    _procedure: list[str]
+    """The methods, up to the calls."""
+
     @property
     def predictions(self) -> pd.DataFrame:
         return self.tables["predictions.csv"]
 
     def report(self) -> list[Block]:
-        return predict_report(self.summary, self.predictions)
+        return predict_report(self.summary, self.predictions, self._scored)
+
+    def _methods(self) -> list[str]:
+        return [*self._procedure, *prediction_sentences(self.summary)]
 
 
 def predict(
@@ -145,7 +154,11 @@ def predict(
     }
     settings |= {name: as_labels(given) for name, given in (("case", case), ("control", control)) if given is not None}
     summary = make_summary("predict", study, found, settings, "CPU", inputs)
-    result = PredictResult(summary, {"predictions.csv": as_written(table, study)})
+    scored, sentences = (
+        scored_in(study, table, signature.genes),
+        locked_sentences(signature, study, scaling, references),
+    )
+    result = PredictResult(summary, {"predictions.csv": as_written(table, study)}, scored, sentences)
     if clinical:
         added_when_locked(study, table, clinical, seed).add_to(result)
     if out is not None:

@@ -1,72 +1,151 @@
 """The report of ``find``: the answer first, search scores last."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from genesift.engine.names import counted
+from genesift.engine.plots.performance import contingency, rivals, scores
+from genesift.engine.plots.plot import Plot
+from genesift.engine.plots.probabilities import probability_plots
+from genesift.engine.plots.roc import roc
+from genesift.engine.plots.scored import Scored
+from genesift.engine.plots.signature_genes import gene_effects, selection, signature_heat_map
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 from genesift.engine.reports.sections import (
     added_value,
     auc_sentence,
+    call_figures,
+    calls_sentence,
     cautions,
     class_names,
+    cohort_aucs,
     difference,
-    figure_tables,
+    gene_names,
     input_notes,
     interval,
     long_table,
     number,
+    predictive_values,
 )
+from genesift.engine.reports.signature_methods import folds_in_words
+
+GENES_NAMED = 40
+"""At the top of the page, where more would push the performance off the screen."""
 
 
-def find_report(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
-    study, validation, panels = summary["study"], summary["validation"], summary["panels"]
-    case, control = class_names(study)
-    blocks: list[Block] = [
+def find_report(
+    summary: dict[str, Any], tables: Mapping[str, pd.DataFrame], scored: Scored, search_plots: list[Plot]
+) -> list[Block]:
+    validation, genes = summary["validation"], tables["genes.csv"]
+    case, control = class_names(summary["study"])
+    has_auc = bool(validation) and validation["auc"] is not None
+    return [
         Heading(f"A signature of {counted(len(genes), 'gene')} for {case} against {control}"),
-        Paragraph(
-            f"From {study['samples']:,} samples in {counted(len(study['cohorts']), 'cohort')} and "
-            f"{counted(summary['shared_genes'], 'gene')}: {next(iter(panels.values()))['description']}."
-        ),
-        *_gene_table(genes, case),
-    ]
-    if validation:
-        by_cohort, folds = validation["scheme"] == "cohorts", len({fold["fold"] for fold in validation["folds"]})
-        held = (
-            "each cohort held out in turn" if by_cohort else f"each of {folds} folds of the patients held out in turn"
-        )
-        blocks += [
-            Heading("How well it holds in held-out samples"),
-            Paragraph(f"The whole procedure, from the gene filter to the threshold, was repeated with {held}."),
-            *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
-            *_ttest_panel(summary["ttest_panel"]),
-            *_nulls(summary["nulls"]),
-            *figure_tables(validation),
-        ]
-    if validation and len(panels) > 1:
-        rows = [
-            [name, str(len(panel["genes"])), number(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
-            for name, panel in panels.items()
-        ]
-        others = [f"The {name} panel is {panel['description']}." for name, panel in list(panels.items())[1:]]
-        blocks += [
-            Table(["Panel", "Genes", "Held-out AUC", "95% interval"], rows),
-            *map(Paragraph, others),
-        ]
-    search: list[Block] = [
+        *_gene_list(genes, case),
+        *(_performance(summary) if validation else []),
+        *cautions(summary),
+        *predictive_values(validation and validation.get("at_prevalence"), "the held-out calls"),
+        *([rivals(summary, tables)] if has_auc else []),
+        *added_value(summary.get("covariates")),
+        *(_held_out(summary, scored) if validation else []),
+        Heading("The genes"),
+        *_genes(summary, tables, scored),
         Heading("Inside the search (search scores, which flatter)"),
         *map(Paragraph, summary["search"]["account"]),
+        *search_plots,
+        *([] if validation else _training(scored)),
+        *input_notes(summary),
     ]
-    return [*blocks, *added_value(summary.get("covariates")), *cautions(summary), *search, *input_notes(summary)]
+
+
+def _largest_first(genes: pd.DataFrame) -> pd.DataFrame:
+    return genes.sort_values("log2_fold_change", key=abs, ascending=False, kind="stable")
+
+
+def _gene_list(genes: pd.DataFrame, case: str) -> list[Block]:
+    """Each direction gets at least its half of the room."""
+    ordered = _largest_first(genes)
+    up, down = (ordered["gene"][ordered["direction"] == way].tolist() for way in ("up", "down"))
+    return [
+        Paragraph(
+            f"{way} in {case} ({len(own):,}): {gene_names(own, max(GENES_NAMED // 2, GENES_NAMED - len(other)))}."
+        )
+        for way, own, other in (("Higher", up, down), ("Lower", down, up))
+        if own
+    ]
+
+
+def _performance(summary: dict[str, Any]) -> list[Block]:
+    study, validation = summary["study"], summary["validation"]
+    basis = (
+        f"These figures are from {study['samples']:,} samples in {counted(len(study['cohorts']), 'cohort')}. The whole "
+        f"procedure, from the gene filter to the threshold, was repeated with {folds_in_words(validation)}."
+    )
+    return [
+        *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
+        *calls_sentence("Held-out calls", validation),
+        *_ttest_panel(summary["ttest_panel"]),
+        *_nulls(summary["nulls"]),
+        Paragraph(basis),
+    ]
+
+
+def _held_out(summary: dict[str, Any], scored: Scored) -> list[Block]:
+    validation = summary["validation"]
+    remark = "Each row was scored by a signature that never saw it, so compare scores only within a row."
+    return [
+        Heading("How well it holds in held-out samples"),
+        *cohort_aucs(validation),
+        *([roc(scored, validation["scheme"] == "folds")] if validation["auc"] is not None else []),
+        scores(scored, "Held-out scores by class", remark),
+        *call_figures(validation),
+        *([contingency(validation, scored)] if validation["called"] else []),
+        *probability_plots(scored),
+        *_other_panels(summary["panels"]),
+    ]
+
+
+def _other_panels(panels: dict[str, Any]) -> list[Block]:
+    if len(panels) == 1:
+        return []
+    rows = [
+        [name, str(len(panel["genes"])), number(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
+        for name, panel in panels.items()
+    ]
+    first, *others = panels
+    text = " ".join(f"The {name} panel is {panels[name]['description']}." for name in others)
+    return [
+        Paragraph(f"The signature is the {first} panel. {text}"),
+        Table(["Panel", "Genes", "Held-out AUC", "95% interval"], rows),
+    ]
+
+
+def _genes(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame], scored: Scored) -> list[Block]:
+    (name, panel), chosen = next(iter(summary["panels"].items())), tables["fold_genes.csv"]
+    mixed = int((scored.samples.groupby("cohort")["y"].nunique() == 2).sum())
+    return [
+        Paragraph(f"Chosen from {counted(summary['shared_genes'], 'gene')}: {panel['description']}."),
+        *gene_table(summary, tables["genes.csv"]),
+        signature_heat_map(scored),
+        *([gene_effects(scored, mixed)] if mixed else []),
+        *([selection(chosen[chosen["panel"] == name], summary["genes"])] if len(chosen) else []),
+    ]
+
+
+def _training(scored: Scored) -> list[Block]:
+    remark = "The signature was fitted on these samples, so they say nothing of new ones."
+    return [scores(scored, "Training scores by class", remark), *probability_plots(scored, judged=False)]
 
 
 def _ttest_panel(found: dict[str, Any] | None) -> list[Block]:
     if not found:
         return []
+    verdict = "which is within noise" if found["verdict"] == "within noise" else f"so it does {found['verdict']}"
     text = (
-        f"As many genes of largest |t| had an AUC of {found['auc']:.2f} on the same folds. The signature's differs by "
-        f"{difference(found)}, which is {found['verdict']}."
+        f"A t-test panel of the same size had an AUC of {found['auc']:.2f}. The signature's differs by "
+        f"{difference(found)}, {verdict}."
     )
     return [Paragraph(text)]
 
@@ -85,12 +164,19 @@ def _nulls(nulls: dict[str, Any]) -> list[Block]:
     return blocks
 
 
-def _gene_table(genes: pd.DataFrame, case: str) -> list[Block]:
-    shown = [name for name in genes.columns[3:] if genes[name].dtype == float]
-    rows = [
-        [row["gene"], "higher" if row["direction"] == "up" else "lower", f"{row['log2_fold_change']:+.2f}"]
-        + [number(row[name]) for name in shown]
-        for row in genes.to_dict("records")
-    ]
-    titles = [name.replace("_", " ").capitalize() for name in shown]
-    return long_table(["Gene", f"In {case}", "log2 fold change", *titles], rows, "genes.csv")
+def gene_table(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
+    (case, _), genes = class_names(summary["study"]), _largest_first(genes)
+    columns = {
+        "Gene": genes["gene"].tolist(),
+        f"In {case}": ["higher" if way == "up" else "lower" for way in genes["direction"]],
+        "log2 fold change": [f"{change:+.2f}" for change in genes["log2_fold_change"]],
+    }
+    for name in genes.columns[3:]:
+        # A rank is a float only for the sake of the required genes, which have none.
+        if genes[name].dtype == float and name != "rank":
+            decimals = 4 if genes[name].abs().max() < 0.1 else 2
+            cells = ["–" if pd.isna(value) else f"{value:z.{decimals}f}" for value in genes[name]]
+            columns[name.replace("_", " ").capitalize()] = cells
+    if "required" in genes:
+        columns["Required"] = ["yes" if required else "" for required in genes["required"]]
+    return long_table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], "genes.csv")

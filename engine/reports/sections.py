@@ -10,8 +10,8 @@ MAX_ROWS = 60
 _CALL_FIGURES = {
     "sensitivity": "Sensitivity (cases found)",
     "specificity": "Specificity (controls cleared)",
-    "ppv": "PPV (case calls that are right)",
-    "npv": "NPV (control calls that are right)",
+    "ppv": "PPV (case calls right)",
+    "npv": "NPV (control calls right)",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "f_score": "F-score",
@@ -21,6 +21,10 @@ _CALL_FIGURES = {
 
 def class_names(study: dict[str, Any]) -> tuple[str, str]:
     return " or ".join(study["case"]), " or ".join(study["control"])
+
+
+def gene_names(genes: list[str], most: int) -> str:
+    return ", ".join(genes[:most]) + (f" and {len(genes) - most:,} more" if len(genes) > most else "")
 
 
 def number(value: float | None) -> str:
@@ -42,8 +46,16 @@ def long_table(columns: list[str], rows: list[list[str]], file: str) -> list[Blo
     return [Table(columns, rows[:MAX_ROWS]), *rest]
 
 
-def figure_tables(validation: dict[str, Any]) -> list[Block]:
-    """Each cohort's AUC, and the figures of the calls."""
+def calls_sentence(lead: str, validation: dict[str, Any]) -> list[Block]:
+    shares = [
+        f"{name} {validation[name]:.2f} ({interval(validation, name)})"
+        for name in ("sensitivity", "specificity")
+        if validation[name] is not None
+    ]
+    return [Paragraph(f"{lead}: {', '.join(shares)}.")] if shares else []
+
+
+def cohort_aucs(validation: dict[str, Any]) -> list[Block]:
     blocks: list[Block] = []
     if len(validation["cohorts"]) > 1:
         rows = [
@@ -57,6 +69,11 @@ def figure_tables(validation: dict[str, Any]) -> list[Block]:
             for entry in validation["cohorts"]
         ]
         blocks += long_table(["Cohort", "Samples", "Cases", "AUC", "95% interval"], rows, "summary.json")
+    return blocks
+
+
+def call_figures(validation: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
     if validation["called"]:
         rows = [
             [
@@ -69,7 +86,7 @@ def figure_tables(validation: dict[str, Any]) -> list[Block]:
         ]
         blocks.append(Table([f"Calls on {validation['called']:,} samples", "Value", "95% interval", "Guess"], rows))
         blocks.append(Paragraph("Guess is what always calling the larger class would score."))
-    return [*blocks, *predictive_values(validation.get("at_prevalence"), "these calls")]
+    return blocks
 
 
 def predictive_values(found: dict[str, Any] | None, basis: str) -> list[Block]:
@@ -88,7 +105,7 @@ def predictive_values(found: dict[str, Any] | None, basis: str) -> list[Block]:
 
 def difference(found: dict[str, Any]) -> str:
     low, high = found["difference_interval"]
-    return f"{found['difference']:+.2f} (95% interval {low:+.2f} to {high:+.2f})"
+    return f"{found['difference']:+z.2f} (95% interval {low:+z.2f} to {high:+z.2f})"
 
 
 def added_value(found: dict[str, Any] | None) -> list[Block]:
