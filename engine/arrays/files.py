@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 from genesift.engine.arrays.agilent import AGILENT_START
@@ -12,7 +11,7 @@ from genesift.engine.arrays.content import read_start
 from genesift.engine.arrays.illumina import mentions_signals
 from genesift.engine.errors import InputError
 from genesift.engine.names import folded, quoted
-from genesift.engine.readers.sources import Paths
+from genesift.engine.readers.paths import Paths, as_paths
 
 AFFYMETRIX, AGILENT, ILLUMINA = "Affymetrix", "Agilent", "Illumina"
 
@@ -23,7 +22,7 @@ _START_BYTES = 1 << 16
 
 def find_files(data: Paths) -> list[Path]:
     """In the order of their sample ids, so that the order in which they were given changes nothing."""
-    paths = [Path(data)] if isinstance(data, str | PathLike) else [Path(path) for path in data]
+    paths = as_paths(data)
     if not paths:
         raise InputError("No arrays were given. Name their files, or a folder that holds them.")
     try:

@@ -8,7 +8,6 @@ import numpy as np
 
 from genesift.engine.arrays.probes import Arrays
 from genesift.engine.arrays.quality import Box, box
-from genesift.engine.commands.inputs import LARGEST_LOG_VALUE
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, quoted
 from genesift.engine.progress import progress_bar
@@ -21,6 +20,8 @@ MAX_VALUES = 1 << 31
 """Arrays × probes."""
 MAX_INTENSITY = 1e12
 """Scanners give 16 to 20 bits."""
+DIMMEST_PEAK = 100
+"""A raw array's brightest probe is above this."""
 
 
 class Normalised(NamedTuple):
@@ -80,9 +81,9 @@ def _check_intensities(intensities: Floats, array: str) -> None:
             f"{array} has an intensity that is no number, or is beyond {MAX_INTENSITY:.0e}. "
             "Get a whole, unedited copy of the file."
         )
-    if intensities.max() <= LARGEST_LOG_VALUE:
+    if intensities.max() <= DIMMEST_PEAK:
         raise InputError(
-            f"{array} has no intensity above {LARGEST_LOG_VALUE}, so it is blank or in logarithms already. "
+            f"{array} has no intensity above {DIMMEST_PEAK}, so it is blank or in logarithms already. "
             "Leave a blank array out, and give logarithms straight to find."
         )
 

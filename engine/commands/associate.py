@@ -22,8 +22,8 @@ from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import Genes, read_gene_list
+from genesift.engine.readers.paths import IN_MEMORY, as_setting, input_file
 from genesift.engine.readers.regular import without_numba
-from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
 from genesift.engine.reports.associate import Points, associate_report
 from genesift.engine.reports.associate_methods import associate_methods
 from genesift.engine.reports.blocks import Block

@@ -14,7 +14,7 @@ from genesift.engine.commands.inputs import Data, as_training, ignoring_side_tab
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
-from genesift.engine.readers.sources import input_file
+from genesift.engine.readers.paths import input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
 from genesift.engine.results.folder import check_folder, earlier_command

@@ -8,7 +8,7 @@ from genesift.engine.commands.find import FindResult, find
 from genesift.engine.commands.inputs import check_out
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Paragraph
-from genesift.engine.studies.assembly import make_study
+from genesift.engine.studies.in_memory import make_study
 from genesift.engine.studies.simulation import CASE_LABEL, simulate
 from genesift.kernels.devices.base import Device
 

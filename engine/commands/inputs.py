@@ -11,11 +11,12 @@ import pandas as pd
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS, read_gene_list
-from genesift.engine.readers.sources import Paths, as_given, read_study
+from genesift.engine.readers.paths import Paths
+from genesift.engine.readers.sources import READING_OPTIONS, as_given, read_study
 from genesift.engine.results.folder import check_folder
-from genesift.engine.studies.assembly import make_study
 from genesift.engine.studies.frames import Annotated, Frames
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
+from genesift.engine.studies.in_memory import make_study
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.limits import limited
 from genesift.engine.studies.repeats import check_no_repeats
@@ -23,11 +24,6 @@ from genesift.engine.studies.study import Study
 from genesift.kernels.devices.base import Device
 from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
 
-SIDE_OPTIONS = ("methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course", "keep_unlinked")
-READING_OPTIONS = (
-    *("case", "control", "label", "samples", "cohort", "patient", "patient_pattern", "platform", "scale"),
-    *SIDE_OPTIONS,
-)
 Data: TypeAlias = Study | Paths | Frames | pd.DataFrame | Mapping[str, Frames]
 """A study, what ``read_study`` takes, what ``make_study`` takes, or one cohort of that."""
 LARGEST_LOG_VALUE = 100

@@ -11,10 +11,11 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, is_missing, listing, quoted
+from genesift.engine.readers.paths import Paths, as_paths
 from genesift.engine.readers.places import Source, find_sources
 from genesift.engine.readers.platforms import read_platform
 from genesift.engine.readers.samples import read_sheet
-from genesift.engine.readers.sources import Paths, as_paths, read_source
+from genesift.engine.readers.source_tables import read_source
 from genesift.engine.readers.stored import NoTableError
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 from genesift.engine.studies.gene_ids import PROBE_KINDS, id_kind

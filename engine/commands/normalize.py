@@ -17,7 +17,7 @@ from genesift.engine.arrays.rma import rma
 from genesift.engine.commands.inputs import check_out
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted
-from genesift.engine.readers.sources import OnePath, Paths, as_paths, as_setting, input_file
+from genesift.engine.readers.paths import OnePath, Paths, as_paths, as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.normalize import normalize_methods, normalize_report
 from genesift.engine.results.result import Result, provenance

@@ -17,7 +17,7 @@ from genesift.engine.errors import InputError, check_choice, check_share
 from genesift.engine.names import counted, listing
 from genesift.engine.plots.scored import Scored, scored_in
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.sources import IN_MEMORY, as_setting, input_file
+from genesift.engine.readers.paths import IN_MEMORY, as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.predict import predict_report
 from genesift.engine.reports.signature_methods import locked_sentences, prediction_sentences

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, listing
 from genesift.engine.readers.delimited import ID_HEADINGS, clean, read_bytes
-from genesift.engine.readers.sources import as_setting, input_file
+from genesift.engine.readers.paths import as_setting, input_file
 from genesift.engine.readers.workbook import WORKBOOK, workbook_rows
 from genesift.engine.studies.file_names import ending
 from genesift.engine.studies.gene_lists import GeneList

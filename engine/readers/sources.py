@@ -1,56 +1,25 @@
 """From the paths that a user gives to a study."""
 
-import hashlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
-from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 from weakref import WeakSet
 
-import pandas as pd
-
 from genesift.engine.errors import InputError
-from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
-from genesift.engine.readers.counts import read_count_files
-from genesift.engine.readers.expression import read_stored
-from genesift.engine.readers.gct import read_cls
-from genesift.engine.readers.links import read_edges, read_links
-from genesift.engine.readers.places import Source, cohort_names, find_sources, table_in
+from genesift.engine.readers.paths import IN_MEMORY, OnePath, Paths, as_paths, as_setting, input_file, one_file
+from genesift.engine.readers.places import Source, cohort_names, find_sources
 from genesift.engine.readers.platforms import read_platform
-from genesift.engine.readers.samples import read_sheet
-from genesift.engine.readers.stored import Stored
-from genesift.engine.readers.workbook import WORKBOOK, has_sheet
+from genesift.engine.readers.side_sources import find_side, read_side
+from genesift.engine.readers.source_tables import read_source
 from genesift.engine.studies.assembly import Columns, Given, assemble
-from genesift.engine.studies.file_names import ending
 from genesift.engine.studies.labels import Labels, as_labels
-from genesift.engine.studies.matching import Tables
 from genesift.engine.studies.probes import NO_PLATFORM, Platform, Platforms
-from genesift.engine.studies.regulators import is_probe_header, is_target_header
-from genesift.engine.studies.sheets import ID_COLUMNS
-from genesift.engine.studies.side_assembly import SideInputs, check_partners
-from genesift.engine.studies.study import InputFile, Study
-
-OnePath: TypeAlias = str | PathLike[str]
-Paths: TypeAlias = OnePath | Iterable[OnePath]
-
-PROBE_MAP_NAMES = ("probe_to_gene", "probe_map")
-"""What the probe map may be called in the methylation folder."""
-IN_MEMORY = "(in memory)"
-"""Stands in the settings for an argument that was not given as files."""
+from genesift.engine.studies.study import Study
 
 _as_read: WeakSet[Study] = WeakSet()
-
-
-class _SideSources(NamedTuple):
-    methylation: Source | None
-    probe_map: Path | None
-    mirna: Source | None
-    mirna_targets: Path | None
-    network: list[Path]
-    time_course: Source | None
 
 
 def read_study(
@@ -109,16 +78,15 @@ def read_study(
     asked = Columns(label, cohort, patient, patient_pattern, scale)._asdict() | {"platform": as_paths(platform) or None}
     asked |= {"case": as_labels(case) or None, "control": as_labels(control) or None}
     whole = _for_whole_study(sources, {name: value for name, value in asked.items() if value is not None})
-    side = _find_side(methylation, probe_map, mirna, mirna_targets, edges, time_course)
+    side = find_side(methylation, probe_map, mirna, mirna_targets, edges, time_course)
     given, platform_in = [], cache(read_platform)
     with progress_bar("Reading", len(sources) + any(side), progress) as advance:
         for name, source in zip(cohort_names(sources), sources, strict=True):
             given.append(_read_cohort(name, source, whole | dict(source.own), platform_in, known_genes))
             advance(1)
-        side_inputs = _read_side(side, whole.get("label"), bool(keep_unlinked))
+        side_inputs = read_side(side, whole.get("label"), bool(keep_unlinked))
         study = assemble(given, _columns(whole), whole.get("case"), whole.get("control"), side_inputs)
-    folders = [*sources, *filter(None, (side.methylation, side.mirna, side.time_course))]
-    files = {*(path for source in folders for path in source.files), side.probe_map, side.mirna_targets, *side.network}
+    files = {*side.files, *(path for source in sources for path in source.files)}
     files |= {path for source in sources for path in _platform_files(whole | dict(source.own)) or ()}
     lists = {"data": paths, "samples": sheets, "platform": _platform_files(asked), "network": edges}
     singles = {"methylation": methylation, "probe_map": probe_map, "mirna": mirna, "mirna_targets": mirna_targets}
@@ -126,14 +94,17 @@ def read_study(
     named |= {name: as_setting(path)[0] for name, path in (singles | {"time_course": time_course}).items() if path}
     named |= {name: asked[name] for name in ("case", "control")}
     settings = (*study.settings, *((name, value) for name, value in named.items() if value))
-    study = replace(study, inputs=tuple(map(input_file, sorted(filter(None, files)))), settings=settings)
+    study = replace(study, inputs=tuple(map(input_file, sorted(files))), settings=settings)
     _as_read.add(study)
     return study
 
 
-def as_setting(paths: Paths) -> list[str]:
-    """Paths as a summary records them, so that its command runs from any folder."""
-    return [str(path.absolute()) for path in as_paths(paths)]
+READING_OPTIONS = {
+    name: default
+    for name, default in (read_study.__kwdefaults__ or {}).items()
+    if name not in ("known_genes", "progress")
+}
+"""The options that every command passes on to ``read_study``, with their defaults."""
 
 
 def as_given(study: Study) -> Study:
@@ -141,38 +112,6 @@ def as_given(study: Study) -> Study:
     if study in _as_read or "data" not in dict(study.settings):
         return study
     return replace(study, settings=tuple((dict(study.settings) | {"data": IN_MEMORY}).items()))
-
-
-def input_file(path: Path) -> InputFile:
-    with path.open("rb") as file:
-        return InputFile(path, hashlib.file_digest(file, "sha256").hexdigest())
-
-
-def read_source(name: str, source: Source, label: str | None) -> tuple[str, Tables]:
-    """The source's format, and its tables."""
-    stored = read_count_files(source.expression, source.parts) if source.parts else read_stored(source.expression)
-    itself = stored.sheet is not None and source.sheet is not None and source.sheet.samefile(source.expression)
-    file = None if itself and ending(source.expression) != WORKBOOK else source.sheet
-    if not file and ending(source.expression) == WORKBOOK and has_sheet(source.expression, "samples"):
-        file = source.expression
-    return stored.format, Tables(
-        name,
-        stored.values,
-        _read_sheet(file, stored, label) if file else stored.sheet,
-        str(source.expression),
-        str(file or source.expression),
-        carried=stored.sheet if file else None,
-        platforms=Platforms((), stored.platform, stored.accession),
-        scale=stored.scale,
-        notes=stored.notes,
-        disposable=True,
-    )
-
-
-def _read_sheet(path: Path, stored: Stored, label: str | None) -> pd.DataFrame:
-    if ending(path) == ".cls":
-        return read_cls(path, list(stored.values.index))
-    return read_sheet(path, (*ID_COLUMNS, label or "label"))
 
 
 def _for_whole_study(sources: list[Source], asked: dict[str, Any]) -> dict[str, Any]:
@@ -192,7 +131,7 @@ def _columns(options: dict[str, Any]) -> Columns:
 def _platform_files(options: dict[str, Any]) -> list[Path] | None:
     """None if no platform is wanted, not even a file's own."""
     paths = as_paths(options.get("platform"))
-    return None if paths == [Path(NO_PLATFORM)] else [_one_file(path, "platform") for path in dict.fromkeys(paths)]
+    return None if paths == [Path(NO_PLATFORM)] else [one_file(path, "platform") for path in dict.fromkeys(paths)]
 
 
 def _read_cohort(
@@ -206,60 +145,3 @@ def _read_cohort(
     platforms = Platforms() if files is None else tables.platforms._replace(given=list(map(platform_in, files)))
     tables = tables._replace(platforms=platforms, known_genes=known_genes)
     return Given(tables, _columns(options), source.own.get("case"), source.own.get("control"))
-
-
-def _read_side(side: _SideSources, label: str | None, keep_unlinked: bool) -> SideInputs:
-    return SideInputs(
-        side.methylation and read_source("methylation", side.methylation, label)[1],
-        read_links(side.probe_map, is_probe_header) if side.probe_map else None,
-        side.mirna and read_source("mirna", side.mirna, label)[1],
-        read_links(side.mirna_targets, is_target_header) if side.mirna_targets else None,
-        [read_edges(path) for path in side.network],
-        side.time_course and read_source("time course", side.time_course, "time")[1],
-        keep_unlinked,
-    )
-
-
-def as_paths(paths: Paths | None) -> list[Path]:
-    if isinstance(paths, str | PathLike):
-        return [Path(paths)]
-    return [Path(path) for path in paths or ()]
-
-
-def _find_side(
-    methylation: OnePath | None,
-    probe_map: OnePath | None,
-    mirna: OnePath | None,
-    mirna_targets: OnePath | None,
-    network: list[Path],
-    time_course: OnePath | None,
-) -> _SideSources:
-    check_partners(methylation, probe_map, mirna, mirna_targets)
-    betas = _one_source(methylation, "methylation")
-    if betas and probe_map is None:
-        probe_map = next(filter(None, (table_in(betas.expression.parent, stem) for stem in PROBE_MAP_NAMES)), None)
-    return _SideSources(
-        betas,
-        None if probe_map is None else _one_file(probe_map, "probe-map"),
-        _one_source(mirna, "mirna"),
-        None if mirna_targets is None else _one_file(mirna_targets, "mirna-targets"),
-        [_one_file(path, "network") for path in network],
-        _one_source(time_course, "time-course"),
-    )
-
-
-def _one_source(path: OnePath | None, option: str) -> Source | None:
-    if path is None:
-        return None
-    sources = find_sources([Path(path)], [])
-    if len(sources) > 1:
-        found = listing(source.place.name for source in sources)
-        raise InputError(f"{path} holds the cohorts {found}, but --{option} takes one. Name its folder.")
-    return sources[0]
-
-
-def _one_file(path: OnePath, option: str) -> Path:
-    if not Path(path).is_file():
-        fault = "is not a file" if Path(path).exists() else "does not exist"
-        raise InputError(f"{path} {fault}. Give --{option} the path of a table.")
-    return Path(path)

@@ -1,19 +1,17 @@
 """study.toml: a list of cohorts, with the options in which they differ."""
 
-import tomllib
-from difflib import get_close_matches
-from os.path import exists, expanduser
+from os.path import exists
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import listing, quoted
+from genesift.engine.names import quoted
+from genesift.engine.readers.toml_files import known_key, path_from, read_toml
 from genesift.engine.studies.labels import as_labels
 from genesift.engine.studies.probes import NO_PLATFORM
 from genesift.engine.studies.value_scale import SCALES
 
 STUDY_FILE = "study.toml"
-MAX_BYTES = 16 << 20
 
 _SHARED_KEYS = ("case", "control", "label", "cohort", "patient", "patient_pattern", "platform", "scale")
 _COHORT_KEYS = ("path", "name", "samples", *_SHARED_KEYS)
@@ -28,12 +26,7 @@ class StudyFile(NamedTuple):
 
 
 def read_study_file(path: Path) -> StudyFile:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as TOML ({error}). Mend it; text goes in single quotes.") from None
+    document = read_toml(path)
     entries = document.pop("cohorts", None)
     if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
         raise InputError(f"{path} lists no cohorts. Start each with a line [[cohorts]], and give it a path.")
@@ -46,11 +39,7 @@ def read_study_file(path: Path) -> StudyFile:
 def _options(path: Path, table: dict[str, Any], keys: tuple[str, ...], where: str) -> dict[str, Any]:
     options = {}
     for written, value in table.items():
-        key = written.replace("-", "_")
-        if key not in keys:
-            near = get_close_matches(key.lower(), keys, 1)
-            fix = f"Did you mean {quoted(near[0])}?" if near else f"The keys are {listing(keys, len(keys))}."
-            raise InputError(f"{path}: {where} has the unknown key {quoted(written)}. {fix}")
+        key = known_key(written, keys, f"{path}: {where}")
         options[key] = _value(path, key, value, f"{path}: {key} in {where}")
     return options
 
@@ -67,6 +56,6 @@ def _value(path: Path, key: str, value: Any, place: str) -> Any:
         raise InputError(f"{place} must be one of {', '.join(SCALES)}, not {quoted(value)}.")
     if key not in _PATH_KEYS or (key, value) == ("platform", NO_PLATFORM):
         return value
-    if not exists(file := path.parent / expanduser(value)):  # noqa: PTH110, PTH111 (Path raises on odd names)
+    if not exists(file := path_from(path.parent, value)):  # noqa: PTH110 (Path raises on odd names)
         raise InputError(f"{place} is {quoted(value)}, but {file} does not exist. Paths start from the file's folder.")
     return file

@@ -8,10 +8,8 @@ import numpy as np
 from genesift.engine.errors import InputError
 from genesift.engine.names import is_missing, quoted
 from genesift.engine.readers.delimited import Delimited
+from genesift.engine.studies.value_scale import LARGEST_LOG, MANY_HIGH
 from genesift.kernels.arrays import Floats
-
-HIGHEST_LOG, MOST_ABOVE = 40, 0.05
-"""Logged values stay under the first, but for the second's share, which may be ages or codes."""
 
 _SMALL_OR_GROUPED = re.compile(r"[+-]?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
 
@@ -22,15 +20,15 @@ def check_thousands(table: Delimited, columns: Sequence[int], values: Floats) ->
         return
     if not all(_fits(row[k]) for row in table.first_rows for k in columns):
         return
-    if not HIGHEST_LOG < np.fmax.reduce(values, axis=None) < 1000 or not any((v > np.floor(v)).any() for v in values):
+    if not LARGEST_LOG < np.fmax.reduce(values, axis=None) < 1000 or not any((v > np.floor(v)).any() for v in values):
         return
     cells = {cell for column in table.parse({}, [], columns).columns for cell in column.unique().to_pylist()}
     cells = {cell.strip() for cell in cells}
     if not all(map(_fits, cells)):
         return
     # A fixed number of decimals leaves no bare whole number, and a free one leaves some cells with fewer than three.
-    bare = any(cell.isdigit() and int(cell) > HIGHEST_LOG for cell in cells)
-    if bare or (table.separator == ";" and np.mean(values > HIGHEST_LOG) > MOST_ABOVE):
+    bare = any(cell.isdigit() and int(cell) > LARGEST_LOG for cell in cells)
+    if bare or (table.separator == ";" and np.mean(values > LARGEST_LOG) > MANY_HIGH):
         example = min(cell for cell in cells if set(cell) & set(".,"))
         raise InputError(
             f"{table.path}: numbers such as {quoted(example)} could have decimals or a thousands separator. "

@@ -12,7 +12,8 @@ from typing import Any
 
 import genesift
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
-from genesift.engine.readers.sources import IN_MEMORY, read_study
+from genesift.engine.readers.paths import IN_MEMORY
+from genesift.engine.readers.sources import read_study
 from genesift.engine.reports.blocks import Block, Paragraph
 from genesift.engine.signatures.scaling import COHORT, FROZEN
 from genesift.engine.signatures.threshold import ThresholdRule

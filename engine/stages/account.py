@@ -11,6 +11,7 @@ from genesift.engine.stages.diff_genes import EXPRESSION, METHYLATION, MIN_MIRNA
 from genesift.engine.stages.hubs import Hubs
 from genesift.engine.stages.options import StageOptions
 from genesift.engine.studies.time_course import TimeCourse
+from genesift.engine.validation.permutations import p_value
 
 
 class Part(NamedTuple):
@@ -67,7 +68,7 @@ def causal_part(hubs: Hubs, causality: Causality, seed: int) -> Part:
     correlated = int((tests["pearson_p"] < CORRELATION_ALPHA).sum())
     shuffled = causality.tester.shuffled_arrows(tests[["gene_a", "gene_b"]], seed)
     as_many = int((shuffled >= arrows).sum())
-    p = (1 + as_many) / (1 + SHUFFLES)
+    p = p_value(arrows, shuffled.tolist())
     summary = {
         "untested_hubs": len(untested),
         "tested_pairs": len(tests),

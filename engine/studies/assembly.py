@@ -1,10 +1,10 @@
 """Builds a study from tables, wherever they came from."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,20 +12,14 @@ import pandas as pd
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.names import counted, folded, is_missing, listing, match_ids, quoted
 from genesift.engine.studies.annotations import sheet_copies
-from genesift.engine.studies.frames import Frames, as_tables
 from genesift.engine.studies.labels import Labels, choose_classes
-from genesift.engine.studies.links import Links
 from genesift.engine.studies.logarithms import logged, scale_notes
 from genesift.engine.studies.matching import Tables, find_column, match
 from genesift.engine.studies.own_classes import Part, in_common_labels
 from genesift.engine.studies.patients import UNRELATED, patient_column, patient_ids
-from genesift.engine.studies.probes import Platforms, make_platform
-from genesift.engine.studies.sheets import as_text
-from genesift.engine.studies.side_assembly import SideInputs, check_partners, with_side_tables
+from genesift.engine.studies.side_assembly import SideInputs, with_side_tables
 from genesift.engine.studies.study import NO_CLASS, Cohort, Study
 from genesift.engine.studies.value_scale import LOG, SCALES, implied_scale
-
-EdgeFrames: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
 
 class Columns(NamedTuple):
@@ -46,57 +40,6 @@ class Given(NamedTuple):
     case: Labels = None
     """If it has its own word for a case."""
     control: Labels = None
-
-
-def make_study(
-    cohorts: Mapping[str, Frames],
-    *,
-    case: Labels = None,
-    control: Labels = None,
-    label: str | None = None,
-    cohort: str | None = None,
-    patient: str | None = None,
-    patient_pattern: str | None = None,
-    platform: pd.DataFrame | None = None,
-    scale: str | None = None,
-    known_genes: Collection[str] = (),
-    methylation: Frames | None = None,
-    probe_map: pd.DataFrame | None = None,
-    mirna: Frames | None = None,
-    mirna_targets: pd.DataFrame | None = None,
-    network: EdgeFrames | None = None,
-    time_course: Frames | pd.DataFrame | None = None,
-    keep_unlinked: bool = False,
-) -> Study:
-    """A study from DataFrames or AnnData objects, which are not changed. The options are ``read_study``'s.
-
-    Args:
-        cohorts: For each cohort's name, its expression (samples × genes, indexed by sample id) and its sample
-            sheet (with the ids as its index or in a column such as ``sample``), or None for the sheet.
-            An AnnData stands for both, with its ``X`` and ``obs``.
-        platform: Two columns: the tables' ids, and their genes.
-        methylation: Beta values and their sheet, as for a cohort. Likewise ``mirna``.
-        probe_map: The columns ``probe`` and ``gene``.
-        mirna_targets: The columns ``mirna`` and ``gene``.
-        network: The columns ``gene_a``, ``gene_b`` and perhaps ``type``. Several come as a list, or by type.
-        time_course: Samples × genes and a sheet with a column ``time``, or one table indexed by time.
-    """
-    if not cohorts:
-        raise InputError("No data was given. Pass at least one cohort.")
-    columns, platforms = Columns(label, cohort, patient, patient_pattern, scale), _as_platforms(platform)
-    tables = [as_tables(str(name), frames) for name, frames in cohorts.items()]
-    given = [Given(each._replace(platforms=platforms, known_genes=known_genes), columns) for each in tables]
-    check_partners(methylation, probe_map, mirna, mirna_targets)
-    side = SideInputs(
-        _as_side_tables("methylation", methylation),
-        None if probe_map is None else _as_links("probe map", probe_map),
-        _as_side_tables("mirna", mirna),
-        None if mirna_targets is None else _as_links("miRNA targets", mirna_targets),
-        [_as_links(name, edges) for name, edges in _by_type(network).items()],
-        _as_side_tables("time course", (time_course, None) if isinstance(time_course, pd.DataFrame) else time_course),
-        bool(keep_unlinked),
-    )
-    return assemble(given, columns, case, control, side)
 
 
 def assemble(given: Sequence[Given], columns: Columns, case: Labels, control: Labels, side: SideInputs) -> Study:
@@ -149,33 +92,6 @@ def _check_patient_option(tables: Sequence[Tables], asked: str | None) -> list[s
         "patients, each sample counts as a patient, and replicates would inflate the figures. Add the column."
     )
     return [caution] if lacking else []
-
-
-def _as_side_tables(name: str, frames: Frames | None) -> Tables | None:
-    return None if frames is None else as_tables(name, frames)
-
-
-def _as_platforms(rows: pd.DataFrame | None) -> Platforms:
-    if rows is None:
-        return Platforms()
-    table = _as_links("platform", rows).rows
-    if table.shape[1] != 2:
-        raise InputError(f"The platform has the columns {listing(table.columns)}. Give two: the ids and their genes.")
-    return Platforms([make_platform("the platform", as_text(table.iloc[:, 0]), as_text(table.iloc[:, 1]))])
-
-
-def _as_links(name: str, rows: pd.DataFrame) -> Links:
-    if not isinstance(rows, pd.DataFrame):
-        raise InputError(f"Give {quoted(name)} as a DataFrame. read_study takes paths.")
-    return Links(name, rows if rows.index.names == [None] else rows.reset_index(), f"the table {quoted(name)}")
-
-
-def _by_type(network: EdgeFrames | None) -> dict[str, pd.DataFrame]:
-    if isinstance(network, Mapping):
-        return {str(name): edges for name, edges in network.items()}
-    if isinstance(network, list | tuple):
-        return {f"network {k + 1}": edges for k, edges in enumerate(network)}
-    return {} if network is None else {"network": cast(pd.DataFrame, network)}
 
 
 def _no_column(tables: Tables, name: str, option: str) -> InputError:

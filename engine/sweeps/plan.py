@@ -1,32 +1,30 @@
 """Reads a sweep's TOML file. docs/sweeps.md describes it."""
 
 import glob
-import inspect
 import math
-import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
-from difflib import get_close_matches
 from itertools import product
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from genesift.engine.commands.inputs import READING_OPTIONS
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
 from genesift.engine.readers.gene_lists import LIST_OPTIONS, names_a_file
-from genesift.engine.readers.sources import read_study
+from genesift.engine.readers.sources import READING_OPTIONS
+from genesift.engine.readers.toml_files import known_key, path_from, read_toml
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.registry import make_strategy, strategy_class
+from genesift.engine.studies.probes import NO_PLATFORM
 from genesift.engine.sweeps.grid import MAX_TASKS
 
-MAX_BYTES, MAX_SETTINGS = 16 << 20, 1_000_000
+MAX_SETTINGS = 1_000_000
 OWN_SIZE = "own"
 _RULE_KEYS = tuple(option.name for option in fields(ThresholdRule))
 _KEYS = ("studies", "strategies", "sizes", "seeds", "permutations", "panels", "scaling", *_RULE_KEYS)
-_READING = {name: inspect.signature(read_study).parameters[name] for name in READING_OPTIONS}
 _PATH_KEYS = ("samples", "platform", "methylation", "probe_map", "mirna", "mirna_targets", "network", "time_course")
 
 
@@ -46,14 +44,7 @@ class Plan(NamedTuple):
 
 
 def read_plan(path: Path) -> Plan:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB. Give a sweep's TOML file.")
-        record = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Give a sweep's TOML file.") from None
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}. Mend it.") from None
+    record = read_toml(path)
     try:
         return as_plan(record, path.parent)
     except InputError as error:
@@ -62,12 +53,12 @@ def read_plan(path: Path) -> Plan:
 
 def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
     """Paths count from ``base``."""
-    _check_keys(record, _KEYS, "a sweep")
+    record = _with_known_keys(record, _KEYS, "a sweep")
     studies = [_study(item, base) for item in _tables(record, "studies", "data")]
     if len({study.name for study in studies}) < len(studies):
         raise InputError(f"the studies are named {listing(study.name for study in studies)}. Give each its own name.")
     strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item, base)]
-    axes = {name: record[name] for name in ("permutations", "panels") if name in record}
+    axes: dict[str, Any] = {name: record[name] for name in ("permutations", "panels") if name in record}
     axes["rule"] = ThresholdRule(*map(record.get, _RULE_KEYS))
     axes["sizes"] = [None if size == OWN_SIZE else size for size in _distinct(record.get("sizes", OWN_SIZE), "sizes")]
     axes["seeds"] = _seeds(record.get("seeds", 1))
@@ -79,13 +70,9 @@ def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
     )
 
 
-def _check_keys(table: Mapping[str, Any], known: Collection[str], owner: str) -> None:
-    for key in table:
-        if key not in known:
-            near = get_close_matches(str(key).replace("-", "_").lower(), known, 1)
-            fix = f"Did you mean {quoted(near[0])}?" if near else f"It has {listing(known, 30)}."
-            astray = " A sweep's own keys must stand above the first [[table]]." if key in _KEYS else ""
-            raise InputError(f"{owner} has no key {quoted(key)}. {fix}{astray}")
+def _with_known_keys(table: Mapping[str, Any], known: Collection[str], owner: str) -> dict[str, Any]:
+    astray = " A sweep's own keys must stand above the first [[table]]."
+    return {known_key(key, known, owner, astray if key in _KEYS else ""): value for key, value in table.items()}
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -119,18 +106,21 @@ def _paths(value: Any, base: Path, key: str) -> list[Path]:
     """A name that matches nothing is kept, for the reader to say so."""
     paths = []
     for name in map(str, _distinct([str(item) if isinstance(item, Path) else item for item in _as_list(value)], key)):
-        found = [] if (base / name).exists() else sorted(glob.glob(name, root_dir=base))  # noqa: PTH207 (may be absolute)
-        paths += [base / match for match in found or [name]]
+        literal, pattern = path_from(base, name), expanduser(name)  # noqa: PTH111 (Path drops a final slash)
+        found = [] if literal.exists() else sorted(glob.glob(pattern, root_dir=base))  # noqa: PTH207 (may be absolute)
+        paths += [base / match for match in found] or [literal]
     return paths
 
 
 def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
-    _check_keys(table, ("name", "data", *_READING, *LIST_OPTIONS), "a study")
+    table = _with_known_keys(table, ("name", "data", *READING_OPTIONS, *LIST_OPTIONS), "a study")
     if "data" not in table:
         raise InputError("a study needs data: a cohort folder, or a list of them.")
     data, reading = _paths(table["data"], base, "data"), dict[str, Any]()
     for key, value in table.items():
-        if key in _PATH_KEYS:
+        if (key, value) == ("platform", NO_PLATFORM):
+            reading[key] = value
+        elif key in _PATH_KEYS:
             paths = _paths(value, base, key)
             if len(paths) > 1 and key not in ("samples", "network", "platform"):
                 raise InputError(f"a study's {key} must be one path, not {listing(paths)}.")
@@ -139,15 +129,16 @@ def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
             reading[key] = _gene_list(value, base) if isinstance(value, str | Path) else _distinct(value, key)
         elif key in ("case", "control"):
             reading[key] = _distinct(value, key)
-        elif key in _READING:
-            if not isinstance(value, kind := bool if isinstance(_READING[key].default, bool) else str):
+        elif key in READING_OPTIONS:
+            if not isinstance(value, kind := bool if isinstance(READING_OPTIONS[key], bool) else str):
                 raise InputError(f"a study's {key} must be {'true or false' if kind is bool else 'text'}.")
             reading[key] = value
     return StudyPlan(str(table.get("name", study_name(data))), data, reading)
 
 
 def _gene_list(value: str | Path, base: Path) -> str | Path:
-    return base / value if names_a_file(str(base / value)) else value
+    file = path_from(base, str(value))
+    return file if names_a_file(str(file)) else value
 
 
 def study_name(data: Sequence[Path]) -> str:
@@ -160,7 +151,8 @@ def _settings(table: Mapping[str, Any], base: Path) -> list[Strategy]:
     """Every combination of the options that are lists."""
     if not isinstance(name := table.get("name"), str):
         raise InputError('a strategy needs a name, such as name = "rdfs".')
-    _check_keys(table, ("name", *(option.name for option in fields(strategy_class(name)))), f"the strategy {name}")
+    options = (option.name for option in fields(strategy_class(name)))
+    table = _with_known_keys(table, ("name", *options), f"the strategy {name}")
     axes = {key: _distinct(value, key) for key, value in table.items() if key != "name"}
     if name == FixedPanel.name and "panel" in axes:
         axes["panel"] = [_gene_list(str(value), base) for value in axes["panel"]]

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from genesift.engine.strategies.linear_model import LinearModel
     from genesift.engine.strategies.ranking import Ranking, TrainingSet
     from genesift.engine.strategies.registry import register_strategy, strategy_names
-    from genesift.engine.studies.assembly import make_study
+    from genesift.engine.studies.in_memory import make_study
     from genesift.engine.studies.study import Cohort, Study
     from genesift.kernels.devices.base import DeviceError
     from genesift.kernels.devices.selection import devices
@@ -120,7 +120,7 @@ _MODULES = {
     "engine.strategies.linear_model": ("LinearModel",),
     "engine.strategies.ranking": ("Ranking", "TrainingSet"),
     "engine.strategies.registry": ("register_strategy", "strategy_names"),
-    "engine.studies.assembly": ("make_study",),
+    "engine.studies.in_memory": ("make_study",),
     "engine.studies.study": ("Cohort", "Study"),
     "kernels.devices.base": ("DeviceError",),
     "kernels.devices.selection": ("devices",),

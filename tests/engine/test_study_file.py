@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from genesift import InputError, read_study
+from genesift.engine.sweeps.plan import as_plan
 from tests.engine import formats, studies
 from tests.engine.formats import write
 
@@ -67,13 +68,13 @@ def test_the_callers_option_comes_before_the_shared_one_only(folder):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("label =", "lable =", "cohort 2 has the unknown key 'lable'. Did you mean 'label'"),
-        ("case = 'disease'", "cases = 'disease'", "unknown key 'cases'"),
+        ("label =", "lable =", "cohort 2 takes no key 'lable'. Did you mean 'label'"),
+        ("case = 'disease'", "cases = 'disease'", "no key 'cases'"),
         ("[[cohorts]]", "[[cohort]]", "lists no cohorts"),
         ("path = 'data/cohort_1'", "", "cohort 1 has no path"),
         ("map.txt", "mop.txt", "mop.txt does not exist"),
         ("'status'", "3", "label in cohort 2 must be text"),
-        ("'status'", "status", "cannot be read as TOML"),
+        ("'status'", "status", "is not TOML"),
         ("'log'", "'ln'", "must be one of"),
         ("case = 1", "case = []", "must be a label"),
         ("scale = 'log'", "name = 'second'", "several cohorts named 'second'"),
@@ -87,3 +88,11 @@ def test_mistakes(folder, old, new, message):
 def test_a_cohort_without_a_case(folder):
     with pytest.raises(InputError, match=r"cohort_1.*has no case"):
         read_study(write(folder / "study.toml", STUDY.replace("case = 'disease'", "")))
+
+
+def test_a_sweep_reads_keys_and_paths_as_a_study_file_does(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    study = {"data": "~/data/*/", "platform": "none", "patient-pattern": ".+"}
+    (planned,) = as_plan({"studies": [study], "strategies": "ttest"}, folder / "plans").studies
+    assert planned.data == [folder / "data" / name for name in COHORTS]
+    assert planned.reading == {"platform": "none", "patient_pattern": ".+"}
