@@ -14,9 +14,9 @@ from genesift.engine.commands.inputs import Data, as_training, ignoring_side_tab
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
-from genesift.engine.readers.paths import input_file
+from genesift.engine.readers.paths import as_setting, input_file
 from genesift.engine.reports.blocks import Block
-from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_report
+from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_methods, leaderboard_report
 from genesift.engine.results.folder import check_folder, earlier_command
 from genesift.engine.results.result import Result, describe_study, make_summary
 from genesift.engine.signatures.threshold import ThresholdRule
@@ -52,6 +52,9 @@ class CompareResult(Result):
 
     def report(self) -> list[Block]:
         return leaderboard_report(self.summary, self.tables) if self.tables else dry_run_report(self.summary)
+
+    def _methods(self) -> list[str]:
+        return leaderboard_methods(self.summary)
 
 
 def compare(
@@ -203,6 +206,8 @@ def _summary(command: str, grid: Grid, found: dict[str, Any], device: str, input
     seeds = len(grid.seeds) if isinstance(grid.seeds, range) else list(grid.seeds)
     settings = {"strategies": strategies, "sizes": list(grid.sizes), "seeds": seeds, **asdict(grid.rule)}
     settings |= {"permutations": grid.permutations, "panels": grid.panels}
+    # A sweep's file is the only input that belongs to no study or strategy.
+    settings |= {"plan": as_setting(inputs[0].path)[0]} if inputs else {}
     studies = {
         name: describe_study(study) | {"folds": folds, "scaling": scaling, "reading": dict(study.settings)}
         for name, study, _, folds, scaling in grid.entries

@@ -86,13 +86,15 @@ def leaderboard_methods(summary: dict[str, Any]) -> list[str]:
         for name, study in studies.items()
     ]
     sentences += [
-        f"The strategies ({in_words(names)}){varied} were compared on identical folds, at {' and at '.join(sizes)}.",
+        f"The strategies ({in_words(names)}){varied} were compared on the same folds, with {' and with '.join(sizes)}.",
         "Filtering, scaling, gene selection and the threshold were repeated inside each fold. AUC was computed within "
-        "each cohort and averaged, with a 95% interval from a bootstrap of patients; differences from the t-test panel "
-        "of the same size used the same resamples. Stability is Nogueira's index over the folds' genes.",
+        "each cohort and averaged, with a 95% interval from a Bayesian bootstrap of patients; differences from a "
+        "t-test panel of the same size used the same replicates. Stability is Nogueira's index over the folds' genes.",
     ]
     if (seeds := summary["grid"]["seeds"]) > 1:
         sentences.append(f"Figures are means over {seeds:,} seeds.")
+    else:
+        sentences.append(f"The seed was {settings['seeds'][0] if isinstance(settings['seeds'], list) else 0}.")
     if settings["panels"]:
         sentences.append(f"For each row, {counted(settings['panels'], 'random panel')} of its size were refitted.")
     if settings["permutations"]:

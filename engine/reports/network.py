@@ -68,7 +68,7 @@ def network_methods(summary: dict[str, Any]) -> list[str]:
     settings, folds = summary["settings"], max(row["folds"] for row in summary["comparison"])
     held_out = (
         f"For held-out figures, all stages were repeated with {held_out_words(summary['study'])}, and the 95% "
-        "intervals come from a bootstrap of patients."
+        "intervals come from a Bayesian bootstrap of patients."
     )
     return [
         study_sentence(summary["study"]),

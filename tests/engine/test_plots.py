@@ -142,6 +142,8 @@ class TestLeaderboard:
         assert f"Highest held-out AUC: {top['auc']:.3f}" in opening
         assert f"median AUC of {top['random_auc']:.2f}" in opening
         assert "ttest by more than noise" in opening
+        for words in ("(mrmr, tsp and ttest)", "at most 2 and 20 genes", "20 random panels", "each cohort held out"):
+            assert words in result.methods()
 
     def test_a_sweep_has_figures_for_each_study(self, tmp_path):
         studies.write(tmp_path / "a", studies.frames(sizes=(20,)))

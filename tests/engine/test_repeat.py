@@ -63,6 +63,14 @@ def test_compare(tmp_path, out):
     pages.assert_repeats(out, ignoring=["seconds"])
 
 
+def test_sweep(tmp_path, out):
+    studies.write(tmp_path / "data", studies.frames())
+    (tmp_path / "-plan.toml").write_text('strategies = ["mrmr"]\n[[studies]]\ndata = "data"\ncase = "disease"')
+    genesift.sweep("-plan.toml", out=out)
+    assert pages.command(out) == f"genesift sweep {tmp_path / '-plan.toml'}"
+    pages.assert_repeats(out, ignoring=["seconds"])
+
+
 def test_one_strategy_with_two_settings_needs_python(tmp_path, out):
     studies.write(tmp_path / "data", studies.frames())
     genesift.compare("data", case="disease", strategy=[Rdfs(2, 2), Rdfs(2, 3)], out=out)
