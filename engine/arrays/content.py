@@ -13,13 +13,13 @@ import pyarrow.csv
 from numpy.typing import DTypeLike, NDArray
 
 from genesift.engine.errors import InputError
+from genesift.engine.readers.unpacking import read_within
 
 MAX_BYTES = 1 << 30
 """Of one file, after unpacking."""
 MAX_CELLS = 1 << 24
 """Of one chip."""
 
-_CHUNK_BYTES = 16 << 20
 _SETTING = re.compile(rb"^(\w+)=([^\r\n]*)", re.MULTILINE)
 
 
@@ -59,31 +59,10 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as {kind}: {error}. Get a whole, unedited copy of it.") from None
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with path.open("rb") as file, pa.input_stream(file, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
-            yield stream
-    except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
-
-
-def read_start(path: Path, size: int) -> bytes:
-    with _opened(path) as stream:
-        return bytes(stream.read(size))
-
-
 def read_content(path: Path) -> bytes:
-    chunks, size = [], 0
-    with _opened(path) as stream:
-        while chunk := stream.read(_CHUNK_BYTES):
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_BYTES:
-                raise InputError(
-                    f"{path} holds over {MAX_BYTES >> 20:,} MiB, the limit for a raw file. Check that it is one."
-                )
-    return b"".join(chunks)
+    if (content := read_within(path, MAX_BYTES)) is None:
+        raise InputError(f"{path} holds over {MAX_BYTES >> 20:,} MiB, the limit for a raw file. Check that it is one.")
+    return bytes(content)
 
 
 class Cursor:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from genesift.engine.arrays.agilent import AGILENT_START
 from genesift.engine.arrays.cel import CEL_STARTS
-from genesift.engine.arrays.content import read_start
 from genesift.engine.arrays.illumina import mentions_signals
 from genesift.engine.errors import InputError
 from genesift.engine.names import folded, quoted
 from genesift.engine.readers.paths import Paths, as_paths
+from genesift.engine.readers.unpacking import read_start
 
 AFFYMETRIX, AGILENT, ILLUMINA = "Affymetrix", "Agilent", "Illumina"
 

@@ -1,16 +1,18 @@
 """Illumina probe tables: exports of BeadStudio and GenomeStudio, and GEO's non-normalized files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from genesift.engine.arrays.scan import Scan
 from genesift.engine.errors import InputError
-from genesift.engine.names import MISSING_WORDS, column_key
-from genesift.engine.readers.delimited import clean, open_delimited
+from genesift.engine.names import column_key
+from genesift.engine.readers.delimited import open_delimited
+from genesift.engine.readers.matrix import read_columns
+from genesift.engine.readers.thousands import check_thousands
 
 ID_COLUMNS = ("PROBE_ID", "ID_REF", "ProbeID", "TargetID")
 """In order of preference. PROBE_ID has the ILMN_ ids that GEO's platforms use, and ProbeID the beads' addresses."""
@@ -31,17 +33,9 @@ def read_illumina(path: Path) -> Scan:
             f"{path} has no columns of Illumina signals. Each is named SAMPLE.AVG_Signal, or is followed by one "
             "named Detection Pval."
         )
-    try:
-        # Arrow prints a traceback of its own for a ragged row that is not UTF-8.
-        str(table.body, "utf-8")
-        rows = table.parse(dict.fromkeys(samples, pa.float64()), list(MISSING_WORDS))
-    except (pa.ArrowInvalid, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path} has a cell that cannot be read ({str(error)[:120]}). Save it as UTF-8, with decimal points, "
-            "and with missing signals empty."
-        ) from None
-    probes = pd.Index([clean(name) for name in rows[_id_column(table.header, table.margin)].to_pylist()])
-    intensities = np.array([rows[k].to_numpy() for k in samples])
+    ids, intensities = read_columns(replace(table, margin=_id_column(table.header, table.margin)), list(samples))
+    check_thousands(table, list(samples), intensities)
+    probes = pd.Index(ids)
     filled = (probes != "") | ~np.isnan(intensities).all(axis=0)
     if not filled.any():
         raise InputError(f"{path} has no probes under its header. Get a whole copy of it.")

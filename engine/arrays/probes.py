@@ -55,7 +55,7 @@ def agilent_arrays(files: list[Path], channel: str | None) -> Arrays:
     first = read_agilent(files[0], samples[0], channel or "green")
 
     def load(k: int) -> Floats:
-        scan = read_agilent(files[k], samples[k], channel or "green")
+        scan = read_agilent(files[k], samples[k], channel or "green") if k else first
         if scan.two_colour != first.two_colour:
             raise InputError(f"Only one of {files[0]} and {files[k]} has two colours. Normalise each kind on its own.")
         intensities: Floats = _aligned(scan, files[k], first, files[0])[0]

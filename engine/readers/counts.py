@@ -9,9 +9,10 @@ import numpy as np
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, duplicates, listing
-from genesift.engine.readers.delimited import ID_HEADINGS, Content, read_bytes, tab_cells, tab_table
+from genesift.engine.readers.delimited import ID_HEADINGS, read_bytes, tab_cells, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.stored import Stored, as_frame, check_size
+from genesift.engine.readers.unpacking import Content, read_start
 from genesift.engine.studies.file_names import sample_of_file
 from genesift.engine.studies.probes import make_platform
 from genesift.engine.studies.value_scale import COUNTS
@@ -36,7 +37,7 @@ def is_counter_output(content: Content) -> bool:
 
 
 def counts_one_sample(path: Path) -> bool:
-    layout = _layout(read_bytes(path, HEAD_BYTES))
+    layout = _layout(read_start(path, HEAD_BYTES))
     return layout is not None and len(layout.columns) == 1
 
 

@@ -9,17 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, counted, is_missing, quoted
+from genesift.engine.readers.unpacking import Content, read_within
 from genesift.engine.spreadsheets import unguarded
 from genesift.engine.studies.file_names import is_gzipped
-
-Content: TypeAlias = bytes | bytearray
 
 MAX_BYTES = 4 << 30
 """Of one file's text, after unpacking."""
@@ -36,7 +35,7 @@ ID_HEADINGS = (
 )
 """What a first column may be called, as ``column_key`` gives it."""
 
-_CHUNK_BYTES = 16 << 20
+_MAPPED_BYTES = 16 << 20
 _SAMPLED_LINES, _SAMPLED_BYTES = 60, 32 << 20
 _LINE = re.compile(rb"[^\r\n]+")
 _HASHED_HEADER = re.compile(r"^#(?=[^\s#])")
@@ -126,7 +125,7 @@ def open_delimited(
 ) -> Delimited:
     """Read a file and locate its table. The arguments are those of ``locate_table``."""
     # A large file is mapped, which spares a copy. Any other is read, and so meets the limit and the checks there.
-    large = not is_gzipped(path) and os.access(path, os.R_OK) and _CHUNK_BYTES < path.stat().st_size <= MAX_BYTES
+    large = not is_gzipped(path) and os.access(path, os.R_OK) and _MAPPED_BYTES < path.stat().st_size <= MAX_BYTES
     content = pa.memory_map(str(path)).read_buffer() if large else read_bytes(path)
     return locate_table(path, content, is_header, header_optional=header_optional)
 
@@ -197,22 +196,10 @@ def _check_columns(path: Path, fields: int) -> None:
         raise InputError(f"{path} has {fields:,} columns, and the limit is {MAX_COLUMNS:,}. Split the file.")
 
 
-def read_bytes(path: Path, first: int | None = None) -> Content:
-    """A file's content, unpacked if its name ends in ``.gz``: all of it, or the ``first`` bytes."""
-    content, compression = bytearray(), "gzip" if is_gzipped(path) else None
-    try:
-        if path.stat().st_size <= MAX_BYTES:
-            with pa.input_stream(str(path), compression) as stream:
-                if first or not compression:
-                    return bytes(stream.read(first))
-                while len(content) <= MAX_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
-                    content += chunk
-            if len(content) <= MAX_BYTES:
-                return content
-    except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
-    raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, which is the limit. Split it into cohorts.")
+def read_bytes(path: Path) -> Content:
+    if (content := read_within(path, MAX_BYTES)) is None:
+        raise InputError(f"{path} holds over {MAX_BYTES >> 30} GiB of text, which is the limit. Split it into cohorts.")
+    return content
 
 
 def _is_filler(line: str) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.readers.counts import HEAD_BYTES, is_counter_output, read_counts
-from genesift.engine.readers.delimited import Content, open_delimited, read_bytes
+from genesift.engine.readers.delimited import open_delimited, read_bytes
 from genesift.engine.readers.gct import GCT_START, read_gct
 from genesift.engine.readers.h5ad import read_h5ad
 from genesift.engine.readers.matrix import read_matrix
@@ -17,6 +17,7 @@ from genesift.engine.readers.parquet import read_parquet
 from genesift.engine.readers.series_matrix import SERIES_START, read_series_matrix
 from genesift.engine.readers.soft import SOFT_START, read_soft
 from genesift.engine.readers.stored import Stored
+from genesift.engine.readers.unpacking import Content, read_start
 from genesift.engine.readers.workbook import read_workbook
 from genesift.engine.studies.file_names import ending
 
@@ -63,7 +64,7 @@ def read_stored(path: Path) -> Stored:
         raise InputError(f"{path} is not a kind of file that can be read as a table. {advice}")
     if binary := BINARY_READERS.get(ending(path)):
         return binary(path)
-    head = read_bytes(path, HEAD_BYTES)
+    head = read_start(path, HEAD_BYTES)
     if _AGILENT.match(head):
         raise InputError(f"{path} is an Agilent scanner's output. {_RAW}")
     if _WEB_PAGE.match(head):

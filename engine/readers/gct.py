@@ -9,9 +9,10 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing
-from genesift.engine.readers.delimited import Content, read_bytes, tab_cells, tab_table
+from genesift.engine.readers.delimited import read_bytes, tab_cells, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.stored import Stored, as_frame, check_size
+from genesift.engine.readers.unpacking import Content
 from genesift.engine.studies.sheets import own_sheet
 
 GCT_START = re.compile(rb"(?:\xef\xbb\xbf)?#1\.([23])[ \t]*\r?\n")

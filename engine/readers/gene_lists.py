@@ -12,8 +12,9 @@ from typing import TypeAlias
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, listing
-from genesift.engine.readers.delimited import ID_HEADINGS, clean, read_bytes
+from genesift.engine.readers.delimited import ID_HEADINGS, clean
 from genesift.engine.readers.paths import as_setting, input_file
+from genesift.engine.readers.unpacking import read_start
 from genesift.engine.readers.workbook import WORKBOOK, workbook_rows
 from genesift.engine.studies.file_names import ending
 from genesift.engine.studies.gene_lists import GeneList
@@ -68,7 +69,7 @@ def _read_file(path: Path, option: str) -> GeneList:
 
 
 def _text_rows(path: Path) -> list[list[str]]:
-    content = read_bytes(path, MAX_BYTES + 1)
+    content = read_start(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise InputError(
             f"{path} is over {MAX_BYTES >> 20} MiB, which is the limit for a gene list. Give the ids alone."

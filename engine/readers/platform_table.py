@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from genesift.engine.names import column_key, folded
-from genesift.engine.readers.delimited import Content, tab_cells
+from genesift.engine.readers.delimited import tab_cells
 from genesift.engine.readers.stored import check_size
+from genesift.engine.readers.unpacking import Content
 from genesift.engine.studies.probes import Platform, make_platform
 
 SYMBOL_HEADINGS = (

@@ -8,10 +8,11 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing
 from genesift.engine.readers.characteristics import check_description, geo_sheet
-from genesift.engine.readers.delimited import Content, Delimited, tab_cells, tab_table
+from genesift.engine.readers.delimited import Delimited, tab_cells, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.soft import cut_short, table_span
 from genesift.engine.readers.stored import NoTableError, Stored, as_frame
+from genesift.engine.readers.unpacking import Content
 
 SERIES_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*"?!(series|sample)_', re.IGNORECASE)
 _BEGIN = re.compile(rb"^!(series_matrix)_table_begin", re.MULTILINE | re.IGNORECASE)

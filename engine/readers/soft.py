@@ -12,10 +12,11 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
 from genesift.engine.readers.characteristics import check_description, geo_sheet
-from genesift.engine.readers.delimited import Content, Delimited, tab_table
+from genesift.engine.readers.delimited import Delimited, tab_table
 from genesift.engine.readers.matrix import read_columns
 from genesift.engine.readers.platform_table import annotated_platform, symbol_column
 from genesift.engine.readers.stored import NoTableError, Stored, as_frame, check_size
+from genesift.engine.readers.unpacking import Content
 from genesift.engine.studies.probes import Platform, make_platform
 from genesift.engine.studies.sheets import own_sheet
 

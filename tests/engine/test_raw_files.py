@@ -116,6 +116,13 @@ def test_illumina_prefers_probe_ids_to_addresses(tmp_path):
     assert (list(scan.probes), scan.intensities.tolist()) == (["ILMN_1", "ILMN_2"], [[5.5, -2]])
 
 
+def test_illumina_numbers_are_read_as_in_any_table(tmp_path):
+    table = "ID_REF;a;Detection Pval\nILMN_1;5,5;0,01\nILMN_2;1234,25;0\n"
+    assert read_illumina(raw.write(tmp_path / "a.csv", table)).intensities.tolist() == [[5.5, 1234.25]]
+    with pytest.raises(InputError, match="thousands separator"):
+        read_illumina(raw.write(tmp_path / "a.csv", table.replace("5,5", "567").replace("1234,25", "1.234")))
+
+
 HUGE = struct.pack("<i", 2**31 - 1)
 
 
