@@ -15,6 +15,8 @@ MISSING_WORDS = ("", "NA", "N/A", "#N/A", "NaN", "null")
 _MISSING = {word.casefold() for word in MISSING_WORDS}
 _LONGEST_SHOWN = 60
 _R_START, _NOT_IN_R_NAME = re.compile(r"[^\W\d_]|\.(?!\d)"), re.compile(r"[^\w.]")
+_CONCERNS_R = re.compile(r"\W|^[xX]?[\d_]")
+"""A name that R would change, or may have made."""
 _VERSIONED = re.compile(r"(ens[a-z]*[gt]\d{6,})\.\d+")
 
 
@@ -42,14 +44,18 @@ def gene_key(name: str) -> str:
 def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
     """Each wanted id's position among the available ones, or -1.
 
-    An id that has no exact match takes one in another letter case, or else in another Ensembl version or none, if
-    that leaves no doubt on either side.
+    An id that has no exact match takes one in another letter case, or else in another Ensembl version or none, or
+    else one that R has renamed, if that leaves no doubt on either side. CD4+ and CD4- both become CD4., and stay apart.
     """
     names = list(wanted)
     exact = {name: k for k, name in enumerate(available)}
     positions = _match_rest(names, available, [exact.get(name, -1) for name in names], folded)
     if -1 in positions and any(name[:3].upper() == "ENS" for name in names):
         positions = _match_rest(names, available, positions, gene_key)
+    if any(k < 0 and _CONCERNS_R.search(name) for name, k in zip(names, positions, strict=True)):
+        for place, k in enumerate(_match_rest(names, available, positions, r_key)):
+            if k != positions[place] and r_key(names[place]) in (folded(names[place]), folded(available[k])):
+                positions[place] = k
     return np.array(positions, np.int64)
 
 
@@ -59,14 +65,9 @@ def r_key(name: str) -> str:
     return _NOT_IN_R_NAME.sub(".", key if not key or _R_START.match(key) else f"x{key}")
 
 
-def match_samples(wanted: Sequence[str], available: Sequence[str]) -> Ints:
-    """As ``match_ids``, and an id also matches the name that R makes of it. CD4+ and CD4- stay apart."""
-    positions = _match_rest(wanted, available, sure := match_ids(wanted, available).tolist(), r_key)
-    renamed = [
-        k >= 0 and r_key(name) in (folded(name), folded(available[k]))
-        for name, k in zip(wanted, positions, strict=True)
-    ]
-    return np.where(renamed, positions, sure).astype(np.int64)
+def loose_key(name: str) -> str:
+    """The same for any two ids that ``match_ids`` could pair."""
+    return r_key(gene_key(name))
 
 
 def _match_rest(

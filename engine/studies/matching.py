@@ -12,10 +12,10 @@ from genesift.engine.names import (
     counted,
     duplicates,
     folded,
-    gene_key,
     is_missing,
     listing,
-    match_samples,
+    loose_key,
+    match_ids,
     quoted,
     r_key,
 )
@@ -91,7 +91,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         transposed = _fit(ids, expression.columns) > _fit(ids, expression.index)
     else:
         known = [*tables.known_genes, *(probe for platform in tables.platforms.given for probe in platform.genes)]
-        transposed = _overlap(known, expression.index, gene_key) > _overlap(known, expression.columns, gene_key)
+        transposed = _overlap(known, expression.index, loose_key) > _overlap(known, expression.columns, loose_key)
     expression, notes = _without_summaries(expression.T if transposed else expression, ids, tables.name)
     notes += [f"{tables.name}: {clause}." for clause in tables.notes]
     measured = list(expression.index)
@@ -100,7 +100,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
         ids, rows, sheet = measured, np.arange(len(measured)), pd.DataFrame(index=range(len(measured)))
     else:
         _check_ids(ids, tables.sheet_source)
-        rows = match_samples(ids, measured)
+        rows = match_ids(ids, measured)
         _check_matched(ids, measured, rows, tables)
     if tables.carried is not None and not transposed:
         sheet = _with_columns(sheet, tables.carried.iloc[rows, 1:])

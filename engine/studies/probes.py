@@ -1,12 +1,12 @@
 """Gives probes their genes, by a platform's annotation."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from genesift.engine.errors import InputError
-from genesift.engine.names import counted, folded, listing, match_ids
+from genesift.engine.names import MISSING_WORDS, counted, listing, loose_key, match_ids
 from genesift.engine.studies.gene_ids import ENSEMBL, NUMBERS, SYMBOLS, id_kind
 
 NO_PLATFORM = "none"
@@ -14,7 +14,7 @@ NO_PLATFORM = "none"
 MIN_FIT = 0.5
 """A platform fits a table if they share this much of the shorter one's ids."""
 
-_NO_GENE = ("", "---", "na", "n/a", "#n/a", "null", "nan")
+_NO_GENE = {"---", *map(str.lower, MISSING_WORDS)}
 
 
 class Dropped(Enum):
@@ -30,12 +30,6 @@ class Platform(NamedTuple):
     accession: str = ""
     absent_rows: int = 0
     """How many more rows its file declares than it holds."""
-
-    def fit(self, ids: Sequence[str]) -> float:
-        return _shared(ids, self.genes)
-
-    def fit_as_genes(self, ids: Sequence[str]) -> float:
-        return _shared(ids, {gene for gene in self.genes.values() if isinstance(gene, str)})
 
 
 class Platforms(NamedTuple):
@@ -105,22 +99,32 @@ def map_probes(ids: Sequence[str], platforms: Platforms, cohort: str, source: st
     return Mapped(genes, [note], _check_accession(ids, platform, platforms.accession, source))
 
 
+class _Fit(NamedTuple):
+    """How much of a table's ids a platform has, as a share of the shorter list."""
+
+    as_probes: float
+    as_genes: float
+
+
+def _fits(ids: Sequence[str], platforms: Sequence[Platform]) -> list[_Fit]:
+    keys = set(map(loose_key, ids)) if platforms else set()
+
+    def shared(names: Iterable[str]) -> float:
+        others = set(map(loose_key, names))
+        return len(keys & others) / max(min(len(keys), len(others)), 1)
+
+    return [_Fit(shared(p.genes), shared({g for g in p.genes.values() if isinstance(g, str)})) for p in platforms]
+
+
 def _choose(ids: Sequence[str], platforms: Platforms, source: str) -> Platform | None:
-    fitting = [p for p in platforms.given if p.fit(ids) >= max(MIN_FIT, p.fit_as_genes(ids))]
+    fits = _fits(ids, platforms.given)
+    fitting = [p for p, fit in zip(platforms.given, fits, strict=True) if fit.as_probes >= max(MIN_FIT, fit.as_genes)]
     fitting = [p for p in fitting if p.accession and p.accession == platforms.accession] or fitting
-    if len(fitting) > 1:
-        # Sister arrays share probes, and agree on them. Platforms that merely number their rows do not.
-        fitting.sort(key=lambda p: (-sum(gene is not None for gene in _look_up(ids, p)), p.source))
-        pairs = [pair for p in fitting[1:] for pair in zip(_look_up(ids, fitting[0]), _look_up(ids, p), strict=True)]
-        votes = Counter(a == b for a, b in pairs if isinstance(a, str) and isinstance(b, str))
-        if votes[False] > votes[True]:
-            raise InputError(
-                f"{source}: its ids fit {listing(p.source for p in fitting)}, which give them different genes. "
-                "Name each cohort's platform in a study.toml."
-            )
-    if fitting or platforms.own or not platforms.given:
-        return fitting[0] if fitting else platforms.own
-    if any(p.fit_as_genes(ids) >= MIN_FIT for p in platforms.given) or _could_be_genes(ids, platforms):
+    if fitting:
+        return fitting[0] if len(fitting) == 1 else _fullest(ids, fitting, source)
+    if platforms.own or not platforms.given:
+        return platforms.own
+    if any(fit.as_genes >= MIN_FIT or (fit.as_genes > fit.as_probes and id_kind(ids) == SYMBOLS) for fit in fits):
         return None
     first, named = platforms.given[0], f" It was measured on {platforms.accession}." if platforms.accession else ""
     raise InputError(
@@ -129,8 +133,19 @@ def _choose(ids: Sequence[str], platforms: Platforms, source: str) -> Platform |
     )
 
 
-def _could_be_genes(ids: Sequence[str], platforms: Platforms) -> bool:
-    return id_kind(ids) == SYMBOLS and any(p.fit_as_genes(ids) > p.fit(ids) for p in platforms.given)
+def _fullest(ids: Sequence[str], fitting: Sequence[Platform], source: str) -> Platform:
+    """Sister arrays share probes, and agree on them. Platforms that merely number their rows do not."""
+    found = [(platform, _look_up(ids, platform)) for platform in fitting]
+    found.sort(key=lambda one: (one[1].count(None), one[0].source))
+    (fullest, genes), *others = found
+    pairs = (pair for _, theirs in others for pair in zip(genes, theirs, strict=True))
+    votes = Counter(a == b for a, b in pairs if isinstance(a, str) and isinstance(b, str))
+    if votes[False] > votes[True]:
+        raise InputError(
+            f"{source}: its ids fit {listing(p.source for p, _ in found)}, which give them different genes. "
+            "Name each cohort's platform in a study.toml."
+        )
+    return fullest
 
 
 def _check_accession(ids: Sequence[str], platform: Platform, measured_on: str, source: str) -> list[str]:
@@ -148,11 +163,6 @@ def _look_up(ids: Sequence[str], platform: Platform) -> list[str | Dropped | Non
     distinct = list(dict.fromkeys(keys))
     places = dict(zip(distinct, match_ids(distinct, list(platform.genes)).tolist(), strict=True))
     return [genes[places[key]] if places[key] >= 0 else None for key in keys]
-
-
-def _shared(ids: Collection[str], others: Collection[str]) -> float:
-    first, second = ({folded(_unversioned(name)) for name in names} for names in (ids, others))
-    return len(first & second) / max(min(len(first), len(second)), 1)
 
 
 def _unversioned(name: str) -> str:

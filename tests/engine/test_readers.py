@@ -304,3 +304,28 @@ def test_illumina_signals_are_read_without_their_detection_columns(tmp_path, hea
     found = cohort(tmp_path, f"ID_REF{header}\nA,1.5,0.1,2,0,3,0.2\nB,4,0.3,5,0,7,0\n")
     assert found.values.tolist() == [[1.5, 4], [2, 5], [3, 7]]
     assert any("genesift normalize" in note for note in read_study(tmp_path).notes)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "available", "places"),
+    [
+        (["HLA-A", "7SK", "TP53"], ["TP53", "X7SK", "HLA.A"], [2, 1, 0]),
+        (["HLA.A", "X1007_s_at"], ["1007_s_at", "HLA-A"], [1, 0]),
+        (["HLA-A", "IST"], ["HLA.A", "HLA-A", "XIST"], [1, -1]),
+        (["A.B", "C-D"], ["A-B", "A/B", "C/D"], [-1, -1]),
+    ],
+)
+def test_ids_match_the_names_that_r_makes_of_them(wanted, available, places):
+    assert match_ids(wanted, available).tolist() == places
+
+
+def test_genes_that_r_renamed_are_shared_mapped_and_scored():
+    (first, sheet), (second, other) = studies.frames(sizes=(24, 24)).values()
+    first, plain, renamed = first.add_prefix("7-"), second.add_prefix("7-"), second.add_prefix("X7.")
+    study = make_study({"a": (first, sheet), "b": (renamed, other)}, case="disease")
+    assert study.genes.tolist() == sorted(first)
+    signature = find(study, strategy="ttest", panels=0, progress=False).signature
+    scores = [predict(signature, t, progress=False).predictions["score"].tolist() for t in (plain, renamed, renamed.T)]
+    assert scores[0] == scores[1] == scores[2]
+    platform = pd.DataFrame({"probe": plain.columns, "gene": second.columns})
+    assert make_study({"b": (renamed, other)}, platform=platform).genes.tolist() == sorted(second)
