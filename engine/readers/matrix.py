@@ -20,7 +20,7 @@ from genesift.engine.readers.stored import Stored, as_frame, check_size
 from genesift.engine.readers.thousands import check_thousands
 from genesift.engine.studies.annotations import DETECTION, annotation_note, named_annotations
 from genesift.engine.studies.gene_ids import COUNT_SUMMARIES
-from genesift.engine.studies.sheets import PATIENT_HEADING, ROW_NUMBER_HEADINGS, SAMPLE_HEADINGS
+from genesift.engine.studies.sheets import ROW_NUMBER_HEADINGS, SAMPLE_HEADINGS, is_patient_heading
 from genesift.engine.studies.value_scale import COUNTS
 from genesift.kernels.arrays import Floats
 
@@ -137,7 +137,7 @@ def _past_row_numbers(table: Delimited) -> Delimited:
 def _names_samples(heading: str, cells: list[str]) -> bool:
     """A column headed ``sample`` holds ids, unless it has fractions and so is a sample itself."""
     fractions = any(are_numbers([cell]) and set(cell) & set(".,") for cell in cells)
-    return (heading in SAMPLE_HEADINGS or bool(PATIENT_HEADING.fullmatch(heading))) and not fractions
+    return (heading in SAMPLE_HEADINGS or is_patient_heading(heading)) and not fractions
 
 
 def _could_be_gene_row(header: list[str], has_ids: bool) -> bool:

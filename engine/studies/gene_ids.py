@@ -27,7 +27,7 @@ PROBE_KINDS = ARRAY_PROBES | {"Ensembl ids": ENSEMBL, NUMBERS: re.compile(r"\d+"
 """The kinds of id that ``--platform`` can turn into symbols."""
 _OTHER_KINDS = {
     "methylation probes": re.compile(r"cg\d{8}"),
-    "miRNA names": re.compile(r"([a-z]{3}[-.])?(mir|let)[-.].+", re.IGNORECASE),
+    "miRNA names": re.compile(r"([a-z]{3}[-._])?(mir|let)[-._].+", re.IGNORECASE),
 }
 
 _MONTH = r"(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"

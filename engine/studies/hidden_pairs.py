@@ -10,7 +10,8 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import folded, listing, quoted
 from genesift.engine.studies.labels import label_key
-from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, lone_patient, patient_column
+from genesift.engine.studies.patients import UNRELATED, WHOLE_ID, lone_patient
+from genesift.engine.studies.sheets import is_patient_heading
 from genesift.engine.studies.study import Cohort, Study
 
 ENDINGS = ("^(.+?)[A-Za-z]?$", "^(.+?)(?:[-_. ][^-_. ]+)?$", "^(.*[0-9]|.+)")
@@ -132,5 +133,5 @@ def _overruled_column(cohort: Cohort) -> str | None:
     if not cohort.patients_stated or cohort.samples["patient"].duplicated().any():
         return None
     sheet = cohort.covariates
-    named = (name for name in sheet.columns if patient_column(sheet[[name]], None, cohort.source))
+    named = (name for name in sheet.columns if is_patient_heading(name))
     return next((name for name in named if sheet[name].dropna().duplicated().any()), None)

@@ -7,18 +7,12 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, folded, is_missing, listing, quoted
 from genesift.engine.studies.matching import find_column
+from genesift.engine.studies.sheets import is_patient_heading
 
-PATIENT_WORDS = ("patient", "individual", "subject", "donor", "participant")
 UNRELATED = "none"
 """The ``--patient`` that makes every sample its own patient."""
 WHOLE_ID = ".+"
 """The ``--patient-pattern`` that takes each id as it is."""
-
-_HEADING = re.compile(
-    rf"(characteristics)?(ch\d)?(bcr|study|unique)?({'|'.join(PATIENT_WORDS)})s?"
-    r"(ids?|identifier|no|nr|num|number|name|code|barcode)?(ch\d)?"
-)
-"""Without its punctuation. GEO adds ``ch1``, and TCGA writes ``bcr_patient_barcode``."""
 
 
 def patient_column(sheet: pd.DataFrame, asked: str | None, source: str) -> str | None:
@@ -27,7 +21,7 @@ def patient_column(sheet: pd.DataFrame, asked: str | None, source: str) -> str |
         return column
     if asked and folded(asked) == UNRELATED:
         return None
-    found = [column for column in sheet.columns if _HEADING.fullmatch(re.sub(r"[\W_]", "", folded(column)))]
+    found = [column for column in sheet.columns if is_patient_heading(column)]
     groupings = {tuple(pd.factorize(sheet[find_column(sheet, column, source)])[0]) for column in found}
     if len(groupings) > 1:
         raise InputError(

@@ -6,13 +6,21 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.names import column_key
+from genesift.engine.names import column_key, folded
 
 ID_COLUMNS = ("sample", "sample_id", "sample_name")
 SAMPLE_HEADINGS = tuple(map(column_key, ID_COLUMNS))
-PATIENT_HEADING = re.compile(r"(patient|individual|subject|donor|participant)s?(id|no|number|code)?")
 ROW_NUMBER_HEADINGS = ("", "x", "unnamed:0", "index", "indexlevel0")
 """What pandas and R call the row numbers that they save, as ``column_key`` gives it."""
+_PATIENT_HEADING = re.compile(
+    r"(characteristics)?(ch\d)?(bcr|study|unique)?(patient|individual|subject|donor|participant)s?"
+    r"(ids?|identifier|no|nr|num|number|name|code|barcode)?(ch\d)?"
+)
+"""Without its punctuation. GEO adds ``ch1``, and TCGA writes ``bcr_patient_barcode``."""
+
+
+def is_patient_heading(name: str) -> bool:
+    return bool(_PATIENT_HEADING.fullmatch(re.sub(r"[\W_]", "", folded(name))))
 
 
 def as_text(cells: Iterable[Any]) -> list[str]:

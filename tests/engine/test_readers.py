@@ -329,3 +329,22 @@ def test_genes_that_r_renamed_are_shared_mapped_and_scored():
     assert scores[0] == scores[1] == scores[2]
     platform = pd.DataFrame({"probe": plain.columns, "gene": second.columns})
     assert make_study({"b": (renamed, other)}, platform=platform).genes.tolist() == sorted(second)
+
+
+@pytest.mark.parametrize(
+    ("genes", "clinical"),
+    [
+        ("BMI1,FEV,OS9", "BMI,fev1_pct,Survival (days),OS.time"),
+        ("Actb,a,mt-Co1,dpp", "bmi,survival_days"),
+        (",".join(["hsa-mir-21", "C1orf43", "cg00000029", *(f"G{k}" for k in range(20))]), "albumin,ldh_u_l"),
+    ],
+)
+def test_numeric_clinical_columns_are_no_genes(tmp_path, genes, clinical):
+    names = [*clinical.split(","), *genes.split(",")]
+    table = pd.DataFrame(np.random.default_rng(0).uniform(2, 12, (6, len(names))), columns=names)
+    table = table.assign(label=["sick", "well"] * 3, **{"Patient Nr": [1, 1, 2, 2, 3, 3]})
+    table.set_axis(list("ABCDEF")).rename_axis("sample").to_csv(tmp_path / "wide.csv")
+    (found,) = read_study(tmp_path / "wide.csv", case="sick").cohorts
+    assert found.genes.tolist() == sorted(genes.split(","))
+    assert found.covariates.columns.tolist() == clinical.split(",")
+    assert found.samples["patient"].nunique() == 3
