@@ -22,7 +22,7 @@ BEGINNINGS = (
     "^([^0-9]*[0-9]+|.+)",
     "^([^0-9]*[0-9]+[^0-9]+[0-9]+|.+)",
 )
-"""The first words, and all up to the first or second number. The next word is the mark, and a run may follow."""
+"""The first words, and all up to the first or second number. The mark is the next word or the last."""
 PREFIX = "^(?:[^0-9]+(?=[0-9]))?(.+)"
 """All from the first digit."""
 MIN_PAIRS, MAX_MARKS = 2, 8
@@ -30,6 +30,8 @@ MAX_USUAL_SAMPLES = 8
 """A beginning that more samples share is a site or a batch, and not a patient."""
 MIN_AGREEMENT = 0.9
 """Of the paired samples, the share whose class is the usual one for their mark."""
+MAX_REPEATED_MARKS = 0.1
+"""Where the mark is the last word, the share of ids that may repeat a beginning and its mark. A site's ids do."""
 
 
 class HiddenPairs(NamedTuple):
@@ -43,15 +45,18 @@ def hidden_pairs(
 ) -> HiddenPairs | None:
     """The pattern that joins the most ids of different classes, if what it cuts off goes with the class."""
     table = pd.DataFrame({"id": ids, "y": classes}).drop_duplicates()
-    found = filter(None, (_pairs_under(pattern, table) for pattern in patterns if len(table)))
+    readings = [(pattern, False) for pattern in patterns] + [(p, True) for p in patterns if p in BEGINNINGS]
+    found = filter(None, (_pairs_under(pattern, mark_last, table) for pattern, mark_last in readings if len(table)))
     return max(found, key=lambda pairs: pairs.patients, default=None)
 
 
-def _pairs_under(pattern: str, table: pd.DataFrame) -> HiddenPairs | None:
-    stems, marks = zip(*(_stem_and_mark(pattern, name) for name in table["id"]), strict=True)
+def _pairs_under(pattern: str, mark_last: bool, table: pd.DataFrame) -> HiddenPairs | None:
+    stems, marks = zip(*(_stem_and_mark(pattern, mark_last, name) for name in table["id"]), strict=True)
     if len(set(stems)) > len(stems) - MIN_PAIRS:
         return None
     table = table.assign(stem=list(stems), mark=list(marks))
+    if mark_last and table.duplicated(["stem", "mark"]).mean() > MAX_REPEATED_MARKS:
+        return None
     paired = table[(table.groupby("stem")[["y", "mark"]].transform("nunique") > 1).all(axis=1)]
     count = paired["stem"].nunique()
     if count < MIN_PAIRS or paired["mark"].nunique() > min(count, MAX_MARKS):
@@ -63,12 +68,12 @@ def _pairs_under(pattern: str, table: pd.DataFrame) -> HiddenPairs | None:
     return HiddenPairs(pattern, count, sorted(paired["id"][paired["stem"] == paired["stem"].min()]))
 
 
-def _stem_and_mark(pattern: str, name: str) -> tuple[str, str]:
+def _stem_and_mark(pattern: str, mark_last: bool, name: str) -> tuple[str, str]:
     if not (found := re.search(pattern, name)):
         return folded(name), ""
     mark = name[: found.start(1)] + name[found.end(1) :]
     if pattern in BEGINNINGS:
-        mark = re.split("[-_. ]", mark.lstrip("-_. "))[0]
+        mark = re.split("[-_. ]", mark.lstrip("-_. "))[-1 if mark_last else 0]
     return folded(found[1]), folded(mark)
 
 

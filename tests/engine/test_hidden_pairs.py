@@ -8,6 +8,7 @@ import pytest
 import genesift
 from genesift import InputError
 from genesift.engine.commands.inputs import as_training
+from genesift.engine.studies.hidden_pairs import hidden_pairs
 from tests.engine import studies
 
 FORMS = [
@@ -15,6 +16,7 @@ FORMS = [
     "TCGA-05-40{patient:02}-{code}A-01R-1107-07",
     "TCGA-A{patient}-A0CM-{code}A-{run}R-A{run}-07",
     "P{patient}_{mark}_S{run}",
+    "P{patient}_S{run}_{mark}",
     "P{patient}{mark}_rep1",
     "03-2{patient}{mark}_L{run}",
 ]
@@ -50,6 +52,11 @@ def test_find_stops_and_its_pattern_joins_the_pairs(form):
 )
 def test_strangers_pass(form):
     assert training(cohort(form)).cautions == ()
+
+
+def test_strangers_from_small_sites_pass():
+    ids = [f"TCGA-0{k // 6}-40{k:02}-{('01', '11')[k % 2]}" for k in range(30)]
+    assert hidden_pairs(ids, [k % 2 for k in range(30)]) is None
 
 
 def test_a_mark_in_front_brings_a_caution():
