@@ -32,7 +32,7 @@ from genesift.engine.signatures.files import holds_signature, read_signature, si
 from genesift.engine.signatures.scaling import COHORT, REFERENCE
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
-from genesift.engine.studies.labels import as_labels, describe_labels, with_classes
+from genesift.engine.studies.labels import as_labels, only_classed, with_classes
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, InputFile, Study
 
@@ -216,14 +216,7 @@ def _read_signature(
 
 def _checked(study: Study) -> Study:
     """The samples to use, none of which may count twice unnoticed."""
-    if study.case and (unused := int((study.y == NO_CLASS).sum())):
-        if unused == len(study):
-            raise InputError(
-                f"{study.cohorts[0].source}: no sample is a case or a control. The labels are "
-                f"{describe_labels(study)}. Choose from these, or leave out --case."
-            )
-        note = f"Left out {counted(unused, 'sample')} of neither class. Without --case, all are used."
-        study = study.take(study.y != NO_CLASS).remarking([note])
+    study = only_classed(study)
     check_no_repeats(study.with_shared_genes())
     try:
         check_no_hidden_pairs(study, study)

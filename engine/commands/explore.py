@@ -26,9 +26,9 @@ from genesift.engine.results.cohort_folders import cohort_files, folder_names, r
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import Result, make_summary
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
-from genesift.engine.studies.labels import as_labels, describe_labels
+from genesift.engine.studies.labels import as_labels, only_classed
 from genesift.engine.studies.repeats import check_no_repeats
-from genesift.engine.studies.study import NO_CLASS, Study
+from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats
 
 MIN_SAMPLES = 3
@@ -192,14 +192,7 @@ def _check_options(top: object, variation: str, components: int, every: int) -> 
 
 def _samples_to_explore(study: Study) -> Study:
     source = study.cohorts[0].source
-    if study.case and (unused := int((study.y == NO_CLASS).sum())):
-        if unused == len(study):
-            raise InputError(
-                f"{source}: no sample is a case or a control. The labels are {describe_labels(study)}. "
-                "Choose from these, or leave out --case."
-            )
-        note = f"Left out {counted(unused, 'sample')} of neither class. Without --case, all are explored."
-        study = study.take(study.y != NO_CLASS).remarking([note])
+    study = only_classed(study)
     if not MIN_SAMPLES <= len(study) <= MAX_SAMPLES:
         raise InputError(
             f"{source}: the study has {counted(len(study), 'sample')}, and explore takes {MIN_SAMPLES} to "

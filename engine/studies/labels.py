@@ -82,6 +82,19 @@ def choose_classes(study: Study, case: Labels, control: Labels, source: str) -> 
     return with_classes(study, cases, controls)
 
 
+def only_classed(study: Study) -> Study:
+    """For a command to which ``--case`` is optional. With it, the samples of neither class are left out."""
+    if not (study.case and (unused := int((study.y == NO_CLASS).sum()))):
+        return study
+    if unused == len(study):
+        raise InputError(
+            f"{study.cohorts[0].source}: no sample is a case or a control. The labels are {describe_labels(study)}. "
+            "Choose from these, or leave out --case."
+        )
+    note = f"Left out {counted(unused, 'sample')} of neither class. Without --case, all are used."
+    return study.take(study.y != NO_CLASS).remarking([note])
+
+
 def class_patients(study: Study) -> dict[int, int]:
     """The number of patients who have a sample of each class."""
     return {
