@@ -32,7 +32,11 @@ MAX_LABELS = 10
 """A column with more different values is no label."""
 
 _LABEL_WORDS = re.compile(r"label|class|group|disease|diagnos|status|state|condition|tissue|pheno", re.IGNORECASE)
-_CONTROL_WORDS = re.compile(r"normal|control|healthy|benign|adjacent|untreated|\bnon|^(0|no|false|wt)$", re.IGNORECASE)
+_CONTROL_WORDS = re.compile(
+    r"(?<!ab)(?<!un)(normal|control|healthy)|benign|adjacent|untreated"
+    r"|\bnon(?![ _-]?(small|hodgkin|alcoholic))|^(0|no|false|wt)$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
