@@ -76,3 +76,10 @@ def test_a_table_with_samples_in_rows_is_its_own_sheet(tmp_path, column, case, c
         cohort = genesift.read_study(path, samples=sheet, label=column, case=case).cohorts[0]
         assert cohort.expression.to_dict() == VALUES.to_dict()
         assert cohort.y.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("case", ["abnormal", "non-small cell carcinoma"])
+def test_a_word_of_health_inside_a_disease_marks_no_control(tmp_path, case):
+    table = VALUES.assign(label=[case, case, "normal", "normal"]).rename_axis("sample")
+    table.to_csv(tmp_path / "a.csv")
+    assert genesift.inspect(tmp_path / "a.csv").command.endswith("--control normal")
