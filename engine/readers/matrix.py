@@ -15,7 +15,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import MISSING_WORDS, column_key, is_missing, listing, quoted
 from genesift.engine.readers.delimited import ID_HEADINGS, NUMBER, Delimited, are_numbers, clean
 from genesift.engine.readers.regular import read_regular
-from genesift.engine.readers.sample_rows import sheet_columns, with_own_sheet
+from genesift.engine.readers.sample_rows import LABEL_HEADINGS, sheet_columns, with_own_sheet
 from genesift.engine.readers.stored import Stored, as_frame, check_size
 from genesift.engine.readers.thousands import check_thousands
 from genesift.engine.studies.annotations import DETECTION, annotation_note, named_annotations
@@ -27,6 +27,7 @@ from genesift.kernels.arrays import Floats
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _SEPARATING = str.maketrans("", "", ".,' \xa0")
+_DIGITS = re.compile(r"\d+")
 _ILLUMINA_SIGNAL = ".AVG_Signal"
 _HEADING_WORDS = re.compile(r"gene(?!\d)|symbol|probe(?!\d)|name|identifier|sample(?!\d)")
 
@@ -37,9 +38,13 @@ def read_matrix(table: Delimited, kind: str) -> Stored:
     has_ids = not _starts_with_values(table)
     if _could_be_gene_row(table.header[table.margin :], has_ids):
         raise _no_header(table)
-    others = list(range(table.margin + has_ids, len(table.header)))
+    others = list(range(table.margin, len(table.header)))
+    if (later := _later_ids(table, has_ids)) is not None:
+        table, has_ids = replace(table, margin=later), True
+    if has_ids:
+        others.remove(table.margin)
     annotation = _annotations(table, others)
-    described = sheet_columns(table, annotation) if has_ids else []
+    described = sheet_columns(table, others, annotation) if has_ids else []
     columns = sorted(set(others) - annotation - set(described))
     ids, values = read_columns(table, columns)
     check_thousands(table, columns, values)
@@ -136,8 +141,30 @@ def _past_row_numbers(table: Delimited) -> Delimited:
 
 def _names_samples(heading: str, cells: list[str]) -> bool:
     """A column headed ``sample`` holds ids, unless it has fractions and so is a sample itself."""
-    fractions = any(are_numbers([cell]) and set(cell) & set(".,") for cell in cells)
-    return (heading in SAMPLE_HEADINGS or is_patient_heading(heading)) and not fractions
+    return (heading in SAMPLE_HEADINGS or is_patient_heading(heading)) and not _has_fractions(cells)
+
+
+def _has_fractions(cells: list[str]) -> bool:
+    return any(are_numbers([cell]) and set(cell) & set(".,") for cell in cells)
+
+
+def _later_ids(table: Delimited, has_ids: bool) -> int | None:
+    """R adds a column at the end, so the ids may stand behind values or labels. Only a heading vouches for them."""
+    keys = [column_key(name) for name in table.header]
+    first, later = keys[table.margin], range(table.margin + 1, len(keys))
+    if has_ids and first not in LABEL_HEADINGS:
+        # Whole numbers may be ids or counts. They are counts if their heading is one of a numbered series.
+        stem = _DIGITS.sub("0", first)
+        serial = "0" in stem and any(_DIGITS.sub("0", keys[k]) == stem for k in later)
+        if first in ROW_NUMBER_HEADINGS or not (
+            serial and are_numbers([row[table.margin] for row in table.first_rows])
+        ):
+            return None
+    for headings in (SAMPLE_HEADINGS, ID_HEADINGS):
+        for k in (k for k in later if keys[k] and keys[k] in headings):
+            if any(cells := [row[k] for row in table.first_rows]) and not _has_fractions(cells):
+                return k
+    return None
 
 
 def _could_be_gene_row(header: list[str], has_ids: bool) -> bool:

@@ -15,9 +15,9 @@ from genesift.kernels.arrays import Floats
 
 _OPEN_HEADINGS = ("", "id", "name")
 """These may head samples as well as genes."""
-_LABEL_HEADINGS = ("label", "class", "group", "condition", "diagnosis", "disease", "phenotype", "outcome")
+LABEL_HEADINGS = ("label", "class", "group", "condition", "diagnosis", "disease", "phenotype", "outcome")
 _ABOUT_SAMPLES = {
-    *_LABEL_HEADINGS,
+    *LABEL_HEADINGS,
     *("status", "age", "sex", "gender", "batch", "cohort", "stage", "grade", "time", "timepoint", "visit", "plate"),
     *("survival", "event", "censored", "death", "dead", "relapse", "recurrence", "response", "responder", "followup"),
     *("os", "pfs", "dfs", "rfs", "days", "weeks", "months", "year", "years", "packyears", "smoker", "smoking"),
@@ -30,15 +30,15 @@ MOST_IN_CAPITALS = 0.8
 _LOWER_CASE = re.compile(r"[a-z][^A-Z]+")
 
 
-def sheet_columns(table: Delimited, annotation: Collection[int]) -> list[int]:
-    """The columns that describe samples, if the rows are samples. Otherwise none."""
+def sheet_columns(table: Delimited, columns: Sequence[int], annotation: Collection[int]) -> list[int]:
+    """Those of the columns that describe samples, if the rows are samples. Otherwise none."""
     first = column_key(table.header[table.margin])
     named = first in SAMPLE_HEADINGS or is_patient_heading(first)
     if not (named or first in _OPEN_HEADINGS):
         return []
-    keys = {k: column_key(name) for k, name in enumerate(table.header) if k > table.margin}
+    keys = {k: column_key(table.header[k]) for k in columns}
     words = set(annotation) - named_annotations(table.header)
-    labels = {k for k, key in keys.items() if key == "label" or (key in _LABEL_HEADINGS and (named or k in words))}
+    labels = {k for k, key in keys.items() if key == "label" or (key in LABEL_HEADINGS and (named or k in words))}
     categories = (_repeats([row[k] for row in table.first_rows]) for k in (words if named else labels))
     if not ((named and labels) or any(categories)):
         return []

@@ -144,7 +144,7 @@ HUGE = struct.pack("<i", 2**31 - 1)
         ("binary CDF", struct.pack("<HHi", 9, 5, 4), struct.pack("<HH", 9, 5) + HUGE, "units, and the limit"),
         ("binary CDF", struct.pack("<ii", 67, 1), struct.pack("<ii", 67, 4), "binary version 4"),
         ("Agilent", b"gMedianSignal", b"gOther", "no column gMedianSignal"),
-        ("Illumina", b"\nprobe0003\t", b"\nprobe0003\tx", "cannot be read"),
+        ("Illumina", b"\nprobe0003\t", b"\nprobe0003\tx", "in row 'probe0003'.* is not a number"),
     ],
 )
 def test_false_claims(tmp_path, kind, old, new, cause):

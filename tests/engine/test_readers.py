@@ -348,3 +348,33 @@ def test_numeric_clinical_columns_are_no_genes(tmp_path, genes, clinical):
     assert found.genes.tolist() == sorted(genes.split(","))
     assert found.covariates.columns.tolist() == clinical.split(",")
     assert found.samples["patient"].nunique() == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S1,S2,gene\n7.5,1,A\n2.5,3,B\n",
+        "S1,S2,Symbol,Description\n75,1,A,a kinase\n25,3,B,a ligase\n",
+        "S1,gene,S2\n7.5,A,1\n2.5,B,3\n",
+    ],
+)
+def test_ids_behind_the_values(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    table = read_expression(tmp_path / "a.csv")
+    assert (table.index.tolist(), table.loc["S2"].to_dict()) == (["S1", "S2"], {"A": 1, "B": 3})
+
+
+def test_numbers_under_a_heading_of_their_own_stay_the_ids(tmp_path):
+    (tmp_path / "a.csv").write_text("Locus,S1,S2,Symbol\n7157,7.5,1,TP53\n1956,2.5,3,EGFR\n")
+    assert read_expression(tmp_path / "a.csv").loc["S2"].to_dict() == {"7157": 1, "1956": 3}
+
+
+@pytest.mark.parametrize("order", [["B", "A", "label", "sample"], ["label", "sample", "A", "B"]])
+def test_samples_in_rows_with_the_ids_in_a_later_column(tmp_path, order):
+    columns = {"sample": list("wxyz"), "label": ["sick", "well"] * 2, "A": [1, 4, 2, 3], "B": [7.5, 2.5, 3.5, 1.5]}
+    pd.DataFrame(columns)[order].to_csv(tmp_path / "a.csv", index=False)
+    (found,) = read_study(tmp_path / "a.csv", case="sick").cohorts
+    assert (found.expression["B"].to_dict(), found.y.tolist()) == (
+        dict(zip("wxyz", columns["B"], strict=True)),
+        [1, 0] * 2,
+    )
