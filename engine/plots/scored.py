@@ -64,7 +64,7 @@ def scored_in(study: Study, predictions: pd.DataFrame, genes: tuple[str, ...]) -
 
 def class_legend(table: pd.DataFrame, case: str, control: str) -> dict[str, Mark]:
     """The classes that a table holds, under the user's labels."""
-    names = {"case": case, "control": control, "neither": "No label, or another"}
+    names = {"case": case, "control": control, "neither": "Neither class"}
     return {name: CLASS_MARKS[kind] for kind, name in names.items() if (table["class"] == kind).any()}
 
 

@@ -54,7 +54,7 @@ def _answer(summary: dict[str, Any], predictions: pd.DataFrame) -> list[Block]:
         call = f"is called {first['call']}" if first["call"] else "has no call"
         answer = f"{first['sample']} {call}, with a score of {first['score']:.3f}."
     else:
-        calls = predictions["call"].value_counts().sort_index()
+        calls = predictions["call"].value_counts().sort_index().sort_index(key=lambda call: call == "", kind="stable")
         tally = (f"{count:,} {f'called {call}' if call else 'without a call'}" for call, count in calls.items())
         answer = f"{', '.join(tally)}."
     case, control = class_names(summary["study"])

@@ -61,14 +61,14 @@ def cohort_aucs(validation: dict[str, Any]) -> list[Block]:
         rows = [
             [
                 entry["cohort"],
-                f"{entry['samples']:,}",
-                f"{entry['cases']:,}",
                 number(entry["auc"]),
                 interval(entry, "auc"),
+                f"{entry['samples']:,}",
+                f"{entry['cases']:,}",
             ]
             for entry in validation["cohorts"]
         ]
-        blocks += long_table(["Cohort", "Samples", "Cases", "AUC", "95% interval"], rows, "summary.json")
+        blocks += long_table(["Cohort", "AUC", "95% interval", "Samples", "Cases"], rows, "summary.json")
     return blocks
 
 
