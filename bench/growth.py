@@ -38,7 +38,7 @@ COMMANDS = {
     "network": f"network {TRAINING} --trees 100 --network edges.csv",
     "compare": f"compare {TRAINING} --strategy lasso,mrmr,forward,tsp --size 5,10",
     "sweep": "sweep plan.toml",
-    "normalize": "normalize cels --cdf chip.cdf",
+    "normalize": "normalize cels --cdf Sim-1.cdf",
 }
 PLAN = f'seeds = 3\nstrategies = ["ttest", "mrmr"]\n[[studies]]\ndata = "study"\ncase = "{CASE_LABEL}"\n'
 
@@ -54,7 +54,7 @@ def write_inputs(folder, seed, cohorts, samples, genes):
     (folder / "plan.toml").write_text(PLAN)
     side = int((30 * genes // 4) ** 0.5)
     chip = raw_arrays.chip(columns=side, rows=side, sets=genes // 4, sizes=(11,))
-    raw_arrays.write(folder / "chip.cdf", raw_arrays.binary_cdf(chip))
+    raw_arrays.write(folder / "Sim-1.cdf", raw_arrays.binary_cdf(chip))
     raw_arrays.write_cels(folder / "cels", chip, samples)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,9 +29,11 @@ class Scale(NamedTuple):
     spread: Floats
     """NaN or 0 for a gene that is absent or constant."""
 
-    def apply(self, values: Floats) -> Floats:
+    def apply(self, values: Floats, out: Floats | None = None) -> Floats:
         """Scaled values. A gene without spread has no place on the scale, and comes out as missing."""
-        return (values - self.offset) / np.where(self.spread > 0, self.spread, np.nan)
+        scaled = np.subtract(values, self.offset, out=out)
+        scaled /= np.where(self.spread > 0, self.spread, np.nan)
+        return scaled
 
 
 def value_range(values: Floats) -> tuple[Floats, Floats]:
@@ -39,8 +42,11 @@ def value_range(values: Floats) -> tuple[Floats, Floats]:
 
 def observed_mean(values: Floats) -> Floats:
     """Each column's mean over the values that are there, or NaN."""
-    counts = (~np.isnan(values)).sum(axis=0)
-    mean: Floats = np.nansum(values, axis=0) / np.where(counts > 0, counts, np.nan)
+    mean: Floats = values.sum(axis=0) / (len(values) or np.nan)
+    if len(gaps := np.flatnonzero(np.isnan(mean))):
+        rest = values.take(gaps, axis=1)
+        counts = (~np.isnan(rest)).sum(axis=0)
+        mean[gaps] = np.nansum(rest, axis=0) / np.where(counts > 0, counts, np.nan)
     return mean
 
 
@@ -70,17 +76,33 @@ def control_scale(controls: Floats) -> Scale:
     return Scale(mean, np.maximum(np.sqrt(variance), LEAST_DEVIATION))
 
 
+_known: WeakKeyDictionary[Cohort, dict[str, Scale]] = WeakKeyDictionary()
+
+
+def _own_scale(cohort: Cohort, units: str) -> Scale:
+    """Folds share most of their cohorts, whose scales are then found once."""
+    known = _known.setdefault(cohort, {})
+    if units not in known:
+        values = cohort.values
+        known[units] = control_scale(values[cohort.y == CONTROL]) if units == REFERENCE else UNITS[units](values)
+    return known[units]
+
+
 def cohort_scales(training: Study, units: str) -> list[Scale]:
     """For each cohort, the scale that puts it into these units."""
     if not training.on_controls:
-        return [UNITS[units](cohort.values) for cohort in training.cohorts]
-    own = [control_scale(cohort.values[cohort.y == CONTROL]) for cohort in training.cohorts]
+        return [_own_scale(cohort, units) for cohort in training.cohorts]
+    own = [_own_scale(cohort, REFERENCE) for cohort in training.cohorts]
     offset, spread = UNITS[units](_stacked(training, own))
     return [Scale(centre + offset * deviation, spread * deviation) for centre, deviation in own]
 
 
 def _stacked(training: Study, scales: list[Scale]) -> Floats:
-    return np.vstack([scale.apply(cohort.values) for cohort, scale in zip(training.cohorts, scales, strict=True)])
+    stacked, first = np.empty((len(training), len(training.cohorts[0].genes))), 0
+    for cohort, scale in zip(training.cohorts, scales, strict=True):
+        scale.apply(cohort.values, stacked[first : first + len(cohort)])
+        first += len(cohort)
+    return stacked
 
 
 class Pooled(NamedTuple):
@@ -99,7 +121,8 @@ def pool(training: Study, units: str) -> Pooled:
 def pool_on(training: Study, scales: list[Scale]) -> Pooled:
     scaled = _stacked(training, scales)
     means = np.nan_to_num(observed_mean(scaled))
-    return Pooled(np.where(np.isnan(scaled), means, scaled), training.y == CASE, means)
+    np.copyto(scaled, means, where=np.isnan(scaled))
+    return Pooled(scaled, training.y == CASE, means)
 
 
 def check_scalable(cohort: Cohort, way_out: str) -> None:

@@ -93,7 +93,7 @@ class Cohort:
         """Only these genes, all of which the cohort must have."""
         if self.genes.equals(genes):
             return self
-        return replace(self, genes=genes, values=self.values[:, self.genes.get_indexer(genes)])
+        return replace(self, genes=genes, values=self.values.take(self.genes.get_indexer(genes), axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The area under the ROC curve. It is never pooled across cohorts, whose scores need not be comparable."""
 
 import numpy as np
+import pandas as pd
 
 from genesift.kernels.arrays import Bools, Floats, Ints
 
@@ -37,13 +38,11 @@ def mean_cohort_auc(scores: Floats, y: Bools, cohorts: Ints) -> float:
 
 def mean_cohort_aucs(scores: Floats, y: Bools, cohorts: Ints) -> Floats:
     """Likewise for each of many rows of scores, with 0.5 where no cohort has both classes."""
-    from scipy.stats import rankdata
-
     aucs = []
     for cohort in np.unique(cohorts[y]):
         own = y[cohorts == cohort]
         if pairs := own.sum() * (~own).sum():
-            ranks = rankdata(scores[:, cohorts == cohort], axis=1)[:, own]
+            ranks = pd.DataFrame(scores[:, cohorts == cohort]).rank(axis=1).to_numpy()[:, own]
             aucs.append((ranks.sum(axis=1) - own.sum() * (own.sum() + 1) / 2) / pairs)
     means: Floats = np.mean(aucs, axis=0) if aucs else np.full(len(scores), 0.5)
     return means

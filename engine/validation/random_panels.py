@@ -1,9 +1,11 @@
 """The cheap null: random genes in place of the chosen ones, with the same model on the same folds."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genesift.engine.signatures.frames import frame_of
 from genesift.engine.signatures.reference import judged
@@ -14,17 +16,26 @@ from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import draws, task_key
 
 PANELS, MAX_PANELS = 2000, 1_000_000
-_GENES_AT_ONCE = 1 << 22
+_PANELS_AT_ONCE, _GENES_AT_ONCE = 2048, 1 << 22
 
 
 def draw_panels(genes: int, size: int, numbers: range, seed: int) -> Ints:
     """Panels × size different genes. A larger size only adds to a panel, so folds share as much as they can."""
-    keys = draws(task_key(seed, "panels"), numbers)
-    rows, pool = np.arange(len(keys)), np.tile(np.arange(genes, dtype=np.int32), (len(keys), 1))
-    for k in range(size):
-        other = k + (draws(keys, k) % (genes - k)).astype(np.int64)
-        pool[rows, k], pool[rows, other] = pool[rows, other], pool[rows, k]
-    return pool[:, :size].astype(np.int64)
+    return _shuffled(genes, min(1 << (size - 1).bit_length(), genes), numbers, seed)[:, :size].astype(np.int64)
+
+
+@lru_cache(4)
+def _shuffled(genes: int, size: int, numbers: range, seed: int) -> NDArray[np.int32]:
+    """The first steps of Fisher and Yates's shuffle, for each panel."""
+    step, parts = max(1, _GENES_AT_ONCE // genes), []
+    for first in range(0, len(numbers), step):
+        keys = draws(task_key(seed, "panels"), numbers[first : first + step])
+        rows, pool = np.arange(len(keys)), np.tile(np.arange(genes, dtype=np.int32), (len(keys), 1))
+        for k in range(size):
+            other = k + (draws(keys, k) % (genes - k)).astype(np.int64)
+            pool[rows, k], pool[rows, other] = pool[rows, other], pool[rows, k]
+        parts.append(pool[:, :size].copy())
+    return np.concatenate(parts)
 
 
 def random_aucs(
@@ -44,13 +55,13 @@ def random_aucs(
     cohorts = study.cohort_numbers[held]
     mixed = [int(k) for k in np.unique(cohorts) if 0 < y[cohorts == k].mean() < 1]
     parts: dict[int, list[Floats]] = {k: [] for k in mixed}
-    step = max(1, _GENES_AT_ONCE // len(genes))
+    step = int(np.clip(_GENES_AT_ONCE // size, 1, _PANELS_AT_ONCE))
     for first in range(0, panels if mixed else 0, step):
         numbers = range(first, min(first + step, panels))
         used, columns = np.unique(draw_panels(len(genes), size, numbers, context.seed), return_inverse=True)
-        pooled = frame.pooled._replace(X=frame.pooled.X[:, used], means=frame.pooled.means[used])
+        pooled = frame.pooled._replace(X=frame.pooled.X.take(used, axis=1), means=frame.pooled.means[used])
         own = frame.training.with_genes(frame.training.cohorts[0].genes[used])
-        scores = strategy.score_panels(pooled, own, new[:, used], columns, context)
+        scores = strategy.score_panels(pooled, own, new.take(used, axis=1), columns, context)
         for k in mixed:
             parts[k].append(mean_cohort_aucs(scores[:, cohorts == k], y[cohorts == k], cohorts[cohorts == k]))
         context.advance(len(numbers) / panels)
