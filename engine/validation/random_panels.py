@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genesift.engine.signatures.frames import frame_of
+from genesift.engine.signatures.frames import Frame, frame_of
 from genesift.engine.signatures.reference import judged
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.studies.study import CASE, Study
@@ -58,14 +58,21 @@ def random_aucs(
     step = int(np.clip(_GENES_AT_ONCE // size, 1, _PANELS_AT_ONCE))
     for first in range(0, panels if mixed else 0, step):
         numbers = range(first, min(first + step, panels))
-        used, columns = np.unique(draw_panels(len(genes), size, numbers, context.seed), return_inverse=True)
-        pooled = frame.pooled._replace(X=frame.pooled.X.take(used, axis=1), means=frame.pooled.means[used])
-        own = frame.training.with_genes(frame.training.cohorts[0].genes[used])
-        scores = strategy.score_panels(pooled, own, new.take(used, axis=1), columns, context)
+        scores = _scores(strategy, frame, new, draw_panels(len(genes), size, numbers, context.seed), context)
         for k in mixed:
             parts[k].append(mean_cohort_aucs(scores[:, cohorts == k], y[cohorts == k], cohorts[cohorts == k]))
         context.advance(len(numbers) / panels)
     return {k: np.concatenate(found) for k, found in parts.items()}
+
+
+def _scores(strategy: Strategy, frame: Frame, new: Floats, panels: Ints, context: Context) -> Floats:
+    """The strategy is spared the genes that no panel has, if they are most of them."""
+    pooled, training = frame.pooled, frame.training
+    used, columns = np.unique(panels, return_inverse=True)
+    if 2 * len(used) < len(frame.genes):
+        pooled = pooled._replace(X=pooled.X.take(used, axis=1), means=pooled.means[used])
+        training, new, panels = training.with_genes(training.cohorts[0].genes[used]), new.take(used, axis=1), columns
+    return strategy.score_panels(pooled, training, new, panels, context)
 
 
 def mean_over_folds(folds: Sequence[Mapping[int, Any]]) -> Any:
