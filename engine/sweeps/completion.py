@@ -13,6 +13,7 @@ from genesift.engine.sweeps.grid import Grid
 from genesift.engine.sweeps.runner import Executor, InProcess, count_missing, run_missing
 from genesift.engine.sweeps.store import Store, open_store
 from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.extras import how_to_install
 from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
 
 MAX_WORKERS = 10_000
@@ -30,7 +31,7 @@ class Hardware:
         if self.workers and self.scheduler:
             raise InputError("--workers starts a cluster and --scheduler joins one. Give only one of them.")
         if (self.workers or self.scheduler) and find_spec("distributed") is None:
-            raise InputError('Workers need dask.distributed. In the genesift folder, run pip install ".[cluster]".')
+            raise InputError(f"Workers need dask.distributed. {how_to_install('cluster')}")
 
     @property
     def _device_name(self) -> str:
