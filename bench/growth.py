@@ -1,21 +1,16 @@
 """How each command and public function grows with ten times the samples, the genes or the cohorts."""
 
-import os
 import shlex
-import sys
 import tempfile
-import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-import genesift
-from bench.measure import Figure, python, seconds
+from bench.measure import Figure, python
 from genesift.engine.studies.simulation import CASE_LABEL, simulate
-from tests import datasets, raw_arrays
+from tests import raw_arrays
 
 SHAPES = {
     "usual": (3, 40, 8000),
@@ -61,7 +56,15 @@ def write_inputs(folder, seed, cohorts, samples, genes):
 def _run(folder, name, device):
     """The process, and its seconds in compiled kernels."""
     words = shlex.split(COMMANDS[name])
-    words += [] if name == "inspect" else ["--out", tempfile.mkdtemp(dir=folder) if "sweep" in name or "compare" in name else name.replace(" ", "-"), "--overwrite"]
+    words += (
+        []
+        if name == "inspect"
+        else [
+            "--out",
+            tempfile.mkdtemp(dir=folder) if "sweep" in name or "compare" in name else name.replace(" ", "-"),
+            "--overwrite",
+        ]
+    )
     words += ["--device", device] if words[0] in ("find", "network", "compare", "sweep", "de") else []
     done = python("-m", "bench.timed_command", folder, *words)
     return done, float(done.output.split()[-1])
