@@ -11,6 +11,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
@@ -19,7 +20,9 @@ from genesift.kernels import lanes
 from genesift.kernels.devices.base import FINISHED, Body, Device, Progress
 from genesift.kernels.devices.cpu_routines import RoutineCompiler
 from genesift.kernels.devices.disk_cache import cached_on_disk
+from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import Target, as_routine
+from genesift.kernels.rows import WIDTH
 
 MEMORY_BUDGET = 256 << 20
 LINE_BYTES = 64
@@ -64,6 +67,7 @@ _TARGET = Target(
         lanes.take_ticket: intrinsic(_take_ticket),
         lanes.add_shared: intrinsic(_add_shared),
         lanes.popcount: intrinsic(_count_bits),
+        **row_primitives(intrinsic, WIDTH, lambda builder: ir.IntType(64)(0)),
     },
 )
 

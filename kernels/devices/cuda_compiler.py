@@ -12,6 +12,7 @@ from genesift.kernels import lanes
 from genesift.kernels.arrays import Ints
 from genesift.kernels.devices.base import Body
 from genesift.kernels.devices.disk_cache import cached_on_disk
+from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import Target, as_routine
 
 # numba-cuda 0.30 names this alias when it loads its array functions, and NumPy 2.5 has dropped it.
@@ -40,6 +41,11 @@ _pinned = intrinsic(_volatile_copy)
 
 def _lane() -> Any:
     return _pinned(np.int64(cuda.threadIdx.x))
+
+
+def _emit_lane(builder: Any) -> Any:
+    number = builder.asm(ir.FunctionType(ir.IntType(32), []), "mov.u32 $0, %tid.x;", "=r", [], side_effect=True)
+    return builder.zext(number, ir.IntType(64))
 
 
 def _strided(n: int) -> range:
@@ -115,6 +121,7 @@ _TARGET = Target(
         lanes.add_shared: _primitive(_add_shared),
         lanes.pinned: _pinned,
         lanes.popcount: _primitive(_popcount),
+        **row_primitives(intrinsic, 1, _emit_lane),
     },
 )
 

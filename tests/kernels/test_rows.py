@@ -1,0 +1,88 @@
+"""Compiled rows do what their definitions in NumPy do."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+
+from genesift.kernels.devices import cpu
+from genesift.kernels.rows import (
+    RUN,
+    WIDTH,
+    add_tile,
+    anywhere,
+    choose,
+    column_numbers,
+    convert,
+    gather,
+    greatest,
+    least,
+    load,
+    read_runs,
+    reinterpret,
+    scatter,
+    scatter_tile,
+    spread,
+    store,
+    write_runs,
+)
+
+ROWS = 3 * RUN
+
+
+class Arrays(NamedTuple):
+    given: np.ndarray
+    places: np.ndarray
+    flat: np.ndarray
+    tile: np.ndarray
+    wide: np.ndarray
+
+
+def whole_numbers(arrays):
+    a, b, tile = load(arrays.given, 0), load(arrays.given, 1), arrays.tile
+    store(tile, 0, a + b - 3 * a * b)
+    store(tile, 1, (a & b | ~a) ^ 5)
+    store(tile, 2, (a << 3) + (a >> 2))
+    store(tile, 3, choose((a < b) | (a == 7), least(a, b), 9) + greatest(a, b))
+    store(tile, 4, convert((a >= 100) & ~(a != b), np.uint16) + convert(a <= b, np.uint16))
+    store(tile, 5, spread(anywhere(a > b) + 2 * anywhere(a > a), np.uint16))
+    store(arrays.wide, 0, convert(a, np.int64) + convert(column_numbers(), np.int64))
+    store(arrays.wide, 1, reinterpret(convert(a, np.float64) / 4.0, np.int64))
+    store(arrays.wide, 2, reinterpret(convert(convert(a, np.float32), np.float64), np.int64))
+
+
+def moves(arrays):
+    given, places, flat, tile = arrays.given, arrays.places, arrays.flat, arrays.tile
+    starts = ROWS * (WIDTH - 1 - column_numbers()) + 1
+    read_runs(tile, ROWS, flat, starts)
+    write_runs(given, 2 * RUN, flat, starts)
+    store(arrays.wide, 0, gather(flat, load(places, 5)))
+    scatter(flat, load(places, 6), load(given, 1))
+    scatter_tile(given, 3, flat, places)
+    add_tile(given, 5, flat, places)
+
+
+@pytest.mark.parametrize("kind", [np.uint16, np.uint32, np.int32])
+@pytest.mark.parametrize("body", [whole_numbers, moves])
+def test_compiled_rows(body, kind):
+    def fresh():
+        random, limits = np.random.default_rng(0), np.iinfo(kind)
+        given, flat = (random.integers(limits.min, limits.max, size, kind) for size in ((ROWS, WIDTH), 1000))
+        given[1, ::3] = given[0, ::3]
+        places = random.permutation(1000)[: ROWS * WIDTH].astype(np.uint32).reshape(ROWS, WIDTH)
+        return Arrays(given, places, flat, np.zeros_like(given), np.zeros((3, WIDTH), np.int64))
+
+    expected, found = fresh(), fresh()
+    body(expected)
+    numba.njit(cpu._TARGET.entry(body))(found)
+    for name, value in found._asdict().items():
+        np.testing.assert_array_equal(value, getattr(expected, name), name)
+
+
+def test_rows_of_two_types_do_not_mix():
+    def body(tile):
+        store(tile, 0, load(tile, 0) + column_numbers())
+
+    with pytest.raises(numba.TypingError):
+        numba.njit(cpu._TARGET.entry(body))(np.zeros((1, WIDTH), np.uint16))
