@@ -33,6 +33,12 @@ def draw(key: np.uint64, counter: Whole) -> np.uint64:
 
 
 @inline
+def skipped(key: Words, count: Words) -> Words:
+    """The keys whose draw 0 is the given keys' draw ``count``."""
+    return key + count * _GOLDEN
+
+
+@inline
 def scaled_below(bits: np.uint64, n: int) -> np.uint64:
     """An integer in [0, n) from the upper half of the bits, for n below 2³²."""
     return ((bits >> np.uint64(32)) * np.uint64(n)) >> np.uint64(32)

@@ -5,6 +5,7 @@ import numpy as np
 from genesift.kernels.arrays import Ints
 from genesift.kernels.draws import draw, draw_pair_below
 from genesift.kernels.forest.job import (
+    CLASS_SHIFT,
     FIRST_TREE,
     FOLD,
     HALF_BITS,
@@ -14,7 +15,7 @@ from genesift.kernels.forest.job import (
     TREES,
     ForestJob,
     Int32s,
-    Items,
+    Unsigned,
 )
 from genesift.kernels.lanes import inline, lane, routine, strided, sync
 
@@ -23,23 +24,23 @@ MAX_BAG_ATTEMPTS = 32
 
 
 @inline
-def _list_members(job: ForestJob, task: Int32s, members: Items, place: Ints) -> None:
+def _list_members(job: ForestJob, task: Int32s, members: Unsigned, tests: Unsigned, place: Ints) -> None:
     folds, labels, fold = job.folds[task[SPLIT]], job.labels[task[SPLIT]], task[FOLD]
     count = 0
     for sample in range(folds.size):
         if folds[sample] >= 0 and folds[sample] != fold:
-            members[count] = sample << HALF_BITS | np.int64(labels[sample])
+            members[count] = sample << HALF_BITS | np.int64(labels[sample]) << CLASS_SHIFT
             count += 1
-    place[TRAINING] = count
+    place[TRAINING], count = count, 0
     for sample in range(folds.size):
         if folds[sample] == fold:
-            members[count] = sample
+            tests[count] = sample << HALF_BITS
             count += 1
-    place[TESTING] = count - place[TRAINING]
+    place[TESTING] = count
 
 
 @routine
-def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s) -> None:
+def _draw_bag(key: np.uint64, members: Unsigned, n: int, bag: Unsigned, counts: Int32s) -> None:
     """Draw n of the n members with replacement, and keep those that were drawn as weighted items."""
     for attempt in range(MAX_BAG_ATTEMPTS):
         for i in range(n):
@@ -53,9 +54,9 @@ def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s
         size, cases = np.uint64(0), np.int64(0)
         for i in range(n):
             weight, member = np.int64(bag[i]), np.int64(members[i])
-            bag[size] = member & ~1 | weight
+            bag[size] = member | weight
             size += np.uint64(weight != 0)
-            cases += weight * (member & 1)
+            cases += weight * (member >> CLASS_SHIFT & 1)
         counts[0], counts[1] = size, cases
         if 0 < cases < n:
             break
@@ -65,11 +66,11 @@ def _draw_bag(key: np.uint64, members: Items, n: int, bag: Items, counts: Int32s
 def draw_bags(job: ForestJob, worker: int, task: Int32s) -> None:
     place, members = job.places[worker], job.members[worker]
     if lane() == 0:
-        _list_members(job, task, members, place)
+        _list_members(job, task, members, job.tests[worker], place)
     sync()
     n, forest_key = place[TRAINING], draw(job.keys[task[SPLIT]], np.int64(task[FOLD]))
     for tree in strided(task[TREES]):
         key = draw(forest_key, task[FIRST_TREE] + np.int64(tree))
         job.tree_keys[worker, tree] = key
-        _draw_bag(key, members, n, job.bags[worker, np.int64(tree) * n :], job.bag_counts[worker, tree])
+        _draw_bag(key, members, n, job.items[worker, 1, tree], job.bag_counts[worker, tree])
     sync()

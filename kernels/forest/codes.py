@@ -1,44 +1,58 @@
-"""Turns values into the codes by which trees are grown. job.py says what a code holds."""
+"""Turns values into the tables by which trees are grown. job.py says what they hold."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.forest.job import BIN_SHIFT, CASE_BIT, HALF_BITS
+from genesift.kernels.forest.job import (
+    HALF_BITS,
+    Unsigned,
+)
 
 
 class Coded(NamedTuple):
-    codes: Ints
-    keys: Ints
-    """Both genes × samples."""
+    """A row for each gene: the tables of ``ForestJob``, and the number of bins."""
+
+    values: Floats
+    codes: Unsigned
     levels: Floats
-    """Genes × ranks: the value of each."""
-    bins: Ints
-    """How many each gene has."""
+    first_ranks: Unsigned
+    bins: Unsigned
 
 
 def encode(X: Floats, y: Bools) -> Coded:
     """Held-out labels shape the bins too, but they only change the work: the trees come out the same."""
-    order = np.argsort(X.T, axis=1)
-    rising, cases = np.take_along_axis(X.T, order, axis=1), y[order]
+    values = np.ascontiguousarray(X.T)
+    order, starts = np.argsort(values, axis=1), np.arange(0, values.size, len(y))[:, None]
+    cases, by_value = y[order], order + starts
+    rising = values.take(by_value)
     new_value = rising[:, 1:] > rising[:, :-1]
     ranks = _running_count(new_value)
+    by_rank = ranks + starts
 
     # 1 for a value that only controls have, 2 for only cases, and 3 for both.
-    classes = np.zeros(order.shape, np.int8)
-    genes = np.broadcast_to(np.arange(len(order))[:, None], order.shape)
+    classes = np.zeros(values.size, np.int8)
     for flag, members in ((1, ~cases), (2, cases)):
-        classes[genes[members], ranks[members]] |= flag
-    classes = classes[genes, ranks]
-    bins = _running_count(new_value & ((classes[:, 1:] | classes[:, :-1]) == 3))
+        classes[by_rank[members]] |= flag
+    classes = classes[by_rank]
+    new_bin = new_value & ((classes[:, 1:] | classes[:, :-1]) == 3)
+    bins = _running_count(new_bin)
 
-    codes, keys, levels = np.empty_like(ranks), np.empty_like(ranks), np.zeros(order.shape)
-    codes[genes, order] = bins << HALF_BITS | ranks
-    keys[genes, order] = bins << BIN_SHIFT | cases * CASE_BIT
-    levels[genes, ranks] = rising
-    return Coded(codes, keys, levels, bins[:, -1] + 1)
+    def table(places: Ints, entries: NDArray[Any]) -> NDArray[Any]:
+        flat = np.zeros(values.size, entries.dtype)
+        flat[places] = entries
+        return flat.reshape(values.shape)
+
+    return Coded(
+        values=values,
+        codes=table(by_value, bins << HALF_BITS | ranks),
+        levels=table(by_rank, rising),
+        first_ranks=table((bins + starts)[:, 1:][new_bin], ranks[:, 1:][new_bin]),
+        bins=bins[:, -1] + 1,
+    )
 
 
-def _running_count(steps: Bools) -> Ints:
-    return np.cumulative_sum(steps, axis=1, dtype=np.int64, include_initial=True)
+def _running_count(steps: Bools) -> Unsigned:
+    return np.cumulative_sum(steps, axis=1, dtype=np.uint32, include_initial=True)

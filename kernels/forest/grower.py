@@ -12,17 +12,28 @@ from genesift.kernels.devices.base import Device, Layout, Progress
 from genesift.kernels.forest import job as fields
 from genesift.kernels.forest.codes import encode
 from genesift.kernels.forest.growth import run_forests
-from genesift.kernels.forest.job import BIN_SHIFT, WEIGHT, WIDTH, ForestJob
+from genesift.kernels.forest.job import (
+    BIN_SHIFT,
+    WEIGHT,
+    ForestJob,
+)
 from genesift.kernels.forest.trees import Trees, joined
 from genesift.kernels.forest.trial import genes_to_try
 from genesift.kernels.lanes import padded
+from genesift.kernels.rows import (
+    RUN,
+    WIDTH,
+)
 
 MAX_SAMPLES = 65_000
 """Samples, ranks and weights are counted in 16 bits."""
 MAX_TREES = 100_000
-ITEMS_IN_FLIGHT = 70_000
+MAX_VALUES = 1 << 32
+"""Places in the genes' tables are counted in 32 bits."""
+ITEMS_IN_FLIGHT = 150_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_KEPT_ITEM = 16, 1000, 40
+_BINS_PER_ITEM = {np.uint16: 1, np.uint32: 4}
 _PAGE_BYTES = 4096
 
 
@@ -58,9 +69,11 @@ class Subset(NamedTuple):
 
 
 def _stacked(blocks: Sequence[NDArray[Any]], width: int, dtype: Any, spare: int = 0) -> NDArray[Any]:
-    return np.vstack(
-        [np.pad(b.astype(dtype), ((0, 0), (0, width - b.shape[1])), constant_values=spare) for b in blocks]
-    )
+    stacked, first = np.full((sum(map(len, blocks)), width), spare, dtype), 0
+    for block in blocks:
+        stacked[first : first + len(block), : block.shape[1]] = block
+        first += len(block)
+    return stacked
 
 
 class Grower:
@@ -74,15 +87,19 @@ class Grower:
         self._first_gene = np.cumsum([0, *(problem.X.shape[1] for problem in problems)])
         self._first_split = np.cumsum([0, *(len(problem.folds) for problem in problems)])
         self._held_out = [problem.held_out for problem in problems]
-        codes, keys, levels, bins = zip(*(encode(problem.X, problem.y) for problem in problems), strict=True)
-        self._bins = np.concatenate(bins)
+        if self._first_gene[-1] * self._samples > MAX_VALUES:
+            raise ValueError(f"forests take at most {MAX_VALUES:,} values at once, counted as genes × samples")
+        coded = (encode(problem.X, problem.y) for problem in problems)
+        values, codes, levels, first_ranks, bins = zip(*coded, strict=True)
+        self._bins = np.concatenate(bins).astype(np.int64)
         narrow = self._bins.max() < 1 << 16 - BIN_SHIFT
         self._key_type = np.uint16 if narrow else np.uint32
         labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
         self._inputs = {
+            "values": device.put(_stacked(values, self._samples, np.float64)),
             "codes": device.put(_stacked(codes, self._samples, np.uint32)),
-            "gene_keys": device.put(_stacked(keys, self._samples, self._key_type)),
             "levels": device.put(_stacked(levels, self._samples, np.float64)),
+            "first_ranks": device.put(_stacked(first_ranks, self._samples, np.uint16)),
             "keys": device.put(np.array([key for problem in problems for key in problem.keys], np.uint64)),
             "folds": device.put(_stacked([problem.folds for problem in problems], self._samples, np.int32, -1)),
             "labels": device.put(_stacked(labels, self._samples, np.uint8)),
@@ -146,26 +163,34 @@ class Grower:
         return tasks.reshape(-1, fields.TASK_FIELDS)
 
     def _layout(self, tasks: NDArray[np.int32]) -> Layout:
-        n, trees = padded(self._samples), int(tasks[:, fields.TREES].max())
+        # Each run is read as far as the longest in its tile goes, so the items and the tests have a spare tree.
+        n, trees = padded(self._samples + 1), int(tasks[:, fields.TREES].max())
         tested = max(int(np.bincount(row).max()) for problem in self._problems for row in problem.folds)
+        nodes, tried = fields.FIRST_NODE + trees * n // 2 + 1, genes_to_try(int(tasks[:, fields.GENES].max()))
         return {
             "places": ((fields.PLACE_FIELDS,), np.int64),
             "members": ((n,), np.uint32),
-            "tree_keys": ((padded(trees),), np.uint64),
-            "bag_counts": ((padded(trees), 2), np.int32),
-            "bags": ((trees * n,), np.uint32),
-            "items": ((trees * n,), np.uint32),
-            "tests": ((trees * padded(tested),), np.uint16),
-            "edges": ((trees * padded(tested) + 1,), np.int8),
-            "tallies": ((self._samples,), np.int32),
-            "nodes": ((trees * n // 2 + 1, fields.NODE_FIELDS), np.int32),
-            "queues": ((n + 1,), np.int32),
-            "columns": ((fields.COLUMN_FIELDS, WIDTH), np.int64),
-            "figures": ((fields.FIGURE_FIELDS, WIDTH), np.float64),
-            "drawn": ((genes_to_try(int(tasks[:, fields.GENES].max())) + 1, WIDTH), np.int32),
-            "tiles": ((2 * n * WIDTH,), self._key_type),
-            "sums": ((n * fields.SUMS_ROW,), np.uint16),
-            "counters": ((2, WIDTH), np.uint16),
+            "tree_keys": ((trees,), np.uint64),
+            "bag_counts": ((trees, 2), np.int32),
+            "items": ((2, trees + 1, n), np.uint32),
+            "tests": (((trees + 2) * padded(tested),), np.uint32),
+            "tallies": ((n,), np.int32),
+            "nodes": ((nodes, RUN), np.uint16),
+            "queues": ((n,), np.uint32),
+            "followers": ((nodes,), np.uint32),
+            "families": ((3 * RUN, WIDTH), np.uint16),
+            "columns": ((fields.COLUMN_FIELDS, WIDTH), np.uint32),
+            "figures": ((2, WIDTH), np.float64),
+            "node_keys": ((1, WIDTH), np.uint64),
+            "trials": ((tried + 1, fields.TRIAL_FIELDS, WIDTH), np.uint32),
+            "tile": ((n, WIDTH), np.uint32),
+            "weights": ((n, WIDTH), np.uint16),
+            "addends": ((n, WIDTH), np.uint32),
+            "ranks": ((2, n, WIDTH), np.uint16),
+            "addresses": ((n, WIDTH), np.uint32),
+            "sorted_keys": ((n, WIDTH), self._key_type),
+            "sums": ((n, WIDTH), np.uint32),
+            "gains": ((n, WIDTH), np.float32),
         }
 
     def _run(
@@ -180,11 +205,11 @@ class Grower:
         job = ForestJob(
             tickets=device.zeros((2,), np.int64),
             launch_work=device.launch_work,
-            width=WIDTH,
-            filler=int(np.iinfo(self._key_type).max >> (self._key_type is np.uint32)) & ~WEIGHT,
+            filler=int(np.iinfo(self._key_type).max) & ~WEIGHT,
+            bins_per_item=_BINS_PER_ITEM[self._key_type],
             keep_trees=kept > 0,
             tasks=device.put(tasks),
-            genes=device.put(np.append(genes, 0).astype(np.int32)),
+            genes=device.put((np.append(genes, 0) * n).astype(np.uint32)),
             votes=device.zeros((outputs, n), np.int64),
             links=per_cut(2, np.int32),
             cut_genes=per_cut(1, np.int32),
@@ -197,10 +222,9 @@ class Grower:
 
 
 def _set_apart(layout: Layout) -> Layout:
-    """A page of spare rows after each array. Without it, a core's prefetcher pulls lines from under the next worker."""
+    """Up to a page of spare rows after each array, lest a core's prefetcher pull lines from under the next worker."""
     spare = {
-        name: -(-_PAGE_BYTES // (math.prod(shape[1:]) * np.dtype(kind).itemsize))
-        for name, (shape, kind) in layout.items()
+        name: _PAGE_BYTES // (math.prod(shape[1:]) * np.dtype(kind).itemsize) for name, (shape, kind) in layout.items()
     }
     return {name: ((shape[0] + spare[name], *shape[1:]), kind) for name, (shape, kind) in layout.items()}
 

@@ -6,43 +6,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Floats, Ints, Words
+from genesift.kernels.rows import RUN
 
 Int32s: TypeAlias = NDArray[np.int32]
 Counts: TypeAlias = NDArray[np.uint16]
-Items: TypeAlias = NDArray[np.uint32]
+Unsigned: TypeAlias = NDArray[np.uint32]
 Keys: TypeAlias = NDArray[Any]
 """uint16 where the bins fit, which sorts twice as fast, and otherwise uint32."""
 
-WIDTH = 32
-"""The nodes that are split together: a warp's lanes, or two to four vectors of a CPU."""
-
 # A gene's distinct values are ranked, and neighbouring ranks whose samples are all of one class share a bin.
 # Gini gain is strictly convex along such a run, so the best cut is never inside a bin.
-#   item = sample << 16 | weight, where the weight counts its draws into the bag: more than 31 has odds under 10⁻³⁰
+#   item = sample << 16 | class << 5 | weight. The weight counts its draws: more than 31 has odds under 10⁻³⁰
+#   test = sample << 16 | the vote of its leaf, once it has reached one
 #   code = bin << 16 | rank
-#   key  = bin << 6 | class << 5 | weight. Without a weight, it is also where row 2 × bin + class of a tile starts.
-HALF_BITS, BIN_SHIFT = 16, 6
-LOW_HALF = (1 << HALF_BITS) - 1
-CASE_BIT, WEIGHT = WIDTH, WIDTH - 1
+#   key  = bin << 6 | class << 5 | weight
+#   sum  = the cases' weight << 16 | the controls' weight
+HALF_BITS, BIN_SHIFT, CLASS_SHIFT = 16, 6, 5
+LOW_HALF, WEIGHT = (1 << HALF_BITS) - 1, (1 << CLASS_SHIFT) - 1
 
 # A task grows some of one forest's trees. Tasks that agree in their first three fields have the same bags.
 SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, BINS, OUTPUT = range(8)
 TASK_FIELDS = 8
 
-# A node that waits to be split: its runs of items and of tests, its weight and its cases' weight, the link that
-# leads to it, and the next node of its size.
-TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, LINK, NEXT = range(9)
-NODE_FIELDS = 9
+# A node that waits to be split: its runs within its tree's items and tests, its weight and its cases' weight, and
+# which child it is. ROOT + k is a root whose genes are drawn for the kth time over.
+TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, SIDE = range(RUN)
+LEFT, RIGHT, ROOT = range(3)
+# Node 0 is empty, for the columns that have no other, and ends each queue. Node 1 takes what is not to be kept.
+NO_NODE, SPARE_NODE, FIRST_NODE = range(3)
 
-# What each column of the tile holds: a node, the gene on trial, and the best cut so far.
-NODE, GENE, SALT, BEST_MERIT, CUT_GENE, LAST_BIN, LEFT_TOTAL, LEFT_CASES, LEFT_SIZE, LEFT_TESTS = range(10)
-COLUMN_FIELDS = 10
-TOTALS, CASE_TOTALS, MERIT = range(3)
-FIGURE_FIELDS = 3
-
-# Row r of the sums is about the cut above row r of the tile. For each column it has the weight on the left (0 where
-# there is no cut), then the cases' weight there, and then the weight on the left even where there is no cut.
-SUMS_CASES, SUMS_RUNNING, SUMS_ROW = WIDTH, 2 * WIDTH, 3 * WIDTH
+# The families' rows: the fields of the tile's nodes, and then of their left and their right children
+PARENTS, LEFTS, RIGHTS = 0, RUN, 2 * RUN
+# The columns' rows: the node's record and link, and the records and queues of its children
+NODE, LINK, RIGHT_NODE, LEFT_QUEUE, RIGHT_QUEUE = range(5)
+COLUMN_FIELDS = 5
+# The rows of a trial: which of the subset's genes it drew, and the best cut up to then
+DRAWN, CUT_GENE, CUT_BIN, CUT_SUM = range(4)
+TRIAL_FIELDS = 4
+MERIT, THRESHOLD = range(2)
+# The ranks of the tile's items: in the gene on trial, and in that of the best cut
+ON_TRIAL, CHOSEN = range(2)
 
 # Where a worker is: its task plus one, that of its bags plus one, their numbers of training and test samples, the
 # nodes in use, the tile's rows and columns, and the genes tried on it.
@@ -53,20 +56,21 @@ PLACE_FIELDS = 8
 class ForestJob(NamedTuple):
     tickets: Ints
     launch_work: int
-    width: int
-    """``WIDTH``, for the loops that LLVM would unroll, and not vectorise, if it knew their length."""
     filler: int
     """A key of no weight that sorts last."""
+    bins_per_item: int
+    """Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
     keep_trees: bool
     tasks: Int32s
-    genes: Int32s
-    """Each subset's rows of ``codes``, one subset after another."""
-    # Per gene
-    codes: Items
-    gene_keys: Keys
-    """Each sample's key, without a weight."""
+    genes: Unsigned
+    """Where each subset's genes start in the four tables below, one subset after another."""
+    # Genes × samples
+    values: Floats
+    codes: Unsigned
     levels: Floats
     """The value of each rank."""
+    first_ranks: Counts
+    """The lowest rank in each bin."""
     # Per split of the samples into folds
     keys: Words
     folds: Int32s
@@ -82,25 +86,38 @@ class ForestJob(NamedTuple):
     thresholds: Floats
     # Per worker
     places: Ints
-    members: Items
-    """The training samples as sample << 16 | class, and then the test samples."""
+    members: Unsigned
+    """The training samples, as items of no weight."""
     tree_keys: Words
     bag_counts: Int32s
     """Trees × (items, the cases' weight)."""
-    bags: Items
-    items: Items
-    tests: Counts
-    """A run for each tree, within which each node has its own."""
-    edges: NDArray[np.int8]
-    """Beside ``tests``: +1 where a leaf that votes for a case begins, and -1 just after it."""
+    items: Unsigned
+    """(As they are parted, as the bags have them) × trees × items, with a spare tree at the end of both."""
+    tests: Unsigned
+    """The run that all roots read, one for each tree within which each node has its own, and a spare."""
     tallies: Int32s
-    nodes: Int32s
-    queues: Int32s
-    """The first waiting node of each size, or -1."""
-    columns: Ints
+    nodes: Counts
+    queues: Unsigned
+    """The first waiting node of each size."""
+    followers: Unsigned
+    """The next in each node's queue."""
+    # Per worker: tiles with a row for each field
+    families: Counts
+    columns: Unsigned
     figures: Floats
-    drawn: Int32s
-    tiles: Keys
-    sums: Counts
-    counters: Counts
-    """Two rows: the weight on the left of each column's best cut, and that cut's row."""
+    node_keys: Words
+    trials: Unsigned
+    """A tile of zeros, and then one for each gene that is tried."""
+    # Per worker: tiles with a row for each item or test
+    tile: Unsigned
+    weights: Counts
+    """The items' lower halves, and 0 beyond the last of a column."""
+    addends: Unsigned
+    """The same as sums."""
+    ranks: Counts
+    addresses: Unsigned
+    sorted_keys: Keys
+    # Per worker: tiles with a row for each cut
+    sums: Unsigned
+    """The sum on its left, or 0 if there is no cut."""
+    gains: NDArray[np.float32]

@@ -1,76 +1,107 @@
 """The nodes that wait to be split, queued by size so that a tile's columns are about equally long."""
 
-from typing import TypeAlias
-
 import numpy as np
 
-from genesift.kernels.arrays import Ints
+from genesift.kernels.forest.families import is_mixed
 from genesift.kernels.forest.job import (
-    BEST_MERIT,
-    CASE_TOTALS,
     CASES,
     COLUMNS,
-    LINK,
-    NEXT,
+    FIRST_NODE,
+    LEFT_QUEUE,
+    LEFTS,
+    NO_NODE,
     NODE,
-    OUTPUT,
+    NODES,
+    RIGHT_NODE,
+    RIGHT_QUEUE,
+    RIGHTS,
+    ROOT,
     ROWS,
+    SIDE,
     SIZE,
+    SPARE_NODE,
     START,
     TEST_START,
+    TESTING,
     TESTS,
     TOTAL,
-    TOTALS,
+    TRAINING,
     TREE,
     TRIED,
+    Counts,
     ForestJob,
-    Int32s,
+    Unsigned,
 )
-from genesift.kernels.lanes import inline
-
-Run: TypeAlias = tuple[int, int]
-"""A start and a length."""
+from genesift.kernels.lanes import inline, lane, strided, sync
+from genesift.kernels.rows import RUN, WIDTH, Row, Tile, choose, load, store, write_runs
 
 DONE = 0
 """The queue of the nodes that need no split. Nothing is taken from it."""
 
 
 @inline
-def describe(node: Int32s, tree: int, link: int, items: Run, tests: Run, weights: tuple[int, int]) -> None:
-    node[TREE], node[LINK] = tree, link
-    node[START], node[SIZE] = items
-    node[TEST_START], node[TESTS] = tests
-    node[TOTAL], node[CASES] = weights
+def _push(queues: Unsigned, followers: Unsigned, size: np.uint32, node: np.uint64) -> None:
+    followers[node], queues[size] = queues[size], node
 
 
 @inline
-def admit(job: ForestJob, worker: int, task: Int32s, index: np.uint64) -> bool:
-    """A pure node is a leaf. Another is queued, if a test sample reaches it or its tree is kept. Says if it waits."""
-    node, queues, edges = job.nodes[worker, index], job.queues[worker], job.edges[worker]
-    vote, first, tests = np.int64(node[CASES] == node[TOTAL]), np.uint64(node[TEST_START]), np.uint64(node[TESTS])
-    waits: bool = (node[CASES] > 0) & (vote == 0) & ((tests > 0) | job.keep_trees)
-    size = np.uint64(node[SIZE] * np.int64(waits))
-    edges[first] += vote
-    edges[first + tests] -= vote
-    node[NEXT], queues[size] = queues[size], index
-    if job.keep_trees:
-        job.links[task[OUTPUT] + node[TREE], max(node[LINK], 0)] = -1 - vote
-    return waits
+def plant_roots(job: ForestJob, worker: int, trees: int) -> None:
+    place, nodes, counts = job.places[worker], job.nodes[worker], job.bag_counts[worker]
+    for tree in strided(trees):
+        node = nodes[FIRST_NODE + np.int64(tree)]
+        node[TREE], node[SIDE], node[START], node[SIZE] = tree, ROOT, 0, counts[tree, 0]
+        node[TEST_START], node[TESTS], node[TOTAL], node[CASES] = 0, place[TESTING], place[TRAINING], counts[tree, 1]
+    if lane() == 0:
+        for root in range(trees):
+            _push(job.queues[worker], job.followers[worker], np.uint32(counts[root, 0]), np.uint64(FIRST_NODE + root))
+        place[NODES], place[ROWS] = FIRST_NODE + trees, place[TRAINING]
 
 
 @inline
-def take_largest(job: ForestJob, worker: int, place: Ints) -> None:
+def _queue(job: ForestJob, families: Tile, first: int) -> Row:
+    """A child waits unless it is pure, or no test sample reaches it and its tree is not kept."""
+    reached = load(families, first + TESTS) >= (0 if job.keep_trees else 1)
+    return choose(is_mixed(families, first) & reached, load(families, first + SIZE), DONE)
+
+
+@inline
+def _write_records(families: Tile, first: int, nodes: Counts, queue: Row, node: Row) -> None:
+    write_runs(families[first:], RUN, nodes, RUN * choose(queue == DONE, SPARE_NODE, node))
+
+
+@inline
+def queue_children(job: ForestJob, worker: int) -> None:
+    """A child that waits takes its parent's record. If both do, the right takes a new one."""
+    place, families, columns = job.places[worker], job.families[worker], job.columns[worker]
+    store(columns, LEFT_QUEUE, _queue(job, families, LEFTS))
+    store(columns, RIGHT_QUEUE, _queue(job, families, RIGHTS))
+    sync()
+    if lane() == 0:
+        queues, followers, fresh = job.queues[worker], job.followers[worker], np.uint64(place[NODES])
+        for k in range(place[COLUMNS]):
+            node, left, right = np.uint64(columns[NODE, k]), columns[LEFT_QUEUE, k], columns[RIGHT_QUEUE, k]
+            columns[RIGHT_NODE, k] = right_node = node if left == DONE else fresh
+            _push(queues, followers, left, node)
+            _push(queues, followers, right, right_node)
+            fresh += np.uint64(min(left, right) != DONE)
+        place[NODES] = fresh
+    sync()
+    _write_records(families, LEFTS, job.nodes[worker], load(columns, LEFT_QUEUE), load(columns, NODE))
+    _write_records(families, RIGHTS, job.nodes[worker], load(columns, RIGHT_QUEUE), load(columns, RIGHT_NODE))
+
+
+@inline
+def take_largest(job: ForestJob, worker: int) -> None:
     """Give each column one of the largest waiting nodes. No node is larger than the last tile was long."""
-    nodes, queues, columns, figures = job.nodes[worker], job.queues[worker], job.columns[worker], job.figures[worker]
-    size, rows, count = place[ROWS], 0, 0
-    while count < job.width and size > DONE:
-        index = queues[np.uint64(size)]
-        if index < 0:
-            size -= 1
-            continue
-        node, k = nodes[np.uint64(index)], np.uint64(count)
-        queues[np.uint64(size)] = node[NEXT]
-        columns[NODE, k], columns[BEST_MERIT, k] = index, 0
-        figures[TOTALS, k], figures[CASE_TOTALS, k] = node[TOTAL], node[CASES]
-        rows, count = max(rows, size), count + 1
+    place, queues, followers = job.places[worker], job.queues[worker], job.followers[worker]
+    taken, size, rows, count = job.columns[worker, NODE], place[ROWS], 0, 0
+    while count < WIDTH and size > DONE:
+        node = queues[np.uint64(size)]
+        while count < WIDTH and node != NO_NODE:
+            taken[np.uint64(count)], node = node, followers[node]
+            rows, count = max(rows, size), count + 1
+        queues[np.uint64(size)] = node
+        size -= 1
+    for k in range(count, WIDTH):
+        taken[k] = NO_NODE
     place[ROWS], place[COLUMNS], place[TRIED] = rows, count, 0

@@ -1,141 +1,118 @@
-"""Splits the tile's nodes at their best cuts, carries the test samples along, and queues the children."""
+"""Splits the tile's nodes at their best cuts, and describes their children.
+
+A node in which no gene that was tried varies goes left whole: as a leaf, or as a root that is tried again.
+"""
+
+import math
 
 import numpy as np
 
-from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.draws import draw
+from genesift.kernels.forest.families import divide, divide_run, is_mixed, is_root, links
 from genesift.kernels.forest.job import (
-    BEST_MERIT,
     CASES,
     COLUMNS,
+    CUT_BIN,
     CUT_GENE,
+    CUT_SUM,
     HALF_BITS,
-    LAST_BIN,
-    LEFT_CASES,
-    LEFT_SIZE,
-    LEFT_TESTS,
-    LEFT_TOTAL,
+    LEFT,
+    LEFTS,
     LINK,
-    LOW_HALF,
-    NODE,
-    NODES,
+    MERIT,
     OUTPUT,
+    PARENTS,
+    RIGHT,
+    RIGHTS,
+    ROOT,
+    SIDE,
     SIZE,
     START,
     TEST_START,
     TESTS,
+    THRESHOLD,
     TOTAL,
-    TRAINING,
     TREE,
-    Counts,
+    TRIED,
     ForestJob,
     Int32s,
-    Items,
 )
-from genesift.kernels.forest.nodes import admit, describe
-from genesift.kernels.forest.trial import COIN, node_draw
-from genesift.kernels.lanes import inline, lane, strided, sync
+from genesift.kernels.forest.parting import BEYOND, part_items, part_tests
+from genesift.kernels.forest.trial import COIN
+from genesift.kernels.lanes import inline, strided
+from genesift.kernels.rows import Row, Tile, anywhere, choose, convert, gather, greatest, load, spread, store
 
 MAX_ROOT_ATTEMPTS = 64
 """A root whose genes were all constant draws others, since R keeps no tree without a split."""
 
 
 @inline
-def _part_items(
-    items: Items, start: np.uint64, size: int, codes: Items, pivot: np.uint64
-) -> tuple[np.uint64, np.uint64, np.uint64]:
-    """Put the items with a code under the pivot first. Returns their number, and the ranks on both sides of the cut.
-
-    It is Lomuto's partition without a branch: every item is swapped, and only the border depends on its side.
-    Less the pivot, a code on the left wraps around, so the greatest and the least are the cut's neighbours.
-    """
-    border, low, high = start, np.uint64(0), ~np.uint64(0)
-    for i in range(start, start + np.uint64(size)):
-        item = items[i]
-        items[i], items[border] = items[border], item
-        beyond = np.uint64(codes[item >> np.uint32(HALF_BITS)]) - pivot
-        border += beyond >> np.uint64(63)
-        low, high = max(low, beyond), min(high, beyond)
-    return border - start, low & np.uint64(LOW_HALF), high & np.uint64(LOW_HALF)
+def _as_larger_class(job: ForestJob, worker: int) -> Row:
+    """The cases' weight, as if each node were all of its larger class. A coin settles a tie."""
+    total, cases = load(job.families[worker], TOTAL), load(job.families[worker], CASES)
+    coin = convert(draw(load(job.node_keys[worker], 0), COIN), np.uint16) & 1
+    return choose(cases + coin > total - cases, total, 0)
 
 
 @inline
-def _part_tests(
-    tests: Counts, start: np.uint64, count: int, codes: Items, levels: Floats, threshold: float
-) -> np.uint64:
-    border = start
-    for i in range(start, start + np.uint64(count)):
-        sample = tests[i]
-        tests[i], tests[border] = tests[border], sample
-        border += np.uint64(levels[codes[sample] & np.uint32(LOW_HALF)] <= threshold)
-    return border - start
+def _weigh_children(job: ForestJob, worker: int, cut: Row, left: Row) -> None:
+    families, left_cases = job.families[worker], convert(left >> HALF_BITS, np.uint16)
+    side, cases, stuck = load(families, SIDE), load(families, CASES), is_mixed(families, PARENTS) & ~cut
+    again = stuck & is_root(families) & (side < ROOT + MAX_ROOT_ATTEMPTS - 1)
+    if anywhere(stuck):
+        cases = choose(again, cases, _as_larger_class(job, worker))
+    store(families, LEFTS + TREE, load(families, TREE))
+    store(families, RIGHTS + TREE, load(families, TREE))
+    store(families, LEFTS + SIDE, choose(again, side + 1, LEFT))
+    store(families, RIGHTS + SIDE, spread(RIGHT, np.uint16))
+    divide(families, TOTAL, choose(cut, convert(left, np.uint16) + left_cases, load(families, TOTAL)))
+    divide(families, CASES, choose(cut, left_cases, cases))
 
 
 @inline
-def _midpoint(low: float, high: float) -> float:
+def _level(job: ForestJob, genes: Row, cut: Row, rank: Row) -> Row:
+    return gather(job.levels, genes + convert(choose(cut, rank, 0), np.uint32))
+
+
+@inline
+def _midpoint(low: Row, high: Row) -> Row:
     """Between neighbouring floats it would round up to ``high``, which belongs on the right."""
     middle = 0.5 * low + 0.5 * high
-    return middle if middle < high else low
+    return choose(middle < high, middle, low)
 
 
 @inline
-def _cut_number(node: Int32s, left_size: int, place: Ints) -> int:
-    number: int = node[START] - node[TREE] * place[TRAINING] + left_size
-    return number
+def _leaf(families: Tile, first: int, k: int) -> int:
+    return -2 if families[first + CASES, k] == families[first + TOTAL, k] else -1
 
 
 @inline
-def _split(job: ForestJob, worker: int, task: Int32s, node: Int32s, k: int) -> None:
-    columns = job.columns[worker]
-    gene, pivot = np.uint64(columns[CUT_GENE, k]), np.uint64(columns[LAST_BIN, k] + 1 << HALF_BITS)
-    codes, levels = job.codes[gene], job.levels[gene]
-    items, tests = job.items[worker], job.tests[worker]
-    columns[LEFT_SIZE, k], low, high = _part_items(items, np.uint64(node[START]), node[SIZE], codes, pivot)
-    threshold = _midpoint(levels[low], levels[high])
-    columns[LEFT_TESTS, k] = _part_tests(tests, np.uint64(node[TEST_START]), node[TESTS], codes, levels, threshold)
-    if job.keep_trees:
-        tree, cut = task[OUTPUT] + node[TREE], _cut_number(node, columns[LEFT_SIZE, k], job.places[worker])
-        job.cut_genes[tree, cut], job.thresholds[tree, cut] = gene, threshold
-        job.links[tree, max(node[LINK], 0)] = cut
-
-
-@inline
-def _queue_children(job: ForestJob, worker: int, task: Int32s, index: np.uint64, k: int) -> None:
-    """The left child takes its parent's record. The right takes a new one only if both wait."""
-    place, columns, node = job.places[worker], job.columns[worker], job.nodes[worker, index]
-    size, tests = columns[LEFT_SIZE, k], columns[LEFT_TESTS, k]
-    total, cases = columns[LEFT_TOTAL, k], columns[LEFT_CASES, k]
-    tree, link = node[TREE], 2 * _cut_number(node, size, place)
-    right_items, right_tests = (node[START] + size, node[SIZE] - size), (node[TEST_START] + tests, node[TESTS] - tests)
-    right_weights = node[TOTAL] - total, node[CASES] - cases
-    node[LINK], node[SIZE], node[TESTS], node[TOTAL], node[CASES] = link, size, tests, total, cases
-    left_waits = admit(job, worker, task, index)
-    index += (np.uint64(place[NODES]) - index) * np.uint64(left_waits)
-    describe(job.nodes[worker, index], tree, link + 1, right_items, right_tests, right_weights)
-    place[NODES] += np.int64(admit(job, worker, task, index) & left_waits)
-
-
-@inline
-def _give_up(job: ForestJob, worker: int, task: Int32s, index: np.uint64) -> None:
-    """No gene that was tried varies in this node. Its larger class has the vote, and a coin settles a tie."""
-    node = job.nodes[worker, index]
-    if -MAX_ROOT_ATTEMPTS < node[LINK] - 1 < 0:
-        node[LINK] -= 1
-    else:
-        coin = np.int64(node_draw(job, worker, node, COIN) & np.uint64(1))
-        node[CASES] = node[TOTAL] if 2 * node[CASES] + coin > node[TOTAL] else 0
-    admit(job, worker, task, index)
+def _keep_cuts(job: ForestJob, worker: int, task: Int32s, best: Tile) -> None:
+    """Link each cut to its parent, and to two leaves until its children are cut in turn."""
+    families, columns = job.families[worker], job.columns[worker]
+    store(columns, LINK, greatest(links(families), spread(0, np.int32)))
+    for k in strided(job.places[worker, COLUMNS]):
+        tree, cut = np.int64(task[OUTPUT]) + np.int64(families[TREE, k]), np.int64(families[RIGHTS + START, k])
+        own = job.links[tree]
+        if families[RIGHTS + SIZE, k]:
+            own[columns[LINK, k]] = cut
+            own[2 * cut], own[2 * cut + 1] = _leaf(families, LEFTS, k), _leaf(families, RIGHTS, k)
+            job.cut_genes[tree, cut] = np.int64(best[CUT_GENE, k]) // job.codes.shape[1]
+            job.thresholds[tree, cut] = job.figures[worker, THRESHOLD, k]
+        else:
+            own[columns[LINK, k]] = _leaf(families, LEFTS, k)
 
 
 @inline
 def split_nodes(job: ForestJob, worker: int, task: Int32s) -> None:
-    columns, count = job.columns[worker], job.places[worker, COLUMNS]
-    for k in strided(count):
-        if columns[BEST_MERIT, k] > 0:
-            _split(job, worker, task, job.nodes[worker, np.uint64(columns[NODE, k])], k)
-    sync()
-    if lane() == 0:
-        for column in range(count):
-            if columns[BEST_MERIT, column] > 0:
-                _queue_children(job, worker, task, np.uint64(columns[NODE, column]), column)
-            else:
-                _give_up(job, worker, task, np.uint64(columns[NODE, column]))
+    families, figures, best = job.families[worker], job.figures[worker], job.trials[worker, job.places[worker, TRIED]]
+    cut, genes = is_mixed(families, PARENTS) & (load(figures, MERIT) > 0.0), load(best, CUT_GENE)
+    _weigh_children(job, worker, cut, load(best, CUT_SUM))
+    pivot = choose(cut, gather(job.first_ranks, genes + load(best, CUT_BIN)), BEYOND)
+    left_size, low, high = part_items(job, worker, pivot)
+    divide_run(families, START, SIZE, left_size)
+    threshold = choose(cut, _midpoint(_level(job, genes, cut, low), _level(job, genes, cut, high)), math.inf)
+    divide_run(families, TEST_START, TESTS, part_tests(job, worker, genes, threshold))
+    if job.keep_trees:
+        store(figures, THRESHOLD, threshold)
+        _keep_cuts(job, worker, task, best)

@@ -4,44 +4,28 @@ import math
 
 import numpy as np
 
-from genesift.kernels.arrays import Ints
 from genesift.kernels.draws import draw, scaled_below
+from genesift.kernels.forest.gains import LUCK_BITS, find_better_cuts
 from genesift.kernels.forest.job import (
-    BEST_MERIT,
     BIN_SHIFT,
     BINS,
-    COLUMNS,
+    CHOSEN,
+    CUT_BIN,
     CUT_GENE,
+    CUT_SUM,
+    DRAWN,
     FIRST_GENE,
-    GENE,
     GENES,
-    HALF_BITS,
-    LAST_BIN,
-    LEFT_CASES,
-    LEFT_TOTAL,
-    LINK,
-    LOW_HALF,
-    MERIT,
-    NODE,
+    ON_TRIAL,
     ROWS,
-    SALT,
-    SIZE,
-    START,
-    SUMS_CASES,
-    SUMS_ROW,
-    TREE,
     TRIED,
-    WIDTH,
     ForestJob,
     Int32s,
-    Items,
-    Keys,
 )
-from genesift.kernels.forest.tile import LUCK, find_cuts, find_rows, sort_columns, sum_binned, sum_sorted
-from genesift.kernels.lanes import inline, routine, strided, sync
+from genesift.kernels.forest.sums import locate, sum_by_bins, sum_by_sorting
+from genesift.kernels.lanes import inline
+from genesift.kernels.rows import WIDTH, Row, choose, column_numbers, convert, gather, load, store
 
-BINS_PER_ITEM = 2
-"""Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
 COIN = 0xFFF
 """The number of the draw that gives a tied leaf its class. No node tries as many genes."""
 
@@ -53,75 +37,35 @@ def genes_to_try(genes: int) -> int:
 
 
 @inline
-def node_draw(job: ForestJob, worker: int, node: Int32s, number: int) -> np.uint64:
-    """A node is named by its link, which is negative for a root that is tried again. The bags count from 0."""
-    return draw(job.tree_keys[worker, np.uint64(node[TREE])], ((np.int64(node[LINK]) + (1 << 20)) << 12) + number)
-
-
-@inline
-def _draw_genes(job: ForestJob, worker: int, task: Int32s, tried: int, count: int) -> None:
-    """A step of Floyd's algorithm, which draws without replacement and needs no list of all the genes."""
-    columns, drawn = job.columns[worker], job.drawn[worker]
-    last = task[GENES] - genes_to_try(task[GENES]) + tried
-    for k in strided(count):
-        bits = node_draw(job, worker, job.nodes[worker, np.uint64(columns[NODE, k])], tried)
-        choice = np.int64(scaled_below(bits, last + 1))
-        for earlier in range(tried):
-            choice = last if drawn[earlier, k] == choice else choice
-        drawn[np.uint64(tried), k] = choice
-        columns[GENE, k] = job.genes[np.uint64(task[FIRST_GENE] + choice)]
-        columns[SALT, k], job.figures[worker, MERIT, k] = bits & np.uint64(LUCK), 0.0
-
-
-@routine
-def _fill_tile(tile: Keys, count: int, columns: Ints, nodes: Int32s, items: Items, keys: Keys, binned: bool) -> None:
-    """Add each item's weight to the row of its bin and class, or else give it a row of its own for its key."""
-    for k in strided(count):
-        node, gene_keys = nodes[np.uint64(columns[NODE, k])], keys[np.uint64(columns[GENE, k])]
-        start, column = np.uint64(node[START]), np.uint64(k)
-        for row in range(node[SIZE]):
-            item = items[start + np.uint64(row)]
-            key, weight = gene_keys[item >> np.uint32(HALF_BITS)], np.uint16(item & LOW_HALF)
-            if binned:
-                tile[column + np.uint64(key)] += weight
-            else:
-                tile[column + np.uint64(row * WIDTH)] = key | weight
-
-
-@inline
-def _keep_better_cuts(job: ForestJob, worker: int, rows: int, binned: bool) -> None:
-    columns, tile, sums = job.columns[worker], job.tiles[worker], job.sums[worker]
-    merits, wanted, found = job.figures[worker, MERIT], job.counters[worker, 0], job.counters[worker, 1]
-    for k in strided(job.width):
-        wanted[k], found[k] = (np.float64(merits[k]).view(np.int64) ^ columns[SALT, k]) & LUCK, 1
-    find_rows(sums, rows, job.width, wanted, found)
-    for k in strided(job.places[worker, COLUMNS]):
-        # The bits of positive numbers order as the numbers do.
-        merit, row, column = np.float64(merits[k]).view(np.int64), np.int64(found[k]), np.int64(k)
-        if merit > columns[BEST_MERIT, k]:
-            columns[BEST_MERIT, k], columns[CUT_GENE, k], columns[LEFT_TOTAL, k] = merit, columns[GENE, k], wanted[k]
-            columns[LEFT_CASES, k] = sums[np.uint64(row * SUMS_ROW + SUMS_CASES + column)]
-            last_key = np.int64(tile[np.uint64((row - 1) * WIDTH + column)])
-            columns[LAST_BIN, k] = row - 1 if binned else last_key >> BIN_SHIFT
+def _draw_genes(job: ForestJob, worker: int, task: Int32s, tried: int) -> tuple[Row, Row]:
+    """Each node's gene and salt. A step of Floyd's algorithm draws without replacement, and needs no list."""
+    trials, last = job.trials[worker], int(task[GENES]) - genes_to_try(task[GENES]) + tried
+    bits = draw(load(job.node_keys[worker], 0), tried)
+    choice = convert(scaled_below(bits, last + 1), np.uint32)
+    for earlier in range(tried):
+        choice = choose(load(trials[earlier + 1], DRAWN) == choice, last, choice)
+    store(trials[tried + 1], DRAWN, choice)
+    return gather(job.genes, choice + int(task[FIRST_GENE])), convert(bits & (1 << LUCK_BITS) - 1, np.int32)
 
 
 @inline
 def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
-    place, columns, tile, sums = job.places[worker], job.columns[worker], job.tiles[worker], job.sums[worker]
-    count, binned = place[COLUMNS], task[BINS] <= BINS_PER_ITEM * place[ROWS]
-    rows: int = task[BINS] if binned else place[ROWS]
-    _draw_genes(job, worker, task, place[TRIED], count)
-    shortest: int = job.nodes[worker, columns[NODE, count - 1], SIZE]
-    spare, blank = (tile, 0) if binned else (tile[shortest * WIDTH :], job.filler)
-    for i in strided((2 * rows if binned else rows - shortest) * WIDTH):
-        spare[i] = blank
-    sync()
-    _fill_tile(tile, count, columns, job.nodes[worker], job.items[worker], job.gene_keys, binned)
-    sync()
+    place, ranks = job.places[worker], job.ranks[worker]
+    rows, tried, bins = int(place[ROWS]), int(place[TRIED]), int(task[BINS])
+    genes, salt = _draw_genes(job, worker, task, tried)
+    locate(job, worker, genes, rows)
+    binned = bins <= job.bins_per_item * rows
     if binned:
-        sum_binned(tile, rows, sums)
+        sum_by_bins(job, worker, rows, bins)
     else:
-        sort_columns(tile, rows)
-        sum_sorted(tile, rows, sums)
-    find_cuts(sums, rows, job.width, job.figures[worker], columns[SALT])
-    _keep_better_cuts(job, worker, rows, binned)
+        sum_by_sorting(job, worker, rows)
+    cut, left = find_better_cuts(job, worker, bins if binned else rows, salt)
+
+    better, before, after = cut > 0, job.trials[worker, tried], job.trials[worker, tried + 1]
+    if not binned:
+        cut = convert(gather(job.sorted_keys[worker], WIDTH * cut + column_numbers()) >> BIN_SHIFT, np.uint32)
+    store(after, CUT_GENE, choose(better, genes, load(before, CUT_GENE)))
+    store(after, CUT_BIN, choose(better, cut, load(before, CUT_BIN)))
+    store(after, CUT_SUM, choose(better, left, load(before, CUT_SUM)))
+    for row in range(rows):
+        store(ranks[CHOSEN], row, choose(better, load(ranks[ON_TRIAL], row), load(ranks[CHOSEN], row)))

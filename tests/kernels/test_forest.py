@@ -1,4 +1,5 @@
 import json
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from genesift import forest_cv
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.devices.selection import select_device
+from genesift.kernels.draws import draw
 from genesift.kernels.forest import grower
 from genesift.kernels.forest.grower import Grower, Problem, Subset
 from genesift.kernels.forest.growth import run_forests
@@ -87,6 +89,28 @@ class TestAgainstTheSlowReference:
         trees = fit(X, y, 1, device)
         assert [nested(trees, trees.roots[0])] == reference.forest(X, y, 1, key=5, fold=1)
 
+    def test_many_cuts_tie(self, device):
+        """With the classes in turn, rough gains cannot tell a node's best cuts apart."""
+        X, y = np.arange(40.0)[:, None] * [1, -1, 1, -1], np.arange(40) % 2
+        trees = fit(X, y, 40, device)
+        assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 40, key=5, fold=1)
+
+    def test_nodes_too_heavy_for_float32(self, device):
+        """The root's products do not fit in its 24 bits."""
+        y = np.arange(60_000) % 2
+        X = np.random.default_rng(0).normal(y)[:, None]
+        trees = fit(X, y, 3, device)
+        for number, root in enumerate(trees.roots):
+            with np.errstate(over="ignore"):
+                weights = reference.bag(y, draw(draw(np.uint64(5), 1), number))
+            order = [sample for sample in np.argsort(X[:, 0]) if weights[sample]]
+            total, cases = np.cumsum(weights[order]).tolist(), np.cumsum((weights * y)[order]).tolist()
+            gains = [
+                Fraction((a * total[-1] - n * cases[-1]) ** 2, n * (total[-1] - n))
+                for n, a in zip(total[:-1], cases, strict=False)
+            ]
+            assert np.searchsorted(X[order, 0], trees.thresholds[root]) - 1 == gains.index(max(gains))
+
 
 class TestAgainstOtherForests:
     @pytest.mark.parametrize("name", r_forests.SIMULATED + r_forests.REAL)
@@ -157,6 +181,11 @@ class TestBatches:
         held = self.folds == 0
         flipped = self.votes(y=np.where(held, 1 - self.y, self.y))
         np.testing.assert_array_equal(flipped[:, held], self.votes()[:, held])
+
+    def test_too_many_values(self, monkeypatch):
+        monkeypatch.setattr(grower, "MAX_VALUES", 700)
+        with pytest.raises(ValueError, match="at most 700 values"):
+            self.votes()
 
     def test_no_subsets(self):
         assert self.votes(self.masks[:0]).shape == (0, 60)
