@@ -17,7 +17,7 @@ from tests import datasets
 BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
-    **{name: name for name in ("series", "probit", "commands", "readers", "associate")},
+    **{name: name for name in ("series", "probit", "commands", "readers", "associate", "floors")},
     **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
 }
 

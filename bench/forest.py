@@ -12,6 +12,8 @@ from genesift import forest_cv
 from tests import datasets
 
 TREES, SUBSETS, REPEATS = 500, 63, 2000
+TARGET = 15
+"""Times the fastest peer, on six genes."""
 
 _R = """
 files <- commandArgs(trailingOnly = TRUE)
@@ -82,7 +84,7 @@ def _compare(title, X, y, masks, timed, peers, setting, target):
         yield Figure(f"{title}: against the fastest, {fastest}", times[fastest] / ours, "×", target)
 
 
-def _data(seed):
+def cohorts(seed):
     """The easy and the hard cohort, or simulations of their shapes. Each starts with six genes of note."""
     if data := datasets.data_folder():
         (easy, tumour), (hard, copd) = datasets.easy_for_forests(data), datasets.hard_for_forests(data)
@@ -94,22 +96,25 @@ def _data(seed):
 
 
 def forests(setting):
-    random, versions, cohorts = np.random.default_rng(setting.seed), _peers(), _data(setting.seed)
+    random, versions = np.random.default_rng(setting.seed), _peers()
+    studied = cohorts(setting.seed)
     print(", ".join(f"{name} {found or 'is not installed'}" for name, found in versions.items()))
     peers = [name for name, found in versions.items() if found]
-    for name, (X, y) in cohorts.items():
+    for name, (X, y) in studied.items():
         step = datasets.random_subsets(random, SUBSETS, X.shape[1] - 5, 1)
         step = np.hstack([np.ones((SUBSETS, 5), bool), step])
-        yield from _compare(f"{name}, 5 genes and a candidate", X, y, step, 20, peers, setting, 10)
+        yield from _compare(f"{name}, 5 genes and a candidate", X, y, step, 20, peers, setting, TARGET)
         for size, count, timed in ((6, SUBSETS, SUBSETS), (1, SUBSETS, 20), (20, 20, 10), (148, 8, 4)):
             masks = datasets.random_subsets(random, count, X.shape[1], size)
-            yield from _compare(f"{name}, {size} random", X, y, masks, timed, peers, setting, 10 if size == 6 else 1)
+            yield from _compare(
+                f"{name}, {size} random", X, y, masks, timed, peers, setting, TARGET if size == 6 else 1
+            )
     X, y = datasets.copd_like(setting.seed, 5000, 100)
     yield from _compare(
         "5,000 samples, 6 genes", X, y, datasets.random_subsets(random, 4, 100, 6), 2, peers, setting, 1
     )
 
-    X, y = next(iter(cohorts.values()))
+    X, y = next(iter(studied.values()))
     folds = [random.permutation(len(y)) % 5 for _ in range(REPEATS)]
     taken = seconds(lambda: forest_cv(X[:, :6], y, np.ones((1, 6), bool), folds=folds, device=setting.device), 1)
     yield Figure(f"{REPEATS:,} repeats of five folds", taken, "s", at_most=1 if setting.on_gpu else 30)

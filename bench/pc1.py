@@ -46,7 +46,7 @@ def _descents(name, X, y, setting, target, gpu_goal=None):
 def descents(setting):
     descend(*datasets.copd_like(0, 20, 10), branches=1, device=setting.device)
     for seed in (setting.seed, setting.seed + 1):
-        yield from _descents(f"365 × 436, seed {seed}", *datasets.copd_like(seed), setting, 1500, 10_000)
+        yield from _descents(f"365 × 436, seed {seed}", *datasets.copd_like(seed), setting, 3000, 10_000)
     if data := datasets.data_folder():
         yield from _descents("near tie, copd/mirna", *datasets.copd_mirna(data), setting, 300)
     else:

@@ -1,0 +1,159 @@
+"""Counts the two main kernels' work, and gives the least time that it could take on one Zen 3 core.
+
+The rates are that core's limits, so on another processor only the counts hold.
+"""
+
+import time
+from collections import Counter
+from functools import cache
+
+import numpy as np
+
+from bench.forest import TREES, cohorts
+from bench.measure import Figure
+from genesift import descend, forest_cv
+from genesift.kernels import lanes
+from genesift.kernels.devices.cpu import CpuDevice, _launcher
+from genesift.kernels.devices.target import Target
+from genesift.kernels.forest import job as fields
+from genesift.kernels.forest import sorting
+from genesift.kernels.pc1 import scatter, tracker
+from genesift.kernels.rows import WIDTH
+from tests import datasets
+
+HERTZ = 3.2e9
+# In one cycle
+LOADS, SCATTERED_STORES, VECTOR_OPERATIONS, MULTIPLY_ADDS, CACHE_BYTES = 3, 1, 4, 8, 32
+VECTOR_BYTES, DIVISION_CYCLES = 32, 3.5
+
+_VECTOR_STEPS = {
+    lanes.dot: lambda a, b, n: a[:n] @ b[:n],
+    lanes.add_scaled: lambda target, weight, source, n: np.add(target[:n], weight * source[:n], target[:n]),
+    lanes.set_scaled: lambda target, weight, source, n: np.multiply(weight, source[:n], target[:n]),
+}
+
+
+def _uncompiled(stand_ins):
+    return Target(lambda function, inline: function, stand_ins)
+
+
+def _cpu_seconds(call):
+    """The best of three, on one thread."""
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        call(CpuDevice(threads=1))
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+@cache
+def _comparisons(rows):
+    """In sorting one column: five for each block, and nine for each merge."""
+    merges, blocks = [], -(-rows // sorting.BLOCK)
+    sort = _uncompiled({sorting._merge_blocks: lambda *_: merges.append(9)}).build(sorting.sort_columns)
+    sort(np.zeros((blocks * sorting.BLOCK, WIDTH)), blocks)
+    return 5 * blocks + sum(merges)
+
+
+class _ForestCounter(CpuDevice):
+    """Ends each launch after one gene of one tile, and looks at that tile."""
+
+    launch_work = 1
+
+    def run(self, body, job, workers, progress=None):
+        self.counts, launch = Counter(), _launcher(body)
+        place, families = job.places[0], job.families[0]
+        while launch(0, job):
+            nodes, rows, tried = place[[fields.COLUMNS, fields.ROWS, fields.TRIED]].tolist()
+            items, bins = int(families[fields.SIZE].sum()), int(job.tasks[place[fields.TASK] - 1, fields.BINS])
+            if tried == 1:
+                self.counts.update(nodes=nodes, items=items, tests=int(families[fields.TESTS].sum()))
+            if tried and bins <= job.bins_per_item * rows:
+                self.counts.update(binned=items, cuts=(bins - 1) * nodes)
+            elif tried:
+                self.counts.update(sorted=items, cuts=items - nodes, comparisons=_comparisons(rows) * nodes)
+
+
+def _forest_cycles(each):
+    """Only what no tuning of this method could leave out: no bookkeeping, empty column or wait for the cache."""
+    looked_up = each["sorted"] + each["binned"] + each["tests"]
+    stored = each["binned"] + each["items"] + each["tests"]
+    # A look-up loads its place and its value. A comparison is a minimum and a maximum of 16 bits.
+    return (
+        2 * looked_up / LOADS
+        + stored / SCATTERED_STORES
+        + 2 * 2 * each["comparisons"] / VECTOR_BYTES / VECTOR_OPERATIONS
+        + each["cuts"] * DIVISION_CYCLES * 4 / VECTOR_BYTES
+    )
+
+
+def _forest_bytes(each):
+    """A place and a value of 4 bytes for each look-up or move, 8 for a test's value, and a sum out and in for a cut."""
+    moved = each["sorted"] + 2 * each["binned"] + each["items"] + 2 * each["tests"]
+    return 8 * (moved + each["cuts"]) + 4 * each["tests"]
+
+
+def _forests(name, X, y, random):
+    masks, folds = datasets.random_subsets(random, 12, X.shape[1], 6), datasets.dealt(y)
+    X, masks = X[:, masks.any(axis=0)], masks[:, masks.any(axis=0)]
+    counter, trees = _ForestCounter(threads=1), 5 * TREES * len(masks)
+
+    def grow(device):
+        forest_cv(X, y, masks, folds=folds, trees=TREES, device=device)
+
+    grow(counter)
+    each = Counter({kind: count / trees for kind, count in counter.counts.items()})
+    for kind in ("nodes", "items", "tests", "sorted", "binned", "comparisons", "cuts"):
+        yield Figure(f"{name}: {kind} in a tree", each[kind], "")
+    yield Figure(f"{name}: loaded and stored", _forest_bytes(each) / 1000, "kB")
+    yield Figure(f"{name}: floor for a tree", 1e6 * _forest_cycles(each) / HERTZ, "µs")
+    yield Figure(f"{name}: measured", 1e6 * _cpu_seconds(grow) / trees, "µs")
+
+
+class _DescentCounter(CpuDevice):
+    """Runs gene-space descents as plain Python, with NumPy's products in place of the kernel's loops."""
+
+    def __init__(self):
+        super().__init__(threads=1)
+        self.counts = Counter()
+
+    def multiply(self, A, present, vectors, source, target, count):
+        n, rows = A.width, A.slots[: A.size]
+        vectors[target : target + count, :n] = vectors[source : source + count, rows] @ A.matrix[rows, :n] * present[:n]
+        self.counts.update(passes=1, read=len(rows) ** 2, multiplied=count * len(rows) ** 2)
+
+    def preview(self, A, *arguments):
+        self.counts.update(previews=1, read=int(A.size), multiplied=5 * int(A.size))
+        return tracker.preview(A, *arguments)
+
+    def run(self, body, job, workers, progress=None):
+        stand_ins = {scatter.multiply: self.multiply, tracker.preview: self.preview, **_VECTOR_STEPS}
+        entry = _uncompiled(stand_ins).entry(body)
+        with np.errstate(all="ignore"):
+            while entry(0, job):
+                pass
+
+
+def _descents(name, X, y, counted, branches):
+    """Counting is slow, so it takes fewer branches than timing does."""
+    counter = _DescentCounter()
+    descend(X, y, branches=counted, device=counter)
+    each = {kind: count / counted for kind, count in counter.counts.items()}
+    yield Figure(f"{name}: previews in a descent", each["previews"], "")
+    yield Figure(f"{name}: passes over the matrix", each["passes"], "")
+    yield Figure(f"{name}: multiply-adds", each["multiplied"] / 1e6, "M")
+    yield Figure(f"{name}: read from the matrix", 8 * each["read"] / 1e6, "MB")
+    cycles = max(each["multiplied"] / MULTIPLY_ADDS, 8 * each["read"] / CACHE_BYTES)
+    yield Figure(f"{name}: floor for a descent", 1e3 * cycles / HERTZ, "ms")
+    taken = _cpu_seconds(lambda device: descend(X, y, branches=branches, device=device))
+    yield Figure(f"{name}: measured", 1e3 * taken / branches, "ms")
+
+
+def floors(setting):
+    random, data = np.random.default_rng(setting.seed), datasets.data_folder()
+    yield from _descents("365 × 436", *datasets.copd_like(setting.seed), 8, 200)
+    yield from _descents("near tie", *(datasets.copd_mirna(data) if data else datasets.near_tie(setting.seed)), 8, 200)
+    yield from _descents("noise", random.normal(size=(365, 436)), np.arange(365) % 2, 1, 1)
+    for name, (X, y) in cohorts(setting.seed).items():
+        yield from _forests(name, X, y, random)
