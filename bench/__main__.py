@@ -19,6 +19,7 @@ BENCHMARKS = {
     "forests": "forest",
     **{name: name for name in ("series", "probit", "commands", "readers", "associate", "floors")},
     **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
+    **dict.fromkeys(("growth", "functions", "cold"), "growth"),
 }
 
 

@@ -17,6 +17,7 @@ _LONGEST_SHOWN = 60
 _R_START, _NOT_IN_R_NAME = re.compile(r"[^\W\d_]|\.(?!\d)"), re.compile(r"[^\w.]")
 _CONCERNS_R = re.compile(r"\W|^[xX]?[\d_]")
 """A name that R would change, or may have made."""
+_SPACING = re.compile(r"[\s_.-]+")
 _VERSIONED = re.compile(r"(ens[a-z]*[gt]\d{6,})\.\d+")
 
 
@@ -31,7 +32,8 @@ def is_missing(cell: str) -> bool:
 
 def column_key(name: str) -> str:
     """``Patient ID``, ``patient_id`` and ``patient.id`` name one column."""
-    return re.sub(r"[\s_.-]+", "", folded(name))
+    key = folded(name)
+    return key if key.isalnum() else _SPACING.sub("", key)
 
 
 def gene_key(name: str) -> str:
@@ -41,13 +43,18 @@ def gene_key(name: str) -> str:
     return found[1] if found else key
 
 
+def as_list(names: Iterable[str]) -> list[str]:
+    """A pandas index gives up its texts ten times faster all at once than one by one."""
+    return names.tolist() if hasattr(names, "tolist") else list(names)
+
+
 def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
     """Each wanted id's position among the available ones, or -1.
 
     An id that has no exact match takes one in another letter case, or else in another Ensembl version or none, or
     else one that R has renamed, if that leaves no doubt on either side. CD4+ and CD4- both become CD4., and stay apart.
     """
-    names = list(wanted)
+    names = as_list(wanted)
     exact = {name: k for k, name in enumerate(available)}
     positions = _match_rest(names, available, [exact.get(name, -1) for name in names], folded)
     if -1 in positions and any(name[:3].upper() == "ENS" for name in names):
@@ -62,6 +69,8 @@ def match_ids(wanted: Iterable[str], available: Sequence[str]) -> Ints:
 def r_key(name: str) -> str:
     """The name that R makes of a column's heading, without its letter case: S-1 becomes S.1, and 1001 X1001."""
     key = folded(name)
+    if key.isalnum() and key[0].isalpha():
+        return key
     return _NOT_IN_R_NAME.sub(".", key if not key or _R_START.match(key) else f"x{key}")
 
 

@@ -44,7 +44,7 @@ def annotation_note(headings: Iterable[object]) -> list[str]:
 def sheet_copies(genes: pd.Index, values: Floats, sheet: pd.DataFrame) -> Bools:
     """Which genes have a column's name and could be that column. The gene TP53 is no copy of its mutation status."""
     columns = {column_key(name): cells for name, cells in sheet.items() if isinstance(name, str)}
-    namesakes = (columns.get(column_key(gene)) for gene in genes)
+    namesakes = (columns.get(column_key(gene)) for gene in genes.tolist())
     return np.array([cells is not None and _copies(values[:, k], cells) for k, cells in enumerate(namesakes)], bool)
 
 

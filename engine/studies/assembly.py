@@ -180,10 +180,10 @@ def _split(study: Study, tables: Tables, sheet: pd.DataFrame, name: str) -> Stud
 
 def _spell_genes_alike(cohorts: list[Cohort]) -> tuple[Cohort, ...]:
     """C1ORF43 in one cohort is C1orf43 in another. Each gene takes its spelling from the first that has it."""
-    known = list(cohorts[0].genes)
+    known = cohorts[0].genes.tolist()
     alike = [cohorts[0]]
     for cohort in cohorts[1:]:
-        own = list(cohort.genes)
+        own = cohort.genes.tolist()
         places = match_ids(own, known)
         spelt = [known[k] if k >= 0 else name for name, k in zip(own, places, strict=True)]
         known += [name for name, k in zip(own, places, strict=True) if k < 0]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from genesift.engine.names import counted, listing
+from genesift.engine.names import as_list, counted, listing
 
 COUNT_SUMMARIES = frozenset(
     {
@@ -41,7 +41,7 @@ _DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")
 
 
 def id_kind(ids: Collection[str]) -> str:
-    kinds = (PROBE_KINDS | _OTHER_KINDS).items()
+    kinds, ids = (PROBE_KINDS | _OTHER_KINDS).items(), as_list(ids)
     return next((kind for kind, form in kinds if 2 * sum(bool(form.fullmatch(n)) for n in ids) > len(ids)), SYMBOLS)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import (
+    as_list,
     column_key,
     counted,
     duplicates,
@@ -88,7 +89,9 @@ def match(tables: Tables, label: str = "label") -> Matched:
         column = _id_column(tables.sheet, tables)
         ids = list(tables.sheet.iloc[:, column])
         sheet = tables.sheet.iloc[:, [k for k in range(tables.sheet.shape[1]) if k != column]]
-        transposed = _fit(ids, expression.columns) > _fit(ids, expression.index)
+        # Genes are many, so they are looked at only where the rows leave a doubt.
+        rows_fit = set(ids) == set(expression.index.tolist())
+        transposed = not rows_fit and _fit(ids, expression.columns) > _fit(ids, expression.index)
     else:
         known = [*tables.known_genes, *(probe for platform in tables.platforms.given for probe in platform.genes)]
         transposed = _overlap(known, expression.index, loose_key) > _overlap(known, expression.columns, loose_key)
@@ -114,14 +117,17 @@ def match(tables: Tables, label: str = "label") -> Matched:
         order = [k for k in order if not blank[k]]
     samples, values = [ids[k] for k in order], _take(table, rows[order], 0, tables.disposable)
     _check_values(values, samples, expression.columns, source)
-    features = list(expression.columns)
+    features = expression.columns.tolist()
     measures = np.array([bool(name) and not _is_summary(name) for name in features])
     totals = np.array([np.nansum(np.sort(row[measures])) for row in values])
     mapped = map_probes(features, tables.platforms, tables.name, source)
     genes, values, peaks, gene_notes = _one_column_per_gene(mapped.genes, values, tables.name)
     if genes.empty:
         raise InputError(f"{source} has no gene ids. Put them in its first column.")
-    notes, cautions = [*notes, *mapped.notes, *gene_notes], [*mapped.cautions, *date_cautions(genes, tables.name)]
+    notes, cautions = (
+        [*notes, *mapped.notes, *gene_notes],
+        [*mapped.cautions, *date_cautions(genes.tolist(), tables.name)],
+    )
     sheet = sheet.iloc[order].reset_index(drop=True)
     return Matched(samples, genes, values, peaks, sheet, notes, cautions, totals, transposed)
 
@@ -129,7 +135,7 @@ def match(tables: Tables, label: str = "label") -> Matched:
 def _by_file_names(tables: Tables) -> Tables:
     """Counters name a sample by its file. If the sheet has no such id, the names are compared without endings."""
     sheet, names = tables.sheet, tables.expression.index
-    if sheet is None or _overlap(sheet.to_numpy().ravel(), [*names, *tables.expression.columns]):
+    if sheet is None or any(_overlap(sheet.to_numpy().ravel(), axis) for axis in tables.expression.axes):
         return tables
     keys = [file_key(name) for name in names]
     for _, cells in sheet.items():
@@ -182,7 +188,7 @@ def _unlabelled(sheet: pd.DataFrame, label: str, source: str) -> Bools:
 
 
 def _overlap(ids: Iterable[str], others: Iterable[str], key: Callable[[str], str] = folded) -> int:
-    return len(set(map(key, ids)) & set(map(key, others)))
+    return len(set(map(key, as_list(ids))).intersection(map(key, as_list(others))))
 
 
 def _fit(ids: list[str], axis: pd.Index) -> tuple[int, bool, int]:
@@ -193,14 +199,16 @@ def _fit(ids: list[str], axis: pd.Index) -> tuple[int, bool, int]:
 
 def _id_column(sheet: pd.DataFrame, tables: Tables) -> int:
     """The column named ``sample`` unless it has none of the expression table's ids, or else the one with the most."""
-    known = {folded(name) for axis in tables.expression.axes for name in axis}
+    name = find_column(sheet, ID_COLUMNS[0], tables.sheet_source)
+    if name and _overlap(sheet[name], tables.expression.index):
+        return list(sheet.columns).index(name)
+    known = {folded(name) for axis in tables.expression.axes for name in axis.tolist()}
     in_r = set(map(r_key, known))
 
     def merit(k: int) -> tuple[int, int, bool]:
         cells = set(map(folded, sheet.iloc[:, k]))
         return len(set(map(r_key, cells)) & in_r), len(cells & known), column_key(sheet.columns[k]) in SAMPLE_HEADINGS
 
-    name = find_column(sheet, ID_COLUMNS[0], tables.sheet_source)
     if name and merit(place := list(sheet.columns).index(name))[0]:
         return place
     merits = [merit(k) for k in range(sheet.shape[1])]

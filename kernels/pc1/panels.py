@@ -5,8 +5,10 @@ import numpy as np
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device
 
-SQUARINGS = 12
-"""Powers of 4,096 part λ₂ from λ₁ to 10⁻⁹ unless they are within 0.5%, where PC1 is a matter of chance anyway."""
+SQUARINGS, PRODUCTS = 9, 8
+"""A power of 2⁹ × 8 parts λ₂ from λ₁ to 10⁻⁹ unless they are within 0.5%, where PC1 is a matter of chance anyway."""
+RANK_ONE = 0.68
+"""Where tr(P²)/tr(P)² exceeds this, the other eigenvalues of P² are under 1/16 of its first."""
 _BLOCK_BYTES = {"cpu": 4 << 20}
 """On a CPU, a block that stays in the cache is the fastest."""
 
@@ -34,12 +36,26 @@ def _toward_first_component(profiles: DeviceArray, start: DeviceArray, device: D
     transposed = device.xp.matrix_transpose(profiles)
     by_sample = profiles.shape[1] > profiles.shape[2]
     power = transposed @ profiles if by_sample else profiles @ transposed
+    power = power / _trace(power, device)
     for _ in range(SQUARINGS):
-        power = _unit(power, device)
         power = power @ power
-    return _unit(profiles @ (power @ (transposed @ start)) if by_sample else power @ start, device)
+        purity = _trace(power, device)
+        power /= purity
+        if float(device.get(device.xp.min(purity))) > RANK_ONE:
+            break
+    vector = transposed @ start if by_sample else start
+    for _ in range(PRODUCTS):
+        vector = power @ vector
+    return _unit(profiles @ vector if by_sample else vector, device)
 
 
-def _unit(matrices: DeviceArray, device: Device) -> DeviceArray:
-    norms = device.xp.sqrt(device.xp.sum(matrices * matrices, axis=(1, 2), keepdims=True))
-    return matrices / device.xp.where(norms > 0, norms, 1.0)
+def _trace(matrices: DeviceArray, device: Device) -> DeviceArray:
+    """Shaped to divide its matrix by, and 1 for a matrix of zeros."""
+    count, side, _ = matrices.shape
+    traces = device.xp.sum(device.xp.reshape(matrices, (count, -1))[:, :: side + 1], axis=1)[:, None, None]
+    return device.xp.where(traces > 0, traces, 1.0)
+
+
+def _unit(vectors: DeviceArray, device: Device) -> DeviceArray:
+    norms = device.xp.sqrt(device.xp.sum(vectors * vectors, axis=(1, 2), keepdims=True))
+    return vectors / device.xp.where(norms > 0, norms, 1.0)
