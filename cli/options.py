@@ -96,9 +96,11 @@ SIGNATURE: Group = {
 CLINIC: Group = {
     "prevalence": _calls(float, "The share of cases among those to be tested, for their PPV and NPV."),
     "covariates": _calls(
-        list[str], "Columns of the sample sheet, such as age,sex: what does the signature add to them?"
+        list[str],
+        "Columns of the sample sheet, such as age,sex: what does the signature add to them?",
+        metavar="COLUMNS",
     ),
-    "categorical": _calls(list[str], "Those of them whose numbers are codes for categories."),
+    "categorical": _calls(list[str], "Those of them whose numbers are codes for categories.", metavar="COLUMNS"),
 }
 _lists = partial(option, rich_help_panel="Gene lists: a file, or names with commas", metavar="FILE|GENES")
 GENE_LISTS: Group = {

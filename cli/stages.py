@@ -21,12 +21,12 @@ PATTERNS: Group = {
     "within_cohorts": _patterns(
         bool, "Use z-scores within each cohort, to see past the cohorts' differences.", "--within-cohorts"
     ),
-    "batch": _patterns(list[str], "A column of batches whose name does not say so. Repeat it for several."),
+    "batch": _patterns(list[str], "Columns of batches whose names do not say so.", metavar="COLUMNS"),
 }
 _split = partial(option, rich_help_panel="Training and validation sets")
 SPLIT: Group = {
     "split": _split(bool, "Write the two sets as cohort folders.", "--split/--no-split", default=True),
-    "strata": _split(list[str], "A column to balance, beside the cohort and the label. Repeat it for several."),
+    "strata": _split(list[str], "Columns to balance, beside the cohort and the label.", metavar="COLUMNS"),
     "every": _split(int, "One patient in this many goes to the validation set.", shown="3"),
 }
 _traits = partial(option, rich_help_panel="Traits")
@@ -39,7 +39,7 @@ TRAITS: Group = {
 }
 _chosen = partial(option, rich_help_panel="Genes")
 CHOSEN: Group = {
-    "genes": _chosen(str, "Regress only these: a file of genes, or names with commas.", metavar="FILE|NAMES"),
+    "genes": _chosen(str, "Regress only these: a file of genes, or names with commas.", metavar="FILE|GENES"),
     "signature": _chosen(Path, "A signature.json or its folder. Only its genes are regressed, and its score too."),
     "scaling": _chosen(str, "How samples are scaled for the score.", shown="as for predict", metavar=SCALINGS),
     "reference": _chosen(list[Path], "Known controls from the same platform, on which the score is scaled."),

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.clinical.covariates import Covariates, sheet_source
+from genesift.engine.clinical.covariates import Covariates
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.results.result import Result
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.strategies.base import Context
+from genesift.engine.studies.columns import sheet_source
 from genesift.engine.studies.labels import class_patients
 from genesift.engine.studies.study import CASE, NO_CLASS, Study
 from genesift.engine.validation.differences import compare_scores

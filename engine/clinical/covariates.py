@@ -1,28 +1,23 @@
 """Turns named columns of the sample sheets into a numeric design."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from genesift.engine.clinical.cells import as_values
 from genesift.engine.errors import InputError
-from genesift.engine.exploration.factors import COHORT, LABEL, covariate_table, labels_of
 from genesift.engine.names import column_key, counted, listing, quoted
-from genesift.engine.studies.labels import as_labels
+from genesift.engine.studies.columns import COHORT, LABEL, Names, column_names, covariate_table, labels_of, sheet_source
 from genesift.engine.studies.matching import find_column
 from genesift.engine.studies.patients import patient_column
 from genesift.engine.studies.sheets import SAMPLE_HEADINGS
 from genesift.engine.studies.study import CASE, CONTROL, Study
 from genesift.kernels.arrays import Bools
-
-Names: TypeAlias = str | Sequence[str] | None
-"""Column names, in a list or with commas between them."""
 
 MAX_COVARIATES, MAX_LEVELS = 50, 50
 MIN_KNOWN, MIN_KNOWN_SHARE = 5, 0.05
@@ -159,10 +154,6 @@ def gaps(table: pd.DataFrame) -> str:
     return ", ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
 
 
-def sheet_source(study: Study) -> str:
-    return f"The sample sheet of {listing(cohort.name for cohort in study.cohorts)}"
-
-
 def label_name(study: Study, sheet: pd.DataFrame) -> str:
     """What the labels are called beside the covariates in ``sheet``."""
     name = str(dict(study.settings).get(LABEL) or LABEL)
@@ -179,12 +170,8 @@ def class_labels(study: Study) -> pd.Series:
 
 
 def _find_all(study: Study, sheet: pd.DataFrame, given: Names, option: str) -> list[str]:
-    """A comma separates names, unless a column's own name has it."""
-    names: list[str] = []
-    for text in as_labels(given):
-        whole = "," not in text or find_column(sheet, text, sheet_source(study))
-        names += [text] if whole else map(str.strip, text.split(","))
-    return list(dict.fromkeys(_find(study, sheet, name, option) for name in names if name))
+    names = column_names(given, sheet, sheet_source(study))
+    return list(dict.fromkeys(_find(study, sheet, name, option) for name in names))
 
 
 def _find(study: Study, sheet: pd.DataFrame, name: str, option: str) -> str:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 from scipy import special
-from statsmodels.stats.multitest import fdrcorrection  # type: ignore[import-untyped]
 
 from genesift.engine.clinical.least_squares import Fits, f_test
 from genesift.engine.clinical.models import TraitModel
+from genesift.engine.genes.differential import benjamini_hochberg
 from genesift.kernels.arrays import Floats
 
 CONFIDENCE = 0.95
@@ -37,26 +37,18 @@ def effects(model: TraitModel, expression: pd.DataFrame, fits: Fits | None = Non
         "high": coefficients + margin,
         "t": t,
         "p": p,
-        "q": np.array([q_values(row) for row in p]).reshape(p.shape),
+        "q": np.array([benjamini_hochberg(row) for row in p]).reshape(p.shape),
         "n": fits.n,
         "df": np.maximum(fits.df, 0),
         "partial_r": t / np.sqrt(t**2 + df),
         "trait_p": overall,
-        "trait_q": q_values(overall),
+        "trait_q": benjamini_hochberg(overall),
         "untested": np.select(faults, [TOO_FEW, CONSTANT, EXACT, ALIASED], "").astype(object),
     }
     # p underflows for the strongest genes, so t decides among them. Rounding keeps a tie a tie.
     with np.errstate(divide="ignore"):
         order = np.lexsort((-np.fmax.reduce(np.abs(t), initial=0).round(6), np.log(overall).round(9)))
     return pd.DataFrame({name: np.broadcast_to(cells, p.shape).T[order].ravel() for name, cells in columns.items()})
-
-
-def q_values(p: Floats) -> Floats:
-    """Benjamini and Hochberg's, over the tests that were made."""
-    q, tested = np.full(len(p), np.nan), ~np.isnan(p)
-    if tested.any():
-        q[tested] = fdrcorrection(p[tested])[1]
-    return q
 
 
 def adjusted_values(model: TraitModel, values: pd.Series, coefficients: Floats) -> pd.DataFrame:

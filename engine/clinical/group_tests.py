@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from statsmodels.stats.diagnostic import lilliefors  # type: ignore[import-untyped]
+from statsmodels.stats.diagnostic import lilliefors
 
 from genesift.engine.clinical.least_squares import f_test, least_squares
 from genesift.engine.genes.differential import ALPHA

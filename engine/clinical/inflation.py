@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.outliers_influence import variance_inflation_factor  # type: ignore[import-untyped]
+from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from genesift.engine.clinical.least_squares import standardised
 from genesift.kernels.arrays import Floats

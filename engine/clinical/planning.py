@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.clinical.covariates import MIN_KNOWN, coded, gaps, sheet_source
+from genesift.engine.clinical.covariates import MIN_KNOWN, coded, gaps
 from genesift.engine.clinical.inflation import inflation
 from genesift.engine.clinical.models import AVERAGED, INDEPENDENT, TraitModel, trait_model
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing, quoted
+from genesift.engine.studies.columns import sheet_source
 from genesift.engine.studies.study import Study
 
 MAX_SHARED_VIF, HIGH_VIF = 2, 5

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.clinical.covariates import coded, is_numeric
-from genesift.engine.clinical.effects import effects, q_values
+from genesift.engine.clinical.effects import effects
 from genesift.engine.clinical.least_squares import Fits, f_test
 from genesift.engine.clinical.models import TraitModel
-from genesift.engine.genes.differential import ALPHA
+from genesift.engine.genes.differential import ALPHA, benjamini_hochberg
 
 MAX_INTERACTION_TERMS = 20
 COLUMNS = [
@@ -39,7 +39,7 @@ def stratify(model: TraitModel, expression: pd.DataFrame, fits: Fits, covariates
             continue
         products = [terms * member[:, None] for member in coded(category).to_numpy().T]
         p = f_test(fits, model.fit(expression.to_numpy(), np.hstack([terms, *products])))
-        tests = pd.DataFrame({"interaction_p": p, "interaction_q": q_values(p)}, expression.columns)
+        tests = pd.DataFrame({"interaction_p": p, "interaction_q": benjamini_hochberg(p)}, expression.columns)
         table = _by_stratum(model, category, expression.loc[:, p < ALPHA]).join(tests, on="gene")
         table = table[table.groupby("gene")["trait_p"].transform("min") < ALPHA]
         tables.append(table.sort_values(["interaction_p", "gene"], kind="stable")[COLUMNS])

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from genesift.engine.clinical.cohort_table import cohort_table, group_sizes
-from genesift.engine.clinical.covariates import Names, read_columns, sheet_source, usable_columns
+from genesift.engine.clinical.covariates import read_columns, usable_columns
 from genesift.engine.clinical.planning import plan_models
 from genesift.engine.clinical.regressions import regress
 from genesift.engine.clinical.responses import chosen_genes
 from genesift.engine.clinical.score_tests import directions, score_tests
-from genesift.engine.commands.inputs import Data, as_study, check_out, ignoring_side_tables, with_scale_caution
 from genesift.engine.commands.predict import predict
 from genesift.engine.errors import InputError
 from genesift.engine.genes.differential import ALPHA
+from genesift.engine.inputs.data import Data, as_study, ignoring_side_tables, with_scale_caution
+from genesift.engine.inputs.options import check_out
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import Genes, read_gene_list
@@ -31,6 +32,7 @@ from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
 from genesift.engine.signatures.scaling import COHORT, REFERENCE
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
+from genesift.engine.studies.columns import Names, sheet_source
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
 from genesift.engine.studies.labels import as_labels, only_classed, with_classes
 from genesift.engine.studies.repeats import check_no_repeats

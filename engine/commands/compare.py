@@ -10,8 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import Data, as_training, ignoring_side_tables, pop_reading
 from genesift.engine.errors import InputError
+from genesift.engine.inputs.data import Data, as_training, ignoring_side_tables
+from genesift.engine.inputs.options import pop_reading
 from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.paths import as_setting, input_file

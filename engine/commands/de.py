@@ -7,14 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genesift.engine.commands.inputs import (
-    Data,
-    as_device,
-    as_study,
-    check_out,
-    ignoring_side_tables,
-    with_scale_caution,
-)
 from genesift.engine.genes.differential import (
     ALPHA,
     CohortTests,
@@ -23,6 +15,8 @@ from genesift.engine.genes.differential import (
     cohorts_needed,
     consensus,
 )
+from genesift.engine.inputs.data import Data, as_study, ignoring_side_tables, with_scale_caution
+from genesift.engine.inputs.options import as_device, check_out
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block
@@ -100,11 +94,9 @@ def de(
 
 
 def _table(cohort: Cohort, tests: CohortTests) -> pd.DataFrame:
-    q = np.ones(len(tests.p))
-    q[tests.tested] = benjamini_hochberg(tests.p[tests.tested])
-    figures = {"log2_fold_change": tests.fold_change, "t": tests.t, "p": tests.p, "q": q}
+    figures = {"log2_fold_change": tests.fold_change, "t": tests.t, "p": tests.p}
     columns = {name: np.where(tests.tested, values, np.nan) for name, values in figures.items()}
-    return pd.DataFrame({"gene": cohort.genes, "cohort": cohort.name, **columns})
+    return pd.DataFrame({"gene": cohort.genes, "cohort": cohort.name, **columns, "q": benjamini_hochberg(columns["p"])})
 
 
 def _counts(cohort: Cohort, table: pd.DataFrame) -> dict[str, Any]:

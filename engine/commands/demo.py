@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from genesift.engine.commands.find import FindResult, find
-from genesift.engine.commands.inputs import check_out
+from genesift.engine.inputs.options import check_out
 from genesift.engine.names import counted
 from genesift.engine.reports.blocks import Block, Paragraph
 from genesift.engine.studies.in_memory import make_study

@@ -1,6 +1,5 @@
 """``explore``: a first look at a study, and a split into a training and a validation set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
@@ -8,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import Data, as_study, check_out, ignoring_side_tables, with_scale_caution
 from genesift.engine.errors import InputError, check_choice, check_count
 from genesift.engine.exploration.associations import associations
 from genesift.engine.exploration.batches import batch_cautions, label_associations
 from genesift.engine.exploration.components import MAX_COMPONENTS, principal_components
-from genesift.engine.exploration.factors import Factor, covariate_table, factors_of, labels_of, named_columns
+from genesift.engine.exploration.factors import Factor, factors_of, named_columns
 from genesift.engine.exploration.split import SETS, TRAINING, VALIDATION, systematic_split
 from genesift.engine.exploration.trees import MAX_CLUSTERED_GENES, MAX_SAMPLES, cluster
 from genesift.engine.exploration.variation import MEASURES, filled_values, most_variable
+from genesift.engine.inputs.data import Data, as_study, ignoring_side_tables, with_scale_caution
+from genesift.engine.inputs.options import check_out
 from genesift.engine.names import counted, listing, quoted
 from genesift.engine.plots.marks import Figure
 from genesift.engine.progress import progress_bar
@@ -25,8 +25,9 @@ from genesift.engine.reports.explore import components_plot, explore_methods, ex
 from genesift.engine.results.cohort_folders import cohort_files, folder_names, renamed_covariates, study_file
 from genesift.engine.results.folder import Content
 from genesift.engine.results.result import Result, make_summary
+from genesift.engine.studies.columns import Names, covariate_table, labels_of
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
-from genesift.engine.studies.labels import as_labels, only_classed
+from genesift.engine.studies.labels import only_classed
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats
@@ -111,9 +112,9 @@ def explore(
     variation: str = "auto",
     components: int = 10,
     within_cohorts: bool = False,
-    batch: str | Sequence[str] = (),
+    batch: Names = (),
     split: bool = True,
-    strata: str | Sequence[str] = (),
+    strata: Names = (),
     every: int = 3,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -143,8 +144,8 @@ def explore(
     given = _samples_to_explore(as_study(data, reading, progress))
     study = ignoring_side_tables(with_scale_caution(given), "explore")
     covariates, aligned = covariate_table(study), study.with_shared_genes()
-    batches = named_columns(covariates, as_labels(batch), "batch", study)
-    balanced = named_columns(covariates, as_labels(strata), "strata", study)
+    batches = named_columns(covariates, batch, "batch", study)
+    balanced = named_columns(covariates, strata, "strata", study)
     samples = study.samples[["sample", "cohort", "label", "patient"]].assign(label=labels_of(study))
 
     with progress_bar("Exploring", 4, progress) as advance:

@@ -11,17 +11,11 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.clinical.added_value import added_in_folds, check_enough, inner_searches
-from genesift.engine.clinical.covariates import Names, read_covariates
-from genesift.engine.commands.inputs import (
-    Data,
-    as_device,
-    as_training,
-    check_out,
-    ignoring_side_tables,
-    pop_reading,
-)
+from genesift.engine.clinical.covariates import read_covariates
 from genesift.engine.commands.nulls import add_null, add_permutations, permutation_null, random_panel_null
 from genesift.engine.errors import InputError, check_choice, check_count, check_share
+from genesift.engine.inputs.data import Data, as_training, ignoring_side_tables
+from genesift.engine.inputs.options import as_device, check_out, pop_reading
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.scored import Scored, scored_in
 from genesift.engine.progress import progress_bar
@@ -42,6 +36,7 @@ from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.registry import make_strategy
 from genesift.engine.strategies.required import check_room
+from genesift.engine.studies.columns import Names
 from genesift.engine.studies.labels import as_labels
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.completion import Hardware
@@ -50,7 +45,7 @@ from genesift.engine.validation.cautions import validation_cautions
 from genesift.engine.validation.figures import CELLS, figures
 from genesift.engine.validation.folds import VALIDATIONS, holds_out_cohorts, outer_folds
 from genesift.engine.validation.prevalence import with_prevalence
-from genesift.engine.validation.procedure import MAX_SIZE, Outcome, Procedure, run_procedure, score_samples
+from genesift.engine.validation.procedure import Outcome, Procedure, check_size, run_procedure, score_samples
 from genesift.engine.validation.random_panels import MAX_PANELS, PANELS
 from genesift.engine.validation.ttest_panel import against_ttest
 from genesift.kernels.devices.base import Device
@@ -155,7 +150,7 @@ def find(
     rule, seed = ThresholdRule(threshold, min_sensitivity, min_specificity), operator.index(seed)
     check_choice("validate", validate, VALIDATIONS)
     check_choice("scaling", scaling or COHORT, SCALINGS)
-    check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+    check_size(size)
     check_count("panels", panels, 0, MAX_PANELS)
     check_count("permutations", permutations, 0, MAX_TASKS)
     check_share("prevalence", 0.5 if prevalence is None else prevalence)

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.commands.inputs import Data, as_device, as_training, check_out, pop_reading
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.forests.training import Training
+from genesift.engine.inputs.data import Data, as_training
+from genesift.engine.inputs.options import as_device, check_out, pop_reading
 from genesift.engine.names import listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.reports.blocks import Block

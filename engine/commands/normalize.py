@@ -14,8 +14,8 @@ from genesift.engine.arrays.files import AFFYMETRIX, AGILENT, check_samples, fin
 from genesift.engine.arrays.probes import Arrays, affymetrix_arrays, agilent_arrays, illumina_arrays
 from genesift.engine.arrays.quality import box_table, odd_array_cautions
 from genesift.engine.arrays.rma import rma
-from genesift.engine.commands.inputs import check_out
 from genesift.engine.errors import InputError, check_choice
+from genesift.engine.inputs.options import check_out
 from genesift.engine.names import counted
 from genesift.engine.readers.paths import OnePath, Paths, as_paths, as_setting, input_file
 from genesift.engine.reports.blocks import Block

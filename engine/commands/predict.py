@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.clinical.added_value import added_when_locked
-from genesift.engine.clinical.covariates import Names, read_covariates
-from genesift.engine.commands.inputs import Data, as_device, check_out
-from genesift.engine.commands.new_samples import read_new, with_labels
-from genesift.engine.commands.reference_samples import is_same, read_reference, references_for
+from genesift.engine.clinical.covariates import read_covariates
 from genesift.engine.errors import InputError, check_choice, check_share
+from genesift.engine.inputs.data import Data
+from genesift.engine.inputs.new_samples import read_new, with_labels
+from genesift.engine.inputs.options import as_device, check_out
+from genesift.engine.inputs.reference_samples import is_same, read_reference, references_for
 from genesift.engine.names import counted, listing
 from genesift.engine.plots.scored import Scored, scored_in
 from genesift.engine.progress import progress_bar
@@ -30,6 +31,7 @@ from genesift.engine.signatures.reference_checks import check_reference, in_refe
 from genesift.engine.signatures.scaling import COHORT, FROZEN, REFERENCE, SCALINGS, USUAL_REFERENCE, check_scalable
 from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
 from genesift.engine.strategies.base import Context
+from genesift.engine.studies.columns import Names
 from genesift.engine.studies.labels import Labels, as_labels
 from genesift.engine.studies.study import Cohort
 from genesift.engine.validation.figures import add_rank_sums, figures, stored_predictive_values

@@ -13,9 +13,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genesift.engine.commands.inputs import as_device
-from genesift.engine.errors import InputError, check_choice, check_count
+from genesift.engine.errors import InputError, check_choice
 from genesift.engine.estimators.arrays import as_cohorts, group_names, sample_ids
+from genesift.engine.inputs.options import as_device
 from genesift.engine.names import listing
 from genesift.engine.signatures.scaling import (
     COHORT,
@@ -31,7 +31,7 @@ from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.registry import make_strategy, register_strategy
 from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
-from genesift.engine.validation.procedure import MAX_SIZE, Procedure
+from genesift.engine.validation.procedure import Procedure, check_size
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 _VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -139,7 +139,7 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         return np.isin(np.arange(self.n_features_in_), self._columns)
 
     def _checked_strategy(self) -> Strategy:
-        check_count("size", 1 if self.size is None else self.size, 1, MAX_SIZE)
+        check_size(self.size)
         check_choice("scaling", self.scaling or COHORT, SCALINGS)
         name = self.strategy if isinstance(self.strategy, str) else register_strategy(self.strategy).name
         return make_strategy(name, self.options or {})

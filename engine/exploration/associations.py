@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from genesift.engine.exploration.factors import COHORT, Factor
+from genesift.engine.exploration.factors import Factor
 from genesift.engine.genes.differential import benjamini_hochberg
+from genesift.engine.studies.columns import COHORT
 from genesift.kernels.arrays import Floats
 
 MAX_CATEGORIES = 500

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from genesift.engine.exploration.associations import associations, is_testable
-from genesift.engine.exploration.factors import BATCH, COHORT, LABEL, Factor
+from genesift.engine.exploration.factors import BATCH, Factor
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import quoted
+from genesift.engine.studies.columns import COHORT, LABEL
 
 TOP_COMPONENTS = ("PC1", "PC2", "PC3")
 DRIVING_SHARE = 0.2

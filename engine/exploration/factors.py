@@ -1,8 +1,6 @@
-"""What is known about the samples, as columns that run through all cohorts."""
+"""What may explain a component: the label, the cohort, batches and other covariates."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +8,11 @@ import pandas as pd
 
 from genesift.engine.errors import InputError
 from genesift.engine.names import column_key, listing, quoted
-from genesift.engine.studies.labels import label_key, spellings
+from genesift.engine.studies.columns import COHORT, LABEL, Names, column_names, labels_of, sheet_source
 from genesift.engine.studies.matching import find_column
 from genesift.engine.studies.study import CASE, Study
 
-LABEL, COHORT, BATCH, COVARIATE = "label", "cohort", "batch", "covariate"
+BATCH, COVARIATE = "batch", "covariate"
 
 _BATCH_WORDS = re.compile(
     r"\b(batch(es)?|plate|chip|slide|lane|run|flow ?cell|platform|instrument|scanner|sequencer|protocol|kit|lot"
@@ -35,23 +33,11 @@ class Factor(NamedTuple):
         return pd.api.types.is_numeric_dtype(self.values)
 
 
-def covariate_table(study: Study) -> pd.DataFrame:
-    """The cohorts' covariates side by side. ``Age`` in one sheet is ``age`` in another."""
-    spelt: dict[str, str] = {}
-    sheets = []
-    for cohort in study.cohorts:
-        uses = Counter(map(column_key, cohort.covariates.columns))
-        alone = [name for name in cohort.covariates.columns if uses[column_key(name)] == 1]
-        sheets.append(cohort.covariates.rename(columns={n: spelt.setdefault(column_key(n), n) for n in alone}))
-    table = pd.concat([sheet.astype(object) for sheet in sheets], ignore_index=True)
-    return pd.DataFrame({name: _of_one_kind(table[name]) for name in sorted(table.columns)}, index=table.index)
-
-
-def named_columns(covariates: pd.DataFrame, names: Iterable[str], option: str, study: Study) -> list[str]:
+def named_columns(covariates: pd.DataFrame, given: Names, option: str, study: Study) -> list[str]:
     """The covariates that an option names. It may also name the label or the cohort, which count anyway."""
-    source, settings = f"The sample sheet of {listing(cohort.name for cohort in study.cohorts)}", dict(study.settings)
+    source, settings = sheet_source(study), dict(study.settings)
     implied = {column_key(str(settings.get(role) or role)) for role in (LABEL, COHORT)}
-    found = {name: find_column(covariates, name, source) for name in names}
+    found = {name: find_column(covariates, name, source) for name in column_names(given, covariates, source)}
     for name, column in found.items():
         if column is None and column_key(name) not in implied:
             raise InputError(
@@ -59,11 +45,6 @@ def named_columns(covariates: pd.DataFrame, names: Iterable[str], option: str, s
                 f"Give --{option} one of these."
             )
     return list(dict.fromkeys(column for column in found.values() if column is not None))
-
-
-def labels_of(study: Study) -> pd.Series:
-    """Each sample's label in its commonest spelling, or NaN."""
-    return study.samples["label"].map(label_key).map(spellings(study)).astype(object)
 
 
 def factors_of(study: Study, covariates: pd.DataFrame, batches: list[str]) -> list[Factor]:
@@ -89,12 +70,3 @@ def _covariate(name: str, values: pd.Series, batch: bool) -> Factor:
 def _sounds_like_a_batch(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.removesuffix(":ch1"))
     return bool(_BATCH_WORDS.search(" ".join(words).lower()))
-
-
-def _of_one_kind(cells: pd.Series) -> pd.Series:
-    """Finite numbers if no sheet has text there. Otherwise text, with one spelling for each category, as labels."""
-    if not any(isinstance(cell, str) for cell in cells):
-        numbers: pd.Series = pd.to_numeric(cells)
-        return numbers.where(numbers.abs() < np.inf)
-    spelt = {label_key(text): text for text in sorted(map(str, cells.dropna()), reverse=True)}
-    return cells.map(lambda cell: spelt[label_key(str(cell))], na_action="ignore").astype(object)

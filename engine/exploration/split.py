@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.exploration.factors import labels_of
 from genesift.engine.names import listing
 from genesift.engine.signatures.scaling import MIN_COHORT_SAMPLES
+from genesift.engine.studies.columns import labels_of
 from genesift.engine.studies.study import Study
 from genesift.engine.validation.folds import MIN_PATIENTS, patient_numbers
 

@@ -42,9 +42,10 @@ def cohort_tests(cohort: Cohort, device: Device) -> CohortTests:
 
 
 def benjamini_hochberg(p: Floats) -> Floats:
-    order = np.argsort(p)[::-1]
-    q = np.empty_like(p)
-    q[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    """q, over the tests that were made. It is NaN where p is."""
+    tests, q = np.count_nonzero(~np.isnan(p)), np.full(len(p), np.nan)
+    order = np.argsort(p)[:tests][::-1]
+    q[order] = np.minimum.accumulate(p[order] * tests / np.arange(tests, 0, -1))
     return q
 
 

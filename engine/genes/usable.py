@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError
-from genesift.engine.signatures.scaling import Pooled, pool, value_range
+from genesift.engine.signatures.scaling import value_range
 from genesift.engine.studies.study import Study
 
 MAX_MISSING_SHARE = 0.2
@@ -27,8 +27,3 @@ def usable_genes(training: Study) -> pd.Index:
     if genes.empty:
         raise no_usable_gene(training)
     return genes
-
-
-def pool_usable(training: Study, units: str) -> tuple[pd.Index, Pooled]:
-    genes = usable_genes(training)
-    return genes, pool(training.with_genes(genes), units)

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from genesift.engine.errors import InputError, check_count
-from genesift.engine.exploration.factors import COHORT, LABEL
 from genesift.engine.exploration.split import SETS, TRAINING, VALIDATION
 from genesift.engine.exploration.variation import CV, EQUAL
 from genesift.engine.genes.differential import ALPHA
@@ -19,6 +18,7 @@ from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
 from genesift.engine.reports.methods import in_words, study_sentence
 from genesift.engine.reports.repeat import option_words
 from genesift.engine.reports.sections import cautions, input_notes, long_table
+from genesift.engine.studies.columns import COHORT, LABEL
 from genesift.kernels.arrays import Floats
 
 COMPONENTS_SHOWN = 5

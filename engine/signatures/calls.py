@@ -6,7 +6,7 @@ import pandas as pd
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.signatures.scaling import COHORT, MIN_COHORT_SAMPLES
-from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Scores, Signature
+from genesift.engine.signatures.signature import Scores, Signature, lacks_too_many
 from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Cohort, Study
 from genesift.kernels.arrays import Bools
 
@@ -15,16 +15,15 @@ COLUMNS = ["sample", "score", "call", "cohort", "label", "patient", "threshold",
 
 def predictions(signature: Signature, cohort: Cohort, scores: Scores, with_calls: bool | Bools) -> pd.DataFrame:
     """A row for each sample. ``y`` and ``called`` are its true and its called class."""
-    missing = scores.missing.sum(axis=1)
     called = np.where(scores.score > signature.threshold, CASE, CONTROL)
-    incomplete = missing > MAX_MISSING_SHARE * len(signature.genes)
+    incomplete = lacks_too_many(scores.missing)
     called[incomplete | np.logical_not(with_calls)] = NO_CLASS
     table = cohort.samples.assign(
         score=scores.score,
         called=called,
         cohort=cohort.name,
         threshold=signature.threshold,
-        missing_genes=missing,
+        missing_genes=scores.missing.sum(axis=1),
         incomplete=incomplete,
         **scores.columns,
     )
@@ -57,7 +56,7 @@ def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.
         scores = signature.score(cohort, COHORT)
         if len(cohort) < MIN_COHORT_SAMPLES:
             notes.append(f"{cohort.name} was not scored: it has under {MIN_COHORT_SAMPLES} samples.")
-        elif scores.missing.all(axis=0).sum() > MAX_MISSING_SHARE * len(signature.genes):
+        elif lacks_too_many(scores.missing.all(axis=0)):
             notes.append(f"{cohort.name} was not scored: it lacks over a third of the signature's genes.")
         else:
             tables.append(predictions(signature, cohort, scores, with_calls=False).assign(fold="unused"))

@@ -21,6 +21,11 @@ MAX_MISSING_SHARE = 1 / 3
 """Of a signature's genes: a cohort that lacks more is refused, and a sample that lacks more gets no call."""
 
 
+def lacks_too_many(missing: Bools | np.bool_) -> Bools:
+    """The last axis is the signature's genes."""
+    return np.asarray(missing.sum(axis=-1) > MAX_MISSING_SHARE * missing.shape[-1])
+
+
 class Scores(NamedTuple):
     score: Floats
     missing: Bools

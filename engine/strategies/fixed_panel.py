@@ -15,10 +15,11 @@ from genesift.engine.signatures.scaling import Z_SCORES, Pooled
 from genesift.engine.strategies.base import Context, Equation, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.baselines.lasso import Lasso
 from genesift.engine.strategies.baselines.tsp import Tsp
-from genesift.engine.strategies.baselines.ttest import Ttest, class_correlations
+from genesift.engine.strategies.baselines.ttest import Ttest
 from genesift.engine.strategies.forest import Forest
+from genesift.engine.strategies.merits import best_first, class_correlations
 from genesift.engine.strategies.probit import Probit
-from genesift.engine.strategies.ranking import best_first, training_set
+from genesift.engine.strategies.ranking import training_set
 from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.strategies.required import with_required
 from genesift.engine.studies.gene_lists import GeneList

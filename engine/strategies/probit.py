@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.errors import InputError, check_count
-from genesift.engine.genes.usable import pool_usable
+from genesift.engine.genes.usable import usable_genes
 from genesift.engine.names import counted, quoted
 from genesift.engine.plots.searches import size_plots
-from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled
+from genesift.engine.signatures.scaling import CENTRED, Z_SCORES, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.calibration import calibrate
 from genesift.engine.strategies.probit_model import ProbitModel, load_probit
@@ -106,7 +106,8 @@ class Probit(Strategy):
 
         def problems() -> Iterator[Problem]:
             for training in trainings:
-                genes, pooled = pool_usable(training, self.units_for(training))
+                genes = usable_genes(training)
+                pooled = pool(training.with_genes(genes), self.units_for(training))
                 required = [genes.tolist().index(gene) for gene in training.required]
                 sizes = sorted({k for size in context.sizes for k in self.sizes_up_to(size, len(genes), len(required))})
                 patients = patient_numbers(training.samples)

@@ -15,13 +15,12 @@ from genesift.engine.names import counted, listing
 from genesift.engine.signatures.scaling import Z_SCORES, Pooled, pool
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.linear_model import LinearModel
+from genesift.engine.strategies.merits import directions
 from genesift.engine.strategies.required import with_required
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 DEFAULT_SIZE = 10
-DECIMALS = 9
-"""Figures are compared at this many decimals, so that rounding errors break no tie."""
 
 
 class TrainingSet(NamedTuple):
@@ -149,21 +148,3 @@ def training_set(study: Study, units: str, seed: int) -> TrainingSet:
         usable = usable_genes(study)
         genes, X = usable, X[:, genes.get_indexer(usable)]
     return TrainingSet(X, y, genes, seed, study)
-
-
-def class_differences(X: Floats, y: Bools) -> Floats:
-    """Each gene's mean in the cases less that in the controls."""
-    cases = int(np.count_nonzero(y))
-    differences: Floats = np.where(y, 1 / max(cases, 1), -1 / max(len(y) - cases, 1)) @ X
-    return differences
-
-
-def directions(X: Floats, y: Bools) -> Floats:
-    """1 for a gene that is higher in cases, −1 for one that is lower, and 0 for one that is neither."""
-    signs: Floats = np.sign(class_differences(X, y).round(DECIMALS)) + 0.0
-    return signs
-
-
-def best_first(merits: Floats) -> Ints:
-    """The places of falling merits. Ties go to the earlier place, which for genes is the earlier name."""
-    return np.argsort(-merits.round(DECIMALS), kind="stable")

@@ -13,7 +13,7 @@ from genesift.engine.strategies.required import check_room
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.digests import setting_digest, study_digest
 from genesift.engine.validation.folds import outer_folds
-from genesift.engine.validation.procedure import MAX_SIZE
+from genesift.engine.validation.procedure import check_size
 from genesift.engine.validation.random_panels import MAX_PANELS
 
 MAX_TASKS, MAX_SEED = 100_000_000, 2**63 - 1
@@ -66,7 +66,7 @@ class Grid:
         check_count("permutations", self.permutations, 0, MAX_TASKS)
         check_count("panels", self.panels, 0, MAX_PANELS)
         for size in self.sizes:
-            check_count("size", 1 if size is None else size, 1, MAX_SIZE)
+            check_size(size)
         for entry in self.entries:
             check_room(entry.study, self.sizes)
         if not 0 < self.tasks <= MAX_TASKS or not self.sizes:

@@ -13,7 +13,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.signatures.frames import frame_of
 from genesift.engine.signatures.reference import judged
 from genesift.engine.signatures.scaling import under_scaling
-from genesift.engine.signatures.signature import MAX_MISSING_SHARE
+from genesift.engine.signatures.signature import lacks_too_many
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Search, Strategy
 from genesift.engine.strategies.required import searches_of
@@ -138,8 +138,7 @@ class Workbench:
         if scores.shape != y.shape or not np.isfinite(scores).all():
             raise ValueError(f"{strategy.name} did not give one finite score for each held-out sample")
         called = scores > batch.rule.choose(training_scores, frame.pooled.y)
-        complete = missing.sum(axis=1) <= MAX_MISSING_SHARE * len(frame.genes)
-        counts = np.bincount((3 - 2 * y - called)[complete], minlength=4).tolist()
+        counts = np.bincount((3 - 2 * y - called)[~lacks_too_many(missing)], minlength=4).tolist()
         aucs = {
             k: auc(scores[cohorts == k], y[cohorts == k]) for k in set(cohorts[y].tolist()) & set(cohorts[~y].tolist())
         }

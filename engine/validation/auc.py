@@ -1,7 +1,6 @@
 """The area under the ROC curve. It is never pooled across cohorts, whose scores need not be comparable."""
 
 import numpy as np
-import pandas as pd
 
 from genesift.kernels.arrays import Bools, Floats, Ints
 
@@ -36,13 +35,24 @@ def mean_cohort_auc(scores: Floats, y: Bools, cohorts: Ints) -> float:
     return float(each[~np.isnan(each)].mean()) if (~np.isnan(each)).any() else np.nan
 
 
+def row_aucs(scores: Floats, y: Bools) -> Floats:
+    """The AUC of each of many rows of scores, for samples of both classes.
+
+    The rank sums come from sorts of whole numbers that carry the class in their lowest bit, which is far faster than
+    ranking. One sort puts the cases last among ties, and the other first. Between them, a tie counts a half.
+    """
+    # A float's bits order as it does, once those of a negative one are inverted. Adding 0.0 turns -0.0 into 0.0.
+    bits = np.add(scores, 0.0, dtype=np.float64, order="C").view(np.int64)
+    keys, places = (bits ^ ((bits >> 63) & np.iinfo(np.int64).max)) & ~1, np.arange(len(y))
+    late, early = ((np.sort(keys + last, axis=1) & 1) @ places for last in (y, ~y))
+    cases = int(y.sum())
+    aucs: Floats = (late + places.sum() - early - cases * (cases - 1)) / (2 * cases * (len(y) - cases))
+    return aucs
+
+
 def mean_cohort_aucs(scores: Floats, y: Bools, cohorts: Ints) -> Floats:
-    """Likewise for each of many rows of scores, with 0.5 where no cohort has both classes."""
-    aucs = []
-    for cohort in np.unique(cohorts[y]):
-        own = y[cohorts == cohort]
-        if pairs := own.sum() * (~own).sum():
-            ranks = pd.DataFrame(scores[:, cohorts == cohort]).rank(axis=1).to_numpy()[:, own]
-            aucs.append((ranks.sum(axis=1) - own.sum() * (own.sum() + 1) / 2) / pairs)
+    """``mean_cohort_auc`` for each row of scores, with 0.5 where no cohort has both classes."""
+    mixed = (cohorts == k for k in np.intersect1d(cohorts[y], cohorts[~y]))
+    aucs = [row_aucs(scores.compress(rows, axis=1), y[rows]) for rows in mixed]
     means: Floats = np.mean(aucs, axis=0) if aucs else np.full(len(scores), 0.5)
     return means

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from genesift.engine.errors import check_count
 from genesift.engine.signatures.calls import predictions, without_reference
 from genesift.engine.signatures.reference import judged, reference_beside
 from genesift.engine.signatures.signature import Signature, lock
@@ -17,6 +18,11 @@ from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools
 
 MAX_SIZE = 1_000_000
+
+
+def check_size(size: int | None) -> None:
+    if size is not None:
+        check_count("size", size, 1, MAX_SIZE)
 
 
 class Procedure(NamedTuple):

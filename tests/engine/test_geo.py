@@ -8,7 +8,7 @@ import pytest
 
 import genesift
 from genesift import InputError, make_study, read_expression, read_study
-from genesift.engine.commands.inputs import as_training
+from genesift.engine.inputs.data import as_training
 from genesift.engine.readers.platforms import read_platform
 from genesift.engine.studies.probes import Dropped
 from tests.engine import formats, studies

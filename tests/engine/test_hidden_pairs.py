@@ -7,7 +7,7 @@ import pytest
 
 import genesift
 from genesift import InputError
-from genesift.engine.commands.inputs import as_training
+from genesift.engine.inputs.data import as_training
 from genesift.engine.studies.hidden_pairs import hidden_pairs
 from tests.engine import studies
 

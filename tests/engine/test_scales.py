@@ -9,7 +9,7 @@ import pytest
 
 import genesift
 from genesift import InputError, make_study, read_study
-from genesift.engine.commands.inputs import as_training
+from genesift.engine.inputs.data import as_training
 from genesift.engine.studies.value_scale import guess_scale
 from tests.engine import formats, omics, studies
 from tests.engine.formats import PROBES, SAMPLES, write

@@ -7,8 +7,8 @@ import pytest
 
 import genesift
 from genesift import InputError
-from genesift.engine.commands.inputs import with_scale_caution
 from genesift.engine.genes.mirna_names import match_mirnas
+from genesift.engine.inputs.data import with_scale_caution
 from genesift.engine.strategies.rdfs import Rdfs
 from genesift.engine.studies.labels import for_training
 from tests.engine import omics, studies

@@ -8,9 +8,10 @@ import numpy as np
 
 from genesift.engine.errors import check_count
 from genesift.engine.strategies.base import Findings
-from genesift.engine.strategies.baselines.ttest import class_correlations
-from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet, best_first, directions
+from genesift.engine.strategies.merits import DECIMALS, best_first, class_correlations, directions
+from genesift.engine.strategies.ranking import Ranking, TrainingSet
 from genesift.engine.studies.study import Study
+from genesift.engine.validation.auc import row_aucs
 from genesift.kernels.arrays import Bools, Floats
 
 MAX_CANDIDATES = 100_000
@@ -64,19 +65,7 @@ class Forward(Ranking):
 
 def weighted_aucs(scores: Floats, y: Bools, cohorts: list[Bools]) -> Floats:
     """For each row of scores, the mean of the cohorts' AUCs, weighted by their numbers of samples."""
-    total = np.zeros(len(scores))
+    total, rounded = np.zeros(len(scores)), np.rint(scores * 10**DECIMALS)
     for rows in cohorts:
-        total += rows.sum() * _aucs(scores.compress(rows, axis=1), y[rows])
+        total += rows.sum() * row_aucs(rounded.compress(rows, axis=1), y[rows])
     return total / max(sum(int(rows.sum()) for rows in cohorts), 1)
-
-
-def _aucs(scores: Floats, y: Bools) -> Floats:
-    """Rank sums from sorts of whole numbers that carry the class in their lowest bit, which is far faster than ranking.
-
-    One sort puts the cases last among ties, and the other first. Between them, a tie counts a half.
-    """
-    keys, places = 2 * np.rint(scores * 10**DECIMALS).astype(np.int64), np.arange(len(y))
-    late, early = ((np.sort(keys + last, axis=1) & 1) @ places for last in (y, ~y))
-    cases = int(y.sum())
-    aucs: Floats = (late + places.sum() - early - cases * (cases - 1)) / (2 * cases * (len(y) - cases))
-    return aucs

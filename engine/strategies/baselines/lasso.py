@@ -10,9 +10,9 @@ from scipy.special import expit
 from genesift.engine.signatures.scaling import Pooled
 from genesift.engine.strategies.base import Context, Findings, Model
 from genesift.engine.strategies.baselines.logistic import RIDGE, fit_logistic
-from genesift.engine.strategies.baselines.ttest import lengths
 from genesift.engine.strategies.linear_model import LinearModel
-from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet, best_first
+from genesift.engine.strategies.merits import DECIMALS, best_first, lengths
+from genesift.engine.strategies.ranking import Ranking, TrainingSet
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 

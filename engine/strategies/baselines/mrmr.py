@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from genesift.engine.strategies.base import Findings
-from genesift.engine.strategies.baselines.ttest import class_correlations, lengths
-from genesift.engine.strategies.ranking import DECIMALS, Ranking, TrainingSet
+from genesift.engine.strategies.merits import DECIMALS, class_correlations, lengths
+from genesift.engine.strategies.ranking import Ranking, TrainingSet
 from genesift.engine.studies.study import Study
 
 LEAST_REDUNDANCY = 0.001

@@ -8,7 +8,7 @@ import numpy as np
 
 from genesift.engine.signatures.fields import whole_numbers
 from genesift.engine.strategies.base import Model
-from genesift.engine.strategies.ranking import DECIMALS, class_differences
+from genesift.engine.strategies.merits import DECIMALS, class_differences
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 MEAN = -1

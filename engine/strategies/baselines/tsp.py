@@ -12,8 +12,8 @@ from genesift.engine.names import counted
 from genesift.engine.signatures.scaling import Z_SCORES, Pooled
 from genesift.engine.strategies.base import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.strategies.baselines.pairs import MEAN, PairsModel, load_pairs, top_pairs, vote
-from genesift.engine.strategies.baselines.ttest import class_correlations
-from genesift.engine.strategies.ranking import DEFAULT_SIZE, TrainingSet, best_first, training_set
+from genesift.engine.strategies.merits import best_first, class_correlations
+from genesift.engine.strategies.ranking import DEFAULT_SIZE, TrainingSet, training_set
 from genesift.engine.studies.study import Study
 from genesift.kernels.arrays import Floats, Ints
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from genesift.engine.strategies.base import Findings
-from genesift.engine.strategies.ranking import Ranking, TrainingSet, best_first
+from genesift.engine.strategies.merits import best_first, class_correlations
+from genesift.engine.strategies.ranking import Ranking, TrainingSet
 from genesift.engine.studies.study import Study
-from genesift.kernels.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,3 @@ class Ttest(Ranking):
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(class_correlations(training.X, training.y)))
-
-
-def lengths(X: Floats) -> Floats:
-    """Of each column, and 1 for a column of zeros."""
-    squares = np.einsum("ij,ij->j", X, X)
-    return np.sqrt(np.where(squares > 0, squares, 1.0))
-
-
-def class_correlations(X: Floats, y: Bools) -> Floats:
-    """Each centred column's r with the classes. It ranks as the pooled-variance t does: t² = (n − 2)r²/(1 − r²)."""
-    centred = y - np.count_nonzero(y) / len(y)
-    correlations: Floats = centred @ X / (lengths(X) * (np.sqrt(centred @ centred) or 1.0))
-    return correlations

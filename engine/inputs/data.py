@@ -1,19 +1,16 @@
-"""What the commands do alike before their real work."""
+"""A study from any form that ``data`` may take, with the checks and cautions that it needs."""
 
-from collections.abc import Collection, Iterable, Mapping
-from os import PathLike
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
-from genesift.engine.errors import InputError, check_choice
+from genesift.engine.errors import InputError
 from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS, read_gene_list
 from genesift.engine.readers.paths import Paths
-from genesift.engine.readers.sources import READING_OPTIONS, as_given, read_study
-from genesift.engine.results.folder import check_folder
+from genesift.engine.readers.sources import as_given, read_study
 from genesift.engine.studies.frames import Annotated, Frames
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs, pairing_cautions
 from genesift.engine.studies.in_memory import make_study
@@ -21,23 +18,11 @@ from genesift.engine.studies.labels import for_training
 from genesift.engine.studies.limits import limited
 from genesift.engine.studies.repeats import check_no_repeats
 from genesift.engine.studies.study import Study
-from genesift.kernels.devices.base import Device
-from genesift.kernels.devices.selection import DEVICE_NAMES, select_device
 
 Data: TypeAlias = Study | Paths | Frames | pd.DataFrame | Mapping[str, Frames]
 """A study, what ``read_study`` takes, what ``make_study`` takes, or one cohort of that."""
 LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
-
-
-def pop_reading(options: dict[str, Any], *more: str) -> dict[str, Any]:
-    """Take the options of ``read_study`` and these out of a command's, which leaves those of its strategies."""
-    return {name: options.pop(name) for name in (*READING_OPTIONS, *more) if name in options}
-
-
-def check_out(out: str | PathLike[str] | None, overwrite: bool) -> None:
-    if out is not None:
-        check_folder(Path(out), overwrite)
 
 
 def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: Collection[str] = ()) -> Study:
@@ -73,12 +58,6 @@ def as_training(data: Data, reading: dict[str, Any], progress: bool) -> tuple[St
 def ignoring_side_tables(study: Study, user: str) -> Study:
     caution = f"The methylation, miRNA, network and time course tables are not used by {user}."
     return study.remarking(cautions=[caution] if study.side else [])
-
-
-def as_device(device: str | Device, kernels: Iterable[str] = ()) -> Device:
-    if isinstance(device, str):
-        check_choice("device", device, DEVICE_NAMES)
-    return select_device(device, *kernels)
 
 
 def with_scale_caution(study: Study) -> Study:

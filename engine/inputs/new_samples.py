@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from genesift.engine.commands.inputs import Data, as_study
 from genesift.engine.errors import InputError
+from genesift.engine.inputs.data import Data, as_study
 from genesift.engine.names import listing
 from genesift.engine.readers.regular import without_numba
 from genesift.engine.signatures.scaling import FROZEN

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from genesift.engine.commands.inputs import Data
-from genesift.engine.commands.new_samples import read_new, with_rescaled
 from genesift.engine.errors import InputError
+from genesift.engine.inputs.data import Data
+from genesift.engine.inputs.new_samples import read_new, with_rescaled
 from genesift.engine.names import counted, listing, quoted
 from genesift.engine.signatures.reference_checks import stored_like
 from genesift.engine.signatures.scaling import MIN_REFERENCE, REFERENCE, USUAL_REFERENCE

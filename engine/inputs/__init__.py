@@ -1,0 +1,1 @@
+"""Turns the arguments of a command into checked studies, signatures and devices."""
