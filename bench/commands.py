@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.measure import Figure, python, run_genesift
+from bench.measure import Figure, python, run_genesift, run_timed
 from tests import datasets
 
 # One process, so that the noise of two searches is not taken for the cost of the report.
@@ -30,8 +30,9 @@ def commands(setting):
         yield Figure("predict", scored.seconds, "s")
         yield Figure("predict on one sample", _one_sample_seconds(Path(out)), "s", at_most=2)
         if data := datasets.data_folder():
-            done = run_genesift("find", data / "tb", "--case", "active_tb", *common)
+            done, inside = run_timed(".", "find", data / "tb", "--case", "active_tb", *common)
             yield Figure("find on tb, with validation", done.seconds, "s", at_most=300)
+            yield Figure("find on tb: outside the compiled kernels", done.seconds - inside, "s")
             yield Figure("find on tb: peak memory", done.gigabytes, "GB", at_most=2)
             added = float(python("-c", _REPORT, data / "tb", setting.device.kind, out).output)
             yield Figure("seconds that the report adds on tb", added, "s", at_most=5)

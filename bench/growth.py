@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import genesift
-from bench.measure import Figure, python, seconds
+from bench.measure import Figure, run_timed, seconds
 from genesift.engine.studies.simulation import CASE_LABEL, simulate
 from tests import datasets, raw_arrays
 from tests.engine.studies import write
@@ -61,13 +61,11 @@ def write_inputs(folder, seed, cohorts, samples, genes):
 
 
 def _run(folder, name, command, device):
-    """The process, and its seconds in compiled kernels."""
     words, out = shlex.split(command), Path(folder, name.replace(" ", "-"))
     shutil.rmtree(out, ignore_errors=True)
     words += [] if name == "inspect" else ["--out", out]
     words += ["--device", device] if words[0] in ("find", "network", "compare", "sweep", "de") else []
-    done = python("-m", "bench.timed_command", folder, *words)
-    return done, float(done.output.split()[-1])
+    return run_timed(folder, *words)
 
 
 def growth(setting):

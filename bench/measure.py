@@ -129,3 +129,9 @@ def python(*arguments):
 
 def run_genesift(*arguments):
     return python("-m", "genesift.cli", *arguments)
+
+
+def run_timed(folder, *arguments):
+    """A command that is run in this folder, and its seconds in compiled kernels."""
+    done = python("-m", "bench.timed_command", folder, *arguments)
+    return done, float(done.output.split()[-1])

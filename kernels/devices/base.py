@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -24,6 +24,8 @@ Layout: TypeAlias = dict[str, tuple[tuple[int, ...], DTypeLike]]
 """The shape and type of each scratch array of one worker."""
 
 STARTED, FINISHED = 0, 1
+
+T = TypeVar("T")
 
 
 class DeviceError(RuntimeError):
@@ -73,6 +75,10 @@ class Device(ABC):
     def product(self, a: DeviceArray, b: DeviceArray) -> DeviceArray:
         """a @ b, for use just before a kernel runs."""
         return a @ b
+
+    def each(self, function: Callable[[int], T], blocks: range) -> list[T]:
+        """The function's result for each block, where it is array code on many small matrices."""
+        return list(map(function, blocks))
 
     def scratch(self, tasks: int, layout: Layout) -> tuple[int, dict[str, DeviceArray]]:
         """The number of workers, and zeroed arrays of these shapes and types with a first axis of workers."""

@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
 from genesift.kernels import lanes
-from genesift.kernels.devices.base import FINISHED, Body, Device, Progress
+from genesift.kernels.devices.base import FINISHED, Body, Device, Progress, T
 from genesift.kernels.devices.cpu_routines import RoutineCompiler
 from genesift.kernels.devices.disk_cache import cached_on_disk
 from genesift.kernels.devices.row_primitives import row_primitives
@@ -110,6 +110,11 @@ class CpuDevice(Device):
         small = a.size * (b.size // b.shape[0]) < SERIAL_PRODUCT_WORK
         with _blas().limit(limits=1 if small else None, user_api="blas"):
             return a @ b
+
+    def each(self, function: Callable[[int], T], blocks: range) -> list[T]:
+        # BLAS cannot share a small matrix among cores, so the blocks are shared instead.
+        with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, blocks))
 
     def memory_budget(self) -> int:
         return MEMORY_BUDGET

@@ -18,17 +18,19 @@ def pc1_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -
     xp, centre = device.xp, X.mean(axis=0)
     profiles, new_profiles = device.put((X - centre).T), device.put((new - centre).T)
     differences = device.put(X[y].mean(axis=0) - X[~y].mean(axis=0))
-    size, parts = panels.shape[1], []
+    size = panels.shape[1]
     each = 8 * size * (len(X) + len(new) + 3 * min(size, len(X)))
     step = max(1, _BLOCK_BYTES.get(device.kind, device.memory_budget()) // each)
-    for first in range(0, len(panels), step):
+
+    def block(first: int) -> Floats:
         columns = device.put(panels[first : first + step].ravel())
         own = xp.reshape(xp.take(profiles, columns, axis=0), (-1, size, len(X)))
         toward_cases = xp.reshape(xp.take(differences, columns), (-1, size, 1))
         loadings = _toward_first_component(own, toward_cases, device)
         held = xp.reshape(xp.take(new_profiles, columns, axis=0), (-1, size, len(new)))
-        parts.append(device.get((xp.matrix_transpose(loadings) @ held)[:, 0, :]))
-    return np.concatenate(parts)
+        return device.get((xp.matrix_transpose(loadings) @ held)[:, 0, :])
+
+    return np.concatenate(device.each(block, range(0, len(panels), step)))
 
 
 def _toward_first_component(profiles: DeviceArray, start: DeviceArray, device: Device) -> DeviceArray:
