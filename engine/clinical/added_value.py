@@ -14,7 +14,6 @@ import pandas as pd
 from genesift.engine.clinical.covariates import Covariates
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing
-from genesift.engine.results.result import Result
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.strategies.base import Context
 from genesift.engine.studies.columns import sheet_source
@@ -31,15 +30,11 @@ MIN_PATIENTS = FOLDS
 
 
 class AddedValue(NamedTuple):
-    summary: dict[str, Any]
+    summary: dict[str, Any] | None
+    """None where too few cohorts have the covariates."""
     scores: pd.DataFrame
     """``ALONE`` and ``TOGETHER``, in log-odds up to each cohort's constant, indexed by place in the study."""
     notes: list[str]
-
-    def add_to(self, result: Result) -> None:
-        result.summary["covariates"] = self.summary or None
-        result.summary["notes"] += self.notes
-        result.tables["predictions.csv"] = result.tables["predictions.csv"].join(self.scores)
 
 
 def _with_contrast(study: Study, rows: Bools) -> Bools:
@@ -130,7 +125,7 @@ def _judge(
     names = {"auc_covariates": ALONE, "auc_signature": "score", "auc_together": TOGETHER}
     if scored.empty or not (figures := compare_scores(scored, names, seed)):
         note = f"Too few cohorts have {listing(covariates.names)} for both classes, so their value was not judged."
-        return AddedValue({}, found[[]], [note])
+        return AddedValue(None, found[[]], [note])
     notes = [f"For the comparison with the covariates only: {note}" for note in covariates.notes]
     return AddedValue({"names": covariates.names, "samples": len(scored), **figures}, found, notes)
 

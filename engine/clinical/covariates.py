@@ -68,6 +68,13 @@ def read_covariates(
     return covariates
 
 
+def given_covariates(study: Study, covariates: Names, categorical: Names) -> Covariates | None:
+    """Those over which a signature's added value is judged, if any are named."""
+    if categorical and not covariates:
+        raise InputError("--categorical says which covariates are codes, so it needs --covariates beside it.")
+    return read_covariates(study, covariates, categorical=categorical) if covariates else None
+
+
 def read_columns(
     study: Study, given: Names, option: str, *, categorical: Names = None, with_label: bool = False
 ) -> pd.DataFrame:

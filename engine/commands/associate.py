@@ -1,10 +1,8 @@
 """``associate``: the cohort table, and how genes and a signature's score go with clinical traits."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,28 +13,28 @@ from genesift.engine.clinical.planning import plan_models
 from genesift.engine.clinical.regressions import regress
 from genesift.engine.clinical.responses import chosen_genes
 from genesift.engine.clinical.score_tests import directions, score_tests
-from genesift.engine.commands.predict import predict
 from genesift.engine.errors import InputError
 from genesift.engine.genes.differential import ALPHA
-from genesift.engine.inputs.data import Data, as_study, ignoring_side_tables, with_scale_caution
+from genesift.engine.inputs.data import Data, ignoring_side_tables, rereadable, with_scale_caution
+from genesift.engine.inputs.locked import as_locked
+from genesift.engine.inputs.new_samples import like_training, reader_of, with_labels
 from genesift.engine.inputs.options import check_out
+from genesift.engine.inputs.reference_samples import with_reference
 from genesift.engine.names import counted, listing
 from genesift.engine.progress import progress_bar
 from genesift.engine.readers.gene_lists import Genes, read_gene_list
-from genesift.engine.readers.paths import IN_MEMORY, as_setting, input_file
-from genesift.engine.readers.regular import without_numba
 from genesift.engine.reports.associate import Points, associate_report
 from genesift.engine.reports.associate_methods import associate_methods
 from genesift.engine.reports.blocks import Block
 from genesift.engine.results.result import Result, make_summary
-from genesift.engine.signatures.files import holds_signature, read_signature, signature_path
+from genesift.engine.signatures.applying import Applied, apply_signature, checked_scaling
 from genesift.engine.signatures.scaling import COHORT, REFERENCE
-from genesift.engine.signatures.signature import MAX_MISSING_SHARE, Signature
+from genesift.engine.signatures.signature import Signature
 from genesift.engine.studies.columns import Names, sheet_source
 from genesift.engine.studies.hidden_pairs import check_no_hidden_pairs
 from genesift.engine.studies.labels import as_labels, only_classed, with_classes
 from genesift.engine.studies.repeats import check_no_repeats
-from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, InputFile, Study
+from genesift.engine.studies.study import CASE, CONTROL, NO_CLASS, Study
 
 SCORE = "score"
 Tables = dict[str, pd.DataFrame]
@@ -143,20 +141,22 @@ def associate(
         raise InputError("--scaling and --reference are for a signature's score, so each needs --signature beside it.")
     _check_options(trait, covariates=covariates, separate=separate, genes=genes)
     listed = None if genes is None else read_gene_list(genes, "genes")
-    locked, inputs = _read_signature(signature, out)
+    given, data = None if signature is None else as_locked(signature, out), rereadable(data)
     check_out(out, overwrite)
-    data = list(data) if isinstance(data, Iterator) else data
-    panel = locked.genes if locked else ()
-    with without_numba():
-        study = _checked(as_study(data, reading, progress, panel))
-
+    locked, inputs, panel = (given.signature, given.inputs, given.signature.genes) if given else (None, [], ())
+    read = reader_of(data, reading, progress, panel)
+    whole = read()
+    study = _checked(whole)
     tables: Tables = {}
-    points, scaled = Points({}, {}), {}
+    points, referenced = Points({}, {}), {"reference": None}
     if locked:
         if scaling is None and reference is None and locked.scaling == REFERENCE:
             scaling, study = COHORT, study.remarking(["Without --reference, the score is scaled within each cohort."])
-        scored = predict(locked, data, scaling=scaling, reference=reference, mixed=True, progress=False, **reading)
-        (study, scores), scaled = _scored(study, scored), scored.summary["settings"]
+        scaling = checked_scaling(locked, scaling, reference is not None)
+        new = with_labels(like_training(whole, read, locked, scaling), locked, None, reading.get("control"))
+        new, references, named, files = with_reference(new, data, reference, reading, progress, locked)
+        study, scores = _scored(study, apply_signature(locked, new, scaling, references, mixed=True))
+        referenced, inputs = referenced | named, [*inputs, *files]
         tables["scores.csv"] = study.samples[["sample", "cohort", "label", "patient"]].assign(score=scores)
         tables |= {"score_tests.csv": score_tests(study, scores), "directions.csv": directions(study, locked)}
     study, columns = _read_columns(study, trait, covariates, describe, categorical)
@@ -185,9 +185,9 @@ def associate(
         "categorical": as_labels(categorical),
         "describe": as_labels(describe),
         "separate": separate,
-        "signature": locked and (as_setting(inputs[0].path)[0] if inputs else IN_MEMORY),
-        "scaling": scaled.get("scaling"),
-        "reference": scaled.get("reference"),
+        "signature": given and given.setting,
+        "scaling": scaling,
+        **referenced,
         "genes": listed and listed.source,
     }
     inputs += listed.inputs if listed else ()
@@ -205,17 +205,6 @@ def _check_options(trait: Names, **for_traits: object) -> None:
         raise InputError(f"--{given[0]} is for the regressions, so it needs --trait beside it.")
 
 
-def _read_signature(
-    given: Signature | str | PathLike[str] | None, out: str | PathLike[str] | None
-) -> tuple[Signature | None, list[InputFile]]:
-    if given is None:
-        return None, []
-    signature = given if isinstance(given, Signature) else read_signature(given)
-    if out is not None and holds_signature(Path(out), signature):
-        raise InputError(f"{out} holds the signature, which is an input, and is kept as it is. Choose another --out.")
-    return signature, [] if isinstance(given, Signature) else [input_file(signature_path(given))]
-
-
 def _checked(study: Study) -> Study:
     """The samples to use, none of which may count twice unnoticed."""
     study = only_classed(study)
@@ -227,24 +216,20 @@ def _checked(study: Study) -> Study:
     return ignoring_side_tables(with_scale_caution(study), "associate")
 
 
-def _scored(study: Study, predicted: Result) -> tuple[Study, pd.Series]:
-    """The study with the classes that ``predict`` took, and its samples' scores."""
-    summary, table = predicted.summary, predicted.tables["predictions.csv"]
-    classed = with_classes(study, tuple(summary["study"]["case"]), tuple(summary["study"]["control"]))
+def _scored(study: Study, applied: Applied) -> tuple[Study, pd.Series]:
+    """The study with the classes and the cautions of the scoring, and its samples' scores."""
+    classed = with_classes(study, applied.study.case, applied.study.control)
     study = classed if (classed.y != NO_CLASS).any() else study
-    cautions = [text for text in summary["cautions"] if text not in study.cautions]
-    rows = study.samples[["cohort", "sample"]].merge(table, "left", ["cohort", "sample"])
-    # The score of such a sample is mostly training means.
-    unscored = rows["missing_genes"] > MAX_MISSING_SHARE * len(summary["genes"])
-    lacking = rows["sample"][unscored]
-    notes = [f"No score for {listing(lacking)}: over a third of the signature's genes are missing."] * (
-        len(lacking) > 0
-    )
+    rows = study.samples[["cohort", "sample"]].merge(applied.predictions, "left", ["cohort", "sample"])
+    notes = []
+    if len(lacking := rows["sample"][rows["incomplete"]]):
+        notes.append(f"No score for {listing(lacking)}: over a third of the signature's genes are missing.")
     if not any(cohort.has_both_classes for cohort in study.cohorts):
         notes.append(
             "No cohort has both cases and controls, so neither the score nor a gene was compared between them."
         )
-    return study.remarking(notes, cautions), rows["score"].mask(unscored)
+    cautions = [text for text in applied.study.cautions if text not in study.cautions]
+    return study.remarking(notes, cautions), rows["score"].mask(rows["incomplete"])
 
 
 def _read_columns(

@@ -3,17 +3,15 @@
 import operator
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from genesift.engine.errors import InputError
 from genesift.engine.inputs.data import Data, as_training, ignoring_side_tables
 from genesift.engine.inputs.options import pop_reading
-from genesift.engine.names import listing
 from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.paths import as_setting, input_file
 from genesift.engine.reports.blocks import Block
@@ -22,18 +20,16 @@ from genesift.engine.results.folder import check_folder, earlier_command
 from genesift.engine.results.result import Result, describe_study, make_summary
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
-from genesift.engine.strategies.fixed_panel import FixedPanel, each_panel
-from genesift.engine.strategies.registry import make_strategy, strategy_class, strategy_names
+from genesift.engine.strategies.lineup import ALL, line_up
 from genesift.engine.studies.study import InputFile, Study
 from genesift.engine.sweeps.completion import Hardware, completed
 from genesift.engine.sweeps.grid import Grid, enter
-from genesift.engine.sweeps.leaderboard import REFERENCE, TABLES, leaderboard_tables
-from genesift.engine.sweeps.plan import as_plan, read_plan
+from genesift.engine.sweeps.leaderboard import TABLES, leaderboard_tables
+from genesift.engine.sweeps.plan import as_plan, as_sizes, read_plan
 from genesift.engine.sweeps.runner import count_missing
-from genesift.engine.sweeps.store import FILE_NAME, open_store
+from genesift.engine.sweeps.store import FILE_NAME, peek_at_store
 from genesift.kernels.devices.base import Device
 
-ALL = "all"
 _SHOWN_IN_SUMMARY = 1000
 
 
@@ -62,7 +58,7 @@ def compare(
     data: Data,
     *,
     strategy: str | Strategy | Iterable[str | Strategy] = ALL,
-    size: int | Iterable[int | None] | None = None,
+    size: int | str | Iterable[int | str | None] | None = None,
     seed: int = 0,
     permutations: int = 0,
     panels: int = 0,
@@ -84,8 +80,8 @@ def compare(
 
     Args:
         data: A study, or what ``read_study`` takes.
-        strategy: Names, ``Strategy`` objects, or ``"all"``. ``ttest`` is always among them, as the reference.
-        size: The most genes, or several such sizes. None is a strategy's own size.
+        strategy: Names, ``Strategy`` objects, or ``"all"``. ``ttest`` is always among them, to be compared with.
+        size: The most genes, or several such sizes. None or ``"own"`` is a strategy's own size.
         permutations: How many times to repeat the whole procedure on permuted labels.
         panels: How many random panels to score beside each strategy and size.
         workers: Start a local cluster of this many. A script needs ``if __name__ == "__main__":`` for that.
@@ -95,9 +91,9 @@ def compare(
             one for each file of a list. The rest are as for ``find``.
     """
     reading = pop_reading(options, *LIST_OPTIONS)
-    strategies, hardware = _strategies(strategy, options), Hardware(device, workers, scheduler)
+    strategies, hardware = line_up(strategy, options), Hardware(device, workers, scheduler)
     rule = ThresholdRule(threshold, min_sensitivity, min_specificity)
-    sizes = list(dict.fromkeys(size)) if isinstance(size, Iterable) else [size]
+    sizes = as_sizes(size if isinstance(size, Iterable) and not isinstance(size, str) else [size])
     overwrite = _check_out(out, overwrite)
     entry = enter("study", _study(data, reading, strategies, sizes, progress), scaling)
     grid = Grid([entry], strategies, sizes, [operator.index(seed)], permutations, panels, rule)
@@ -132,7 +128,7 @@ def sweep(
     grid = Grid(entries, wanted.strategies, **wanted.axes)
     if not dry_run:
         return _run("sweep", grid, inputs, hardware, out, overwrite, progress)
-    with open_store(Path(out) if out is not None and (Path(out) / FILE_NAME).exists() else None) as store:
+    with peek_at_store(None if out is None else Path(out)) as store:
         counts = {"total": grid.tasks, "to_run": count_missing(grid, store), "failed": 0}
     return CompareResult(_summary("sweep", grid, {"tasks": counts}, "", inputs), {})
 
@@ -143,28 +139,6 @@ def _study(
     study = as_training(data, reading, progress)[0]
     study = study.remarking(cautions=dict.fromkeys(text for one in strategies for text in one.cautions(study, sizes)))
     return study if any(one.reads_side_tables for one in strategies) else ignoring_side_tables(study, "any strategy")
-
-
-def _strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mapping[str, Any]) -> list[Strategy]:
-    """Each named strategy takes the options that it has."""
-    chosen: list[str | Strategy] = []
-    for item in [asked] if isinstance(asked, str | Strategy) else asked:
-        names = [name.strip() for name in item.split(",")] if isinstance(item, str) else [item]
-        chosen += [one for name in names for one in (strategy_names() if name == ALL else [name])]
-    chosen += [FixedPanel.name] if "panel" in options else []
-    known = {name: [f.name for f in fields(strategy_class(name))] for name in chosen if isinstance(name, str)}
-    if unknown := [option for option in options if not any(option in names for names in known.values())]:
-        raise InputError(
-            f"None of the strategies {listing(known, 12)} has the option {listing(unknown)}. Leave it out."
-        )
-    made = [item for item in chosen if isinstance(item, Strategy)]
-    for name, own in known.items():
-        given = {option: value for option, value in options.items() if option in own}
-        variants = [given | {"panel": one} for one in each_panel(given["panel"])] if "panel" in given else [given]
-        made += [make_strategy(name, variant) for variant in variants]
-    return list(
-        {(strategy.name, repr(strategy)): strategy for strategy in (*made, make_strategy(REFERENCE, {}))}.values()
-    )
 
 
 def _check_out(out: str | PathLike[str] | None, overwrite: bool) -> bool:

@@ -2,17 +2,16 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from genesift.engine.clinical.added_value import added_in_folds, check_enough, inner_searches
-from genesift.engine.clinical.covariates import read_covariates
-from genesift.engine.commands.nulls import add_null, add_permutations, permutation_null, random_panel_null
+from genesift.engine.clinical.added_value import AddedValue, added_in_folds, check_enough, inner_searches
+from genesift.engine.clinical.covariates import given_covariates
 from genesift.engine.errors import InputError, check_choice, check_count, check_share
 from genesift.engine.inputs.data import Data, as_training, ignoring_side_tables
 from genesift.engine.inputs.options import as_device, check_out, pop_reading
@@ -27,8 +26,9 @@ from genesift.engine.reports.signature_methods import procedure_sentences, valid
 from genesift.engine.results.result import Result, as_json, make_summary
 from genesift.engine.signatures import files
 from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
-from genesift.engine.signatures.scaling import COHORT, FROZEN, REFERENCE, SCALINGS, choose_scaling, under_scaling
+from genesift.engine.signatures.scaling import COHORT, SCALINGS, choose_scaling, under_scaling
 from genesift.engine.signatures.signature import Signature
+from genesift.engine.signatures.tables import equation_table, equation_units, genes_table
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Context, Strategy
 from genesift.engine.strategies.baselines.ttest import Ttest
@@ -41,13 +41,15 @@ from genesift.engine.studies.labels import as_labels
 from genesift.engine.studies.study import Study
 from genesift.engine.sweeps.completion import Hardware
 from genesift.engine.sweeps.grid import MAX_TASKS
+from genesift.engine.sweeps.permutation_null import PermutationNull, permutation_null
 from genesift.engine.validation.cautions import validation_cautions
-from genesift.engine.validation.figures import CELLS, figures
-from genesift.engine.validation.folds import VALIDATIONS, holds_out_cohorts, outer_folds
-from genesift.engine.validation.prevalence import with_prevalence
-from genesift.engine.validation.procedure import Outcome, Procedure, check_size, run_procedure, score_samples
+from genesift.engine.validation.discovery import Discovery, conclude
+from genesift.engine.validation.folds import VALIDATIONS, outer_folds
+from genesift.engine.validation.nulls import describe_null, random_panel_null
+from genesift.engine.validation.procedure import Procedure, check_size, run_procedure
 from genesift.engine.validation.random_panels import MAX_PANELS, PANELS
 from genesift.engine.validation.ttest_panel import against_ttest
+from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Device
 
 
@@ -86,6 +88,15 @@ class FindResult(Result):
 
     def _other_files(self) -> dict[str, str]:
         return {files.FILE_NAME: as_json(files.to_record(self.signature))}
+
+
+class _Rivals(NamedTuple):
+    """What the signature was held against."""
+
+    covariates: AddedValue | None
+    ttest: dict[str, Any] | None
+    nulls: dict[str, Floats]
+    permutations: PermutationNull | None
 
 
 def find(
@@ -165,7 +176,7 @@ def find(
     procedure = Procedure(method, size, choose_scaling(study, scaling), rule)
     check_room(study, [size])
     study = under_scaling(study, procedure.scaling).remarking(cautions=method.cautions(study, [size]))
-    clinical = read_covariates(study, covariates, categorical=categorical) if covariates else None
+    clinical = given_covariates(study, covariates, categorical)
     if clinical:
         check_enough(study, clinical, clinical.complete)
     folds = outer_folds(study, seed) if validate == "auto" else {}
@@ -178,90 +189,73 @@ def find(
     place = as_device(device, method.kernels)
     with progress_bar("Searching", len(folds) + 1, progress) as advance:
         outcome = run_procedure(procedure, study, folds, Context(seed, place, advance))
+    with progress_bar("Fitting", 1, progress) as advance:
+        discovery = conclude(procedure, study, outcome, prevalence, Context(seed, place, advance))
+
+    added, ttest, nulls, has_auc = None, None, {}, not np.isnan(discovery.auc)
+    if has_auc and clinical:
+        with progress_bar("Covariates", inner_searches(len(folds)), progress) as advance:
+            added = added_in_folds(procedure, study, folds, outcome, clinical, Context(seed, place, advance))
+    if has_auc and not isinstance(method, Ttest):
+        ttest = against_ttest(procedure, study, folds, outcome, Context(seed, place))
+    if has_auc and panels:
+        with progress_bar("Random panels", len(folds), progress) as advance:
+            context = Context(seed, place, advance)
+            nulls["random_panels"] = random_panel_null(procedure, study, folds, outcome, panels, context)
+    if has_auc and permuted and len(permuted.aucs):
+        nulls["permutations"] = permuted.aucs
+    rivals = _Rivals(added, ttest, nulls, permuted)
+
+    if (workers or scheduler) and not permutations:
+        study = study.remarking(["No cluster was used: find spreads only its --permutations over workers."])
     settings = method.settings | {"size": size, "seed": seed, "validate": validate, "scaling": procedure.scaling}
     settings |= asdict(rule) | {"prevalence": prevalence, "covariates": clinical and clinical.names}
     settings |= {"categorical": as_labels(categorical), "panels": panels, "permutations": permutations}
-    if (workers or scheduler) and not permutations:
-        study = study.remarking(["No cluster was used: find spreads only its --permutations over workers."])
-    with progress_bar("Fitting", 1, progress) as advance:
-        result = _collect(procedure, study, one_class, outcome, Context(seed, place, advance), settings)
-    if result.auc is not None and clinical:
-        with progress_bar("Covariates", inner_searches(len(folds)), progress) as advance:
-            added_in_folds(procedure, study, folds, outcome, clinical, Context(seed, place, advance)).add_to(result)
-    if result.auc is not None and not isinstance(method, Ttest):
-        result.summary["ttest_panel"] = against_ttest(procedure, study, folds, outcome, Context(seed, place))
-    if result.auc is not None and panels:
-        chosen = outcome.fold_genes[outcome.fold_genes["panel"] == next(iter(outcome.held_out))]
-        add_null(
-            result,
-            "random_panels",
-            random_panel_null(procedure, study, folds, chosen, panels, Context(seed, place), progress),
-        )
-    if result.auc is not None and permuted:
-        add_permutations(result, *permuted)
+    result = _result(procedure, study, one_class, discovery, rivals, settings, place.description)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
 
 
-def _collect(
-    procedure: Procedure, study: Study, one_class: Study, outcome: Outcome, context: Context, settings: dict[str, Any]
+def _result(
+    procedure: Procedure,
+    study: Study,
+    one_class: Study,
+    discovery: Discovery,
+    rivals: _Rivals,
+    settings: dict[str, Any],
+    device: str,
 ) -> FindResult:
-    panels, findings = outcome.search.panels(procedure.size), outcome.search.findings(procedure.size, context)
-    signature = procedure.lock(study, panels[0], context, final=True)
-    scheme = {"scheme": "cohorts" if holds_out_cohorts(study) else "folds"}
-    prevalence = settings["prevalence"]
-    validations = {
-        name: scheme | (figures(table, context.seed, prevalence) or {}) for name, table in outcome.held_out.items()
-    }
-    validation = validations.get(panels[0].name)
-
-    if validation:
-        signature = replace(signature, held_out_calls=tuple(int(validation[cell]) for cell in CELLS))
-        trained = {fold: own.case_share for fold, own in outcome.signatures.items()}
-        table = with_prevalence(outcome.predictions, outcome.predictions["fold"].map(trained), prevalence)
-        table = table.assign(**{f"score_{panel.name}": outcome.held_out[panel.name]["score"] for panel in panels[1:]})
-    else:
-        table = score_samples(signature, study, np.ones(len(study), bool)).assign(fold="training")
-    cautions = [*validation_cautions(study, validation, procedure.rule), *findings.cautions, *panels[0].cautions]
-    study = study.remarking(uncalled_note(table), cautions)
-    unseen, unscored = unused_predictions(signature, one_class)
-    study = study.remarking(unscored)
-
-    genes = pd.DataFrame(
-        {"gene": signature.genes, "direction": signature.directions, "log2_fold_change": signature.fold_changes}
+    signature, findings, table, panel = (
+        discovery.signature,
+        discovery.findings,
+        discovery.predictions,
+        discovery.panels[0],
     )
-    genes = genes.assign(**signature.model.gene_columns()).join(findings.genes, on="gene")
-    genes = genes.assign(required=genes["gene"].isin(study.required)) if study.required else genes
-    found: dict[str, Any] = {
-        "genes": signature.genes,
-        "validation": validation,
-        "panels": {
-            panel.name: {
-                "description": panel.description,
-                "genes": panel.genes,
-                "validation": validations.get(panel.name),
-            }
-            for panel in panels
-        },
-        "ttest_panel": None,
-        "nulls": {},
-        "search": findings.summary | {"account": findings.account},
+    unseen, unscored = unused_predictions(signature, one_class)
+    cautions = [*validation_cautions(study, discovery.validation, procedure.rule), *findings.cautions, *panel.cautions]
+    study = study.remarking([*uncalled_note(table), *unscored], cautions)
+    found = discovery.summary | {
+        "ttest_panel": rivals.ttest,
+        "nulls": {name: describe_null(discovery.auc, null) for name, null in rivals.nulls.items()},
         "shared_genes": len(study.cohorts[0].genes),
-        "seed": context.seed,
+        "seed": settings["seed"],
     }
     tables = {
-        "genes.csv": genes,
+        "genes.csv": genes_table(signature, findings.genes, study.required),
         "predictions.csv": as_written(pd.concat([table, *unseen]), study),
-        "fold_genes.csv": outcome.fold_genes,
+        "fold_genes.csv": discovery.fold_genes,
         **findings.tables,
+        **{f"{name}.csv": pd.DataFrame({"auc": null}) for name, null in rivals.nulls.items()},
     }
     if equation := signature.equation():
-        terms = {"term": ["(intercept)", *signature.genes], "coefficient": [equation.intercept, *equation.coefficients]}
-        tables["equation.csv"] = pd.DataFrame(terms)
-        known = {FROZEN: "as given", REFERENCE: "z-scores against the reference controls"}
-        units = known.get(signature.scaling, f"{signature.units}, within each cohort")
-        found["equation"] = {"intercept": equation.intercept, "units": units}
-    summary = make_summary("find", study, found, settings, context.device.description, procedure.strategy.inputs)
-    sentences = procedure_sentences(procedure, study, panels[0], findings)
+        tables["equation.csv"] = equation_table(signature, equation)
+        found["equation"] = {"intercept": equation.intercept, "units": equation_units(signature)}
+    if added := rivals.covariates:
+        tables["predictions.csv"] = tables["predictions.csv"].join(added.scores)
+        found["covariates"], study = added.summary, study.remarking(added.notes)
+    if permuted := rivals.permutations:
+        found["tasks"], study = {"failed": permuted.failed_tasks}, study.remarking(cautions=permuted.cautions)
+    summary = make_summary("find", study, found, settings, device, procedure.strategy.inputs)
+    sentences = procedure_sentences(procedure, study, panel, findings)
     return FindResult(summary, tables, signature, scored_in(study, table, signature.genes), findings.plots, sentences)

@@ -94,11 +94,12 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         study = for_training(self._study(X, values, labels, cohorts, patients))[0].with_shared_genes()
         procedure = Procedure(strategy, self.size, choose_scaling(study, self.scaling), rule)
         study = under_scaling(study, procedure.scaling)
+        on_options = strategy.cautions(study, [self.size])
         context = Context(operator.index(self.seed), as_device(self.device, strategy.kernels))
         (search,) = procedure.search([study], context)
         panel = search.panels(self.size)[0]
         self.signature_ = procedure.lock(study, panel, context, final=True)
-        self.notes_ = [*study.notes, *study.cautions, *panel.cautions]
+        self.notes_ = [*study.notes, *study.cautions, *on_options, *panel.cautions]
         for caution in study.cautions:
             warnings.warn(caution, stacklevel=2)
         places = {gene: k for k, gene in enumerate(self._genes())}

@@ -1,6 +1,6 @@
 """A study from any form that ``data`` may take, with the checks and cautions that it needs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -23,6 +23,11 @@ Data: TypeAlias = Study | Paths | Frames | pd.DataFrame | Mapping[str, Frames]
 """A study, what ``read_study`` takes, what ``make_study`` takes, or one cohort of that."""
 LARGEST_LOG_VALUE = 100
 """No log2 value comes near this. A cohort with a hundredth of its values above it is on a linear scale."""
+
+
+def rereadable(data: Data) -> Data:
+    """An iterator of paths, such as a glob, would be empty the second time."""
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def as_study(data: Data, reading: dict[str, Any], progress: bool, known_genes: Collection[str] = ()) -> Study:

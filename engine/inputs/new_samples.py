@@ -1,6 +1,6 @@
 """Reads what a locked signature is to score, as its training data was read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,18 +26,30 @@ from genesift.engine.studies.value_scale import LOG
 
 def read_new(data: Data, reading: dict[str, Any], progress: bool, signature: Signature, scaling: str) -> Study:
     """The new samples, with their values treated as the training values were."""
-    trained, frozen = signature.stored, signature.frozen if scaling == FROZEN else None
-    data = list(data) if isinstance(data, Iterator) else data
-    with without_numba():
-        study = as_study(data, reading, progress, signature.genes)
-        cohorts = study.cohorts
-        if trained.kind == LOG and any(map(trained.overrides, cohorts)) and not isinstance(data, Study):
-            # Taking logarithms has lost the negative values, so they are read again.
-            stored = as_study(data, reading | {"scale": LOG}, progress, signature.genes).cohorts
-            cohorts = tuple(
-                replace(again, scale=first.scale._replace(kind=LOG)) if trained.overrides(first) else first
-                for first, again in zip(cohorts, stored, strict=True)
-            )
+    read = reader_of(data, reading, progress, signature.genes)
+    return like_training(read(), read, signature, scaling)
+
+
+def reader_of(data: Data, reading: dict[str, Any], progress: bool, genes: Sequence[str]) -> Callable[..., Study]:
+    """Its keywords are more options of ``read_study``. A study has been read already, and stays as it is."""
+
+    def read(**more: Any) -> Study:
+        with without_numba():
+            return as_study(data, reading if isinstance(data, Study) else reading | more, progress, genes)
+
+    return read
+
+
+def like_training(study: Study, read: Callable[..., Study], signature: Signature, scaling: str) -> Study:
+    trained, frozen, cohorts = signature.stored, signature.frozen if scaling == FROZEN else None, study.cohorts
+    if trained.kind == LOG and any(map(trained.overrides, cohorts)):
+        # Taking logarithms has lost the negative values, so they are read again.
+        cohorts = tuple(
+            replace(again, scale=first.scale._replace(kind=LOG))
+            if trained.overrides(first) and again.scale.kind == LOG
+            else first
+            for first, again in zip(cohorts, read(scale=LOG).cohorts, strict=True)
+        )
     return with_rescaled(study, [as_trained(cohort, trained, frozen, signature.genes) for cohort in cohorts])
 
 

@@ -2,23 +2,47 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from genesift.engine.errors import InputError
-from genesift.engine.inputs.data import Data
+from genesift.engine.inputs.data import Data, rereadable
 from genesift.engine.inputs.new_samples import read_new, with_rescaled
 from genesift.engine.names import counted, listing, quoted
+from genesift.engine.readers.paths import IN_MEMORY
 from genesift.engine.signatures.reference_checks import stored_like
 from genesift.engine.signatures.scaling import MIN_REFERENCE, REFERENCE, USUAL_REFERENCE
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.studies.labels import describe_labels, label_key, spellings, with_classes
 from genesift.engine.studies.matching import find_column
-from genesift.engine.studies.study import CONTROL, Cohort, Study
+from genesift.engine.studies.study import CONTROL, Cohort, InputFile, Study
 
 
-def is_same(reference: Data, data: Data) -> bool:
+class Referenced(NamedTuple):
+    study: Study
+    """The new samples, with what is to be said of the reference."""
+    references: dict[str, Cohort]
+    """Each cohort's controls."""
+    settings: dict[str, Any]
+    inputs: list[InputFile]
+
+
+def with_reference(
+    study: Study, data: Data, reference: Data | None, reading: dict[str, Any], progress: bool, signature: Signature
+) -> Referenced:
+    """``study`` is what ``data`` was read as."""
+    if reference is None:
+        return Referenced(study, {}, {}, [])
+    reference = rereadable(reference)
+    known = study if _is_same(reference, data) else _read_reference(reference, reading, progress, signature, study)
+    settings = {"reference": dict(known.settings).get("data", IN_MEMORY)}
+    return Referenced(
+        *_references_for(study, known), settings, [file for file in known.inputs if file not in study.inputs]
+    )
+
+
+def _is_same(reference: Data, data: Data) -> bool:
     """Whether the new samples are named as their own reference, which their labelled controls then are."""
     paths = [[one] if isinstance(one, str | PathLike) else one for one in (reference, data)]
     if all(isinstance(some, list) and all(isinstance(one, str | PathLike) for one in some) for some in paths):
@@ -27,7 +51,7 @@ def is_same(reference: Data, data: Data) -> bool:
     return reference is data
 
 
-def read_reference(given: Data, reading: dict[str, Any], progress: bool, signature: Signature, new: Study) -> Study:
+def _read_reference(given: Data, reading: dict[str, Any], progress: bool, signature: Signature, new: Study) -> Study:
     """Read as the new samples were, but it need not have their sheet's columns."""
     reading = {} if isinstance(given, Study) else {name: value for name, value in reading.items() if value is not None}
     options: dict[str, Any] = {name: reading[name] for name in ("platform", "scale") if name in reading}
@@ -43,8 +67,7 @@ def read_reference(given: Data, reading: dict[str, Any], progress: bool, signatu
     return with_classes(study, new.case, new.control)
 
 
-def references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Cohort]]:
-    """The new samples with what is to be said of the reference, and each cohort's controls."""
+def _references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Cohort]]:
     own = {cohort.name: _controls(cohort, reference) for cohort in reference.cohorts}
     names, cautions = [cohort.name for cohort in new.cohorts], []
     if len(own) == 1:

@@ -95,7 +95,7 @@ class FixedPanel(Strategy):
                 f"{name} is judged on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the genes "
                 f"that all cohorts share and that the lists allow: {listing(absent, 20)}.{faint_hint(study)}"
             )
-        if all(size is not None and size < len(genes) for size in sizes):
+        if all(size is not None and size < len({*genes, *study.required}) for size in sizes):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")
         return cautions
 
@@ -115,7 +115,8 @@ class FixedPanel(Strategy):
             training = training_set(study.with_genes(sorted({*listed, *study.required})), Z_SCORES, context.seed)
             ranked = training.genes[best_first(np.abs(class_correlations(training.X, training.y)))]
             context.advance(1)
-            yield _FixedSearch(study.required, tuple(ranked.drop(list(study.required))), len(listed))
+            idle = len(set(listed).difference(ranked))
+            yield _FixedSearch(study.required, tuple(ranked.drop(list(study.required))), len(listed), idle)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model, scores = self._fitter.fit(pooled, training, context, held_out)
@@ -145,6 +146,8 @@ class _FixedSearch(Search):
     ranked: tuple[str, ...]
     """The other usable genes of the list, by falling |t|."""
     listed: int
+    idle: int
+    """How many of the listed genes are not usable."""
 
     def panels(self, size: int | None) -> list[Panel]:
         genes = (*self.required, *self.ranked)
@@ -153,9 +156,8 @@ class _FixedSearch(Search):
 
     def findings(self, size: int | None, context: Context) -> Findings:
         account = f"Nothing was searched. The data has {counted(self.listed, 'gene')} of the panel."
-        idle = self.listed - len(self.required) - len(self.ranked)
-        caution = f"Left out {counted(idle, 'gene')} of the panel for being constant or often missing."
-        return Findings({"listed_genes": self.listed}, pd.DataFrame(), {}, [account], [caution] * (idle > 0))
+        caution = f"Left out {counted(self.idle, 'gene')} of the panel for being constant or often missing."
+        return Findings({"listed_genes": self.listed}, pd.DataFrame(), {}, [account], [caution] * (self.idle > 0))
 
 
 @dataclass(frozen=True, eq=False)

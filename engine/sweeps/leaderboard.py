@@ -52,7 +52,7 @@ def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     tables = {"results.csv": folds.table(), "leaderboard.csv": ranked.take(order).reset_index(drop=True)}
     if grid.permutations:
         tables["permutations.csv"] = nulls.table()
-    if failures := list(failure_rows(grid, store)):
+    if failures := list(_failure_rows(grid, store)):
         tables["failures.csv"] = pd.DataFrame(failures, columns=_FAILURE_COLUMNS)
     return tables
 
@@ -81,7 +81,7 @@ class _Rows:
         return pd.concat(self._chunks, ignore_index=True)
 
 
-def failure_rows(grid: Grid, store: Store) -> Iterator[tuple[Any, ...]]:
+def _failure_rows(grid: Grid, store: Store) -> Iterator[tuple[Any, ...]]:
     for setting in grid.settings:
         for (permutation, seed, fold), cause in store.failures(setting).items():
             entry = setting.entry

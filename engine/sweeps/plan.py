@@ -2,7 +2,7 @@
 
 import glob
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from itertools import product
 from os.path import expanduser
@@ -17,6 +17,7 @@ from genesift.engine.readers.toml_files import known_key, path_from, read_toml
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.strategies.fixed_panel import FixedPanel
+from genesift.engine.strategies.lineup import distinct
 from genesift.engine.strategies.registry import make_strategy, strategy_class
 from genesift.engine.studies.probes import NO_PLATFORM
 from genesift.engine.sweeps.grid import MAX_TASKS
@@ -60,14 +61,14 @@ def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
     strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item, base)]
     axes: dict[str, Any] = {name: record[name] for name in ("permutations", "panels") if name in record}
     axes["rule"] = ThresholdRule(*map(record.get, _RULE_KEYS))
-    axes["sizes"] = [None if size == OWN_SIZE else size for size in _distinct(record.get("sizes", OWN_SIZE), "sizes")]
+    axes["sizes"] = as_sizes(_values(record.get("sizes", OWN_SIZE), "sizes"))
     axes["seeds"] = _seeds(record.get("seeds", 1))
-    return Plan(
-        studies,
-        list({(strategy.name, repr(strategy)): strategy for strategy in strategies}.values()),
-        record.get("scaling"),
-        axes,
-    )
+    return Plan(studies, distinct(strategies), record.get("scaling"), axes)
+
+
+def as_sizes(sizes: Iterable[Any]) -> list[int | None]:
+    """As a ``Grid`` takes them, which checks them."""
+    return list(dict.fromkeys(None if size == OWN_SIZE else size for size in sizes))
 
 
 def _with_known_keys(table: Mapping[str, Any], known: Collection[str], owner: str) -> dict[str, Any]:
@@ -79,7 +80,7 @@ def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
-def _distinct(value: Any, key: str) -> list[Any]:
+def _values(value: Any, key: str) -> list[Any]:
     values = _as_list(value)
     if not values or not all(isinstance(item, str | int | float) for item in values):
         raise InputError(f"{key} must be a value, or a list of one or more values.")
@@ -105,7 +106,7 @@ def _seeds(value: Any) -> Sequence[int]:
 def _paths(value: Any, base: Path, key: str) -> list[Path]:
     """A name that matches nothing is kept, for the reader to say so."""
     paths = []
-    for name in map(str, _distinct([str(item) if isinstance(item, Path) else item for item in _as_list(value)], key)):
+    for name in map(str, _values([str(item) if isinstance(item, Path) else item for item in _as_list(value)], key)):
         literal, pattern = path_from(base, name), expanduser(name)  # noqa: PTH111 (Path drops a final slash)
         found = [] if literal.exists() else sorted(glob.glob(pattern, root_dir=base))  # noqa: PTH207 (may be absolute)
         paths += [base / match for match in found] or [literal]
@@ -126,14 +127,14 @@ def _study(table: Mapping[str, Any], base: Path) -> StudyPlan:
                 raise InputError(f"a study's {key} must be one path, not {listing(paths)}.")
             reading[key] = paths[0] if len(paths) == 1 else paths
         elif key in LIST_OPTIONS:
-            reading[key] = _gene_list(value, base) if isinstance(value, str | Path) else _distinct(value, key)
+            reading[key] = _gene_list(value, base) if isinstance(value, str | Path) else _values(value, key)
         elif key in ("case", "control"):
-            reading[key] = _distinct(value, key)
+            reading[key] = _values(value, key)
         elif key in READING_OPTIONS:
             if not isinstance(value, kind := bool if isinstance(READING_OPTIONS[key], bool) else str):
                 raise InputError(f"a study's {key} must be {'true or false' if kind is bool else 'text'}.")
             reading[key] = value
-    return StudyPlan(str(table.get("name", study_name(data))), data, reading)
+    return StudyPlan(str(table.get("name", _study_name(data))), data, reading)
 
 
 def _gene_list(value: str | Path, base: Path) -> str | Path:
@@ -141,7 +142,7 @@ def _gene_list(value: str | Path, base: Path) -> str | Path:
     return file if names_a_file(str(file)) else value
 
 
-def study_name(data: Sequence[Path]) -> str:
+def _study_name(data: Sequence[Path]) -> str:
     """The name of its one path, or of the folder that holds the first of several."""
     first = data[0].absolute()
     return (first if len(data) == 1 else first.parent).name or "study"
@@ -153,7 +154,7 @@ def _settings(table: Mapping[str, Any], base: Path) -> list[Strategy]:
         raise InputError('a strategy needs a name, such as name = "rdfs".')
     options = (option.name for option in fields(strategy_class(name)))
     table = _with_known_keys(table, ("name", *options), f"the strategy {name}")
-    axes = {key: _distinct(value, key) for key, value in table.items() if key != "name"}
+    axes = {key: _values(value, key) for key, value in table.items() if key != "name"}
     if name == FixedPanel.name and "panel" in axes:
         axes["panel"] = [_gene_list(str(value), base) for value in axes["panel"]]
     if (count := math.prod(map(len, axes.values()))) > MAX_SETTINGS:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"gsft")
 COMMIT_SECONDS = 0.25
 """Tasks wait for a commit only until they hold this much work between them."""
-OWN_SIZE = 0
+_OWN_SIZE = 0
 
 _SCHEMA = (
     "CREATE TABLE folder (id TEXT NOT NULL)",
@@ -36,6 +36,10 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _AT = "setting = ? AND permutation = ? AND seed = ?"
+
+
+class _InUseError(InputError):
+    """Another run holds the lock."""
 
 
 class Store:
@@ -67,7 +71,7 @@ class Store:
                 failures.append((*at, task.fold, error.encode(errors="backslashreplace").decode()))
                 continue
             for size, scored in zip(task.sizes, sizes, strict=True):
-                results.append((*at, size or OWN_SIZE, task.fold, panels * (not task.permutation), *_packed(scored)))
+                results.append((*at, size or _OWN_SIZE, task.fold, panels * (not task.permutation), *_packed(scored)))
         self._database.executemany(f"INSERT OR REPLACE INTO results VALUES ({', '.join('?' * 12)})", results)
         self._database.executemany("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", failures)
         self._unsaved_seconds += seconds
@@ -81,7 +85,7 @@ class Store:
     def results(self, setting: Setting, permutation: int, seed: int, size: int | None) -> dict[int, Scored]:
         """By fold."""
         query = f"SELECT fold, seconds, aucs, counts, genes, scores, random_aucs FROM results WHERE {_AT} AND size = ?"
-        rows = self._database.execute(query, (self._id(setting), permutation, seed, size or OWN_SIZE))
+        rows = self._database.execute(query, (self._id(setting), permutation, seed, size or _OWN_SIZE))
         return {fold: _unpacked(*fields) for fold, *fields in rows}
 
     def failures(self, setting: Setting) -> dict[tuple[int, int, int], str]:
@@ -124,12 +128,35 @@ def open_store(folder: Path | None) -> Iterator[Store]:
         finally:
             store.commit()
     except sqlite3.Error as error:
-        raise InputError(f"{place} {_explain(error)}") from None
+        raise _refusal(place, error) from None
     except FileExistsError:
         raise InputError(f"{folder} is not a folder. Choose another --out.") from None
     finally:
         if database:
             database.close()
+
+
+@contextmanager
+def peek_at_store(folder: Path | None) -> Iterator[Store]:
+    """For a dry run. It makes no store, and reads past the lock of a run that is going on."""
+    if folder is None or not (place := folder / FILE_NAME).exists():
+        folder = None
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(open_store(folder))
+        except _InUseError:
+            store = stack.enter_context(_unlocked(place))
+        yield store
+
+
+@contextmanager
+def _unlocked(place: Path) -> Iterator[Store]:
+    """Pages that a commit changes meanwhile can look damaged, though the file is not."""
+    try:
+        with closing(sqlite3.connect(f"{place.absolute().as_uri()}?immutable=1", uri=True)) as database:
+            yield Store(database)
+    except sqlite3.Error:
+        raise InputError(f"{place} is being written by another run. Try again.") from None
 
 
 def _check_format(database: sqlite3.Connection, place: Path | str) -> None:
@@ -144,10 +171,13 @@ def _check_format(database: sqlite3.Connection, place: Path | str) -> None:
         raise InputError(f"{place} has format version {version}, so it comes from a newer genesift. Upgrade genesift.")
 
 
-def _explain(error: sqlite3.Error) -> str:
+def _refusal(place: Path | str, error: sqlite3.Error) -> InputError:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith("SQLITE_BUSY"):
-        return "is in use by another run. Wait for that run to end, or choose another --out."
+        return _InUseError(f"{place} is in use by another run. Wait for that run to end, or choose another --out.")
     if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-        return f"is damaged ({error}). Delete it to run its tasks again."
-    return f"cannot be written ({error}). Make room on the disk, and the same command will go on from where it stopped."
+        return InputError(f"{place} is damaged ({error}). Delete it to run its tasks again.")
+    return InputError(
+        f"{place} cannot be written ({error}). Make room on the disk, and the same command will go on from where it "
+        "stopped."
+    )

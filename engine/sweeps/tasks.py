@@ -24,7 +24,7 @@ from genesift.engine.validation.permutations import permuted
 from genesift.engine.validation.procedure import training_of
 from genesift.engine.validation.random_panels import random_aucs
 from genesift.kernels.arrays import Bools, Floats
-from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.base import Device, DeviceError
 
 _KEPT_TRAINING_BYTES = 64 << 20
 """A training set is needed for its search and again for its fit. Small ones are kept in between."""
@@ -82,7 +82,7 @@ class Workbench:
         self._kept = max(1, _KEPT_TRAINING_BYTES // sum(cohort.values.nbytes for cohort in study.cohorts))
 
     def run(self, batch: Batch, device: Device) -> list[Finished]:
-        """A task that fails does not stop the others."""
+        """A task that fails does not stop the others, unless it is the device that fails."""
         groups = groupby(batch.tasks, lambda task: 0 if batch.strategy.mixes_seeds else task.seed)
         return [done for _, tasks in groups for done in self._attempt(batch._replace(tasks=list(tasks)), device)]
 
@@ -90,9 +90,11 @@ class Workbench:
         try:
             return self._run(batch, device)
         except Exception as error:  # A strategy may be anyone's code.
+            if len(batch.tasks) == 1 and isinstance(error, DeviceError):
+                raise
             if len(batch.tasks) == 1:
                 return [Finished(batch.tasks[0], [], describe(error))]
-        # A search reads ahead, so the fault may be any task's.
+        # A search reads ahead, so the fault may be any task's. And a card may have room for one but not for all.
         return [done for task in batch.tasks for done in self._attempt(batch._replace(tasks=[task]), device)]
 
     def _run(self, batch: Batch, device: Device) -> list[Finished]:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import genesift
 from genesift.cli.app import app
+from genesift.engine.inputs import data
 from genesift.engine.reports.blocks import Paragraph
 from genesift.engine.reports.repeat import call_of
 from tests import clinics, datasets
@@ -320,3 +321,14 @@ def test_a_signature_that_is_scaled_on_references_needs_none_here():
     result = genesift.associate(clinics.clinic(12, 90, 30), signature=signature, trait="fev1")
     assert result.summary["settings"]["scaling"] == "cohort"
     assert headlines(result)[0].startswith("The score is higher in ill")
+
+
+def test_a_signatures_data_is_read_once_and_its_reference_is_an_input(signature, tmp_path, monkeypatch):
+    values, sheet = clinics.clinic(12, 90, 30)
+    values[(sheet["label"] != "ill").to_numpy()][:8].T.to_csv(tmp_path / "controls.csv")
+    (folder,) = studies.write(tmp_path, {"new": (values, sheet)})
+    paths, read_study = [], data.read_study
+    monkeypatch.setattr(data, "read_study", lambda path, **options: paths.append(path) or read_study(path, **options))
+    result = genesift.associate(folder, signature=signature, reference=tmp_path / "controls.csv")
+    assert paths == [folder, tmp_path / "controls.csv"]
+    assert str(tmp_path / "controls.csv") in [file["path"] for file in result.summary["inputs"]]

@@ -35,6 +35,14 @@ class Fussy(Ttest):
         return super().search(trainings, context)
 
 
+@dataclass(frozen=True)
+class DeadCard(Ttest):
+    name = "dead-card"
+
+    def search(self, trainings, context):
+        raise genesift.DeviceError("The card failed.")
+
+
 def untimed(table):
     return table.drop(columns="seconds")
 
@@ -177,6 +185,11 @@ class TestResuming:
         assert second.summary["tasks"] == {"total": 12, "run": 2, "failed": 0}
         assert not (tmp_path / "out" / "failures.csv").exists()
 
+    def test_a_failed_device_stops_the_run_and_keeps_finished_tasks(self, tmp_path):
+        with pytest.raises(genesift.DeviceError, match="The card failed"):
+            compare(studies.study(), strategy=[Ttest(), DeadCard()], out=tmp_path)
+        assert compare(studies.study(), strategy="ttest", size="own", out=tmp_path).summary["tasks"]["run"] == 0
+
     def test_two_runs_cannot_share_a_folder(self, tmp_path):
         with open_store(tmp_path), pytest.raises(InputError, match="in use by another run"):
             compare(studies.study(), strategy="ttest", out=tmp_path)
@@ -254,6 +267,8 @@ class TestSweep:
         assert not out.exists()
         result = sweep(plan, out=out)
         assert sweep(plan, dry_run=True, out=out).summary["tasks"]["to_run"] == 0
+        with open_store(out):
+            assert sweep(plan, dry_run=True, out=out).summary["tasks"]["to_run"] == 0
         assert (len(result.results), len(result.leaderboard)) == ((3 + 5) * 3 * 2 * 2, 2 * 3 * 2)
         assert "\n'=one," in (out / "results.csv").read_text()
         row = result.leaderboard.query("study == '=one' and settings == 'runs=2 branches=3' and size == 2")

@@ -4,6 +4,7 @@ import pytest
 
 import genesift
 from genesift.engine.clinical.covariates import read_covariates
+from tests import clinics
 
 SAMPLES = 24
 
@@ -91,3 +92,8 @@ def test_a_name_may_hold_a_comma_and_the_labels_count_only_when_asked():
 def test_a_column_that_cannot_be_used_gets_one_clear_message(columns, names, message):
     with pytest.raises(genesift.InputError, match=f"^The sample sheet of 'one'.*{message}"):
         read_covariates(study(**columns), names)
+
+
+def test_categorical_needs_covariates():
+    with pytest.raises(genesift.InputError, match="needs --covariates"):
+        genesift.find(clinics.clinic(11, 60, 30), case="ill", strategy="ttest", categorical="sex")

@@ -25,7 +25,7 @@ def table(sizes=(40,), **options):
     return X, sheet["label"].to_numpy(), np.repeat(list(cohorts), sizes), studies.study(cohorts)
 
 
-@pytest.mark.parametrize("name", registry.STRATEGIES)
+@pytest.mark.parametrize("name", genesift.strategy_names())
 def test_scikit_learns_checks(name):
     results = estimator_checks.check_estimator(estimator(name), on_skip=None)
     assert {result["check_name"] for result in results if result["status"] != "passed"} <= {"check_array_api_input"}
@@ -45,7 +45,7 @@ def test_scikit_learns_checks_of_names(check):
     check("SignatureClassifier", estimator())
 
 
-@pytest.mark.parametrize("name", registry.STRATEGIES)
+@pytest.mark.parametrize("name", genesift.strategy_names())
 @pytest.mark.parametrize("sizes", [(40,), (20, 24, 22)])
 def test_it_gives_what_find_gives(name, sizes):
     X, y, cohorts, study = table(sizes)
@@ -145,3 +145,9 @@ def test_bad_input(options, arguments, message):
     X, y, _, _ = table()
     with pytest.raises(InputError, match=message):
         estimator().set_params(**options).fit(X, y, **arguments)
+
+
+def test_genes_that_a_fixed_panel_lacks_are_named():
+    X, y, *_ = table()
+    model = estimator("panel", options={"panel": [*X.columns[:3], "ABSENT"]}).fit(X, y)
+    assert "'ABSENT'" in " ".join(model.notes_)

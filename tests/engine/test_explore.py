@@ -163,7 +163,7 @@ def test_every_third_patient_of_each_stratum_is_set_aside():
     expression, sheet = one(72)
     k = np.arange(72)
     sheet = sheet.assign(label=np.where(k % 2, "a", "b"), stage=np.array(["I", "II", "III"])[k % 3])
-    sets = explore(expression, sheet, strata=["stage", "label"]).tables["split.csv"]["set"]
+    sets = explore(expression, sheet, strata="stage, label").tables["split.csv"]["set"]
     third = sheet.groupby(["label", "stage"]).cumcount() % 3 == 2
     assert (sets == "validation").tolist() == third.tolist()
     by_age = explore(expression, sheet.assign(label="a", age=(k * 7) % 72), strata="age", every=4)

@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.validation import bootstrap
+from genesift.engine.validation.auc import row_aucs
 from genesift.engine.validation.figures import figures
 from genesift.engine.validation.folds import PatientDealer
 
@@ -99,3 +100,10 @@ def test_three_cases_do_not_exclude_chance():
     table = pd.DataFrame(rows, columns=["cohort", "patient", "y", "score"]).assign(called=0)
     low, high = figures(table, 0)["auc_interval"]
     assert low < 0.3 < 0.9 < high
+
+
+def test_rows_of_aucs_keep_ties_signs_and_tiny_scores():
+    random = np.random.default_rng(0)
+    scores, y = random.choice([-2.5, -1e-200, -0.0, 0.0, 1e-200, 2e-200, 0.1, 3.0], (50, 31)), random.random(31) < 0.4
+    pairs = np.sign(scores[:, y, None] - scores[:, None, ~y])
+    np.testing.assert_allclose(row_aucs(scores, y), (pairs.mean(axis=(1, 2)) + 1) / 2)

@@ -185,3 +185,14 @@ def test_fixed_panels_stand_on_the_same_folds(study, ranked, tmp_path):
     assert weak["settings"].endswith("weak.txt")
     cut = genesift.find(study, panel=[ranked[0], *ranked[-5:]], size=1, panels=0)
     assert cut.genes == ranked[:1]
+
+
+def test_a_required_gene_beside_a_panel_hides_no_unusable_one():
+    cohorts = studies.frames()
+    first, second, constant, required = cohorts["cohort_1"][0].columns[:4]
+    for values, _ in cohorts.values():
+        values[constant] = 1.0
+    options = {"panel": [first, second, constant], "require": [required], "validate": "none"}
+    result = genesift.find(studies.study(cohorts), **options)
+    assert result.genes == sorted([first, second, required])
+    assert "Left out 1 gene of the panel" in " ".join(result.summary["cautions"])
