@@ -76,3 +76,8 @@ def test_every_page_is_listed_and_every_option_is_described():
         for name in (one.secondary_opts or one.opts)
     }
     assert [name for name in sorted(options) if name.startswith("--") and name not in manual] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = PAGES[ROOT / "docs/commands.md"] + PAGES[ROOT / "docs/strategies.md"]
+    assert [name for name in genesift.__all__ if not re.search(rf"\b{name}\b", manual)] == []

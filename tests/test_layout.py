@@ -18,6 +18,18 @@ def test_layers_import_one_way(layer, forbidden):
     ] == []
 
 
+def test_no_other_part_of_the_engine_imports_a_command():
+    others = [path for path in (ROOT / "engine").rglob("*.py") if path.parent.name != "commands"]
+    assert [path.name for path in others if "genesift.engine.commands" in path.read_text(encoding="utf-8")] == []
+
+
+def test_the_map_has_every_part_of_the_engine():
+    page = (ROOT / "docs/code.md").read_text(encoding="utf-8")
+    parts = [f"{path.parent.name}/" for path in ROOT.glob("engine/*/__init__.py")]
+    parts += [path.name for path in ROOT.glob("engine/[a-z]*.py")]
+    assert [name for name in parts if f"`{name}`" not in page] == []
+
+
 def test_every_public_name_resolves_and_is_documented():
     assert sorted(name for names in genesift._MODULES.values() for name in names) == sorted(genesift.__all__)
     for name in genesift.__all__:
