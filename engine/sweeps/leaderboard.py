@@ -16,7 +16,8 @@ from genesift.engine.validation.folds import OuterFolds
 from genesift.engine.validation.permutations import p_value
 from genesift.kernels.arrays import Bools
 
-REFERENCE = "ttest"
+RIVAL = "ttest"
+"""The strategy that the others are held against."""
 TABLES = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv")
 NAMES = ["study", "strategy", "settings", "size"]
 FIGURES = ["auc", "auc_low", "auc_high", "difference", "difference_low", "difference_high", "gene_count", "stability"]
@@ -28,12 +29,12 @@ def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     board: list[dict[str, Any]] = []
     folds, nulls = _Rows([*NAMES, *FOLD_COLUMNS]), _Rows([*NAMES, "permutation", "auc"])
     for entry in grid.entries:
-        # The reference goes first, so that each other estimate can be dropped once it has been compared.
-        settings = sorted((s for s in grid.settings if s.entry is entry), key=lambda s: not _is_reference(s))
+        # The rival goes first, so that each other estimate can be dropped once it has been compared.
+        settings = sorted((s for s in grid.settings if s.entry is entry), key=lambda s: not _is_rival(s))
         outer = OuterFolds(entry.study)
         counted = np.any([judged(entry.study, held) for held in outer.masks(grid.seeds[0], entry.study.y)], axis=0)
         bootstrap = AucBootstrap(entry.study.samples[counted].reset_index(drop=True), grid.seeds[0])
-        references: dict[int | None, Estimate | None] = {}
+        rivals: dict[int | None, Estimate | None] = {}
         for setting, size in ((setting, size) for setting in settings for size in grid.sizes):
             names, total = (entry.name, setting.strategy.name, setting.options, size), tally(grid, setting, size, store)
             null, estimate = (
@@ -41,9 +42,9 @@ def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
                 _estimate(total, entry, outer, counted, bootstrap),
             )
             row = dict(zip(NAMES, names, strict=True)) | _figures(total, estimate, bootstrap, null, grid.panels)
-            if _is_reference(setting):
-                references[size] = estimate
-            board.append(row | _against(estimate, references.get(size), _is_reference(setting)))
+            if _is_rival(setting):
+                rivals[size] = estimate
+            board.append(row | _against(estimate, rivals.get(size), _is_rival(setting)))
             folds.add(names, total.rows)
             nulls.add(names, list(enumerate(null, 1)))
     ranked = pd.DataFrame(board, columns=[*NAMES, *FIGURES[:6], "verdict", *FIGURES[6:]])
@@ -88,14 +89,14 @@ def _failure_rows(grid: Grid, store: Store) -> Iterator[tuple[Any, ...]]:
             yield entry.name, setting.strategy.name, setting.options, permutation, seed, entry.folds[fold], cause
 
 
-def _is_reference(setting: Setting) -> bool:
-    return setting.strategy.name == REFERENCE and not setting.options
+def _is_rival(setting: Setting) -> bool:
+    return setting.strategy.name == RIVAL and not setting.options
 
 
 def _estimate(
     total: Tally, entry: Entry, outer: OuterFolds, counted: Bools, bootstrap: AucBootstrap
 ) -> Estimate | None:
-    """``counted`` marks the samples that are no reference."""
+    """``counted`` marks the samples that are not among the reference controls."""
     if np.isnan(total.auc):
         return None
     y, each = entry.study.y, []
@@ -122,8 +123,8 @@ def _figures(
     return found
 
 
-def _against(estimate: Estimate | None, reference: Estimate | None, is_reference: bool) -> dict[str, Any]:
-    if estimate is None or reference is None or is_reference:
-        return {"verdict": "incomplete" if estimate is None else "reference" if is_reference else ""}
-    difference, (low, high), verdict = paired_difference(estimate, reference)
+def _against(estimate: Estimate | None, rival: Estimate | None, is_rival: bool) -> dict[str, Any]:
+    if estimate is None or rival is None or is_rival:
+        return {"verdict": "incomplete" if estimate is None else "reference" if is_rival else ""}
+    difference, (low, high), verdict = paired_difference(estimate, rival)
     return {"difference": difference, "difference_low": low, "difference_high": high, "verdict": verdict}

@@ -26,9 +26,9 @@ class Difference(NamedTuple):
     """``better``, ``worse`` or ``within noise``."""
 
 
-def paired_difference(estimate: Estimate, reference: Estimate) -> Difference:
-    difference = estimate.auc - reference.auc
-    low, high = interval(difference, estimate.replicates - reference.replicates)
+def paired_difference(estimate: Estimate, rival: Estimate) -> Difference:
+    difference = estimate.auc - rival.auc
+    low, high = interval(difference, estimate.replicates - rival.replicates)
     verdict = "within noise" if low <= 0 <= high or abs(difference) <= NOISE else "better" if low > 0 else "worse"
     return Difference(difference, [low, high], verdict)
 
