@@ -7,7 +7,7 @@ from genesift.kernels.lanes import inline, lane, lane_sum, padded, routine, set_
 from genesift.kernels.pc1.scatter import Scatter, absorb, gather, resized, spend
 from genesift.kernels.pc1.tracker import KEPT_ROWS, D, copy_record, copy_rows
 
-COMPACT_AT = 0.6
+COMPACT_AT = 0.8
 """In gene space, the subset is copied into a smaller matrix when it fills only this share of its width."""
 ABSORB_AT = 32
 """In sample space, removed genes are subtracted from the matrix this many at a time."""
