@@ -1,10 +1,11 @@
 """Writes a result folder: every file whole or not at all, and never over another run's unless asked."""
 
 import json
+import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -44,30 +45,27 @@ def write_folder(
 
     ``studies`` names subfolders of cohort folders. The last run's cohorts there are removed with its other files.
     """
-    staging = _stage(out, files)
-    earlier, cohorts = _earlier_files(out), [name for study in studies for name in _cohort_files(out, study)]
-    nested = {*cohorts, *_figure_files(out)}
-    stale = [name for name in earlier if name not in files and (Path(name).name == name or name in nested)]
-    written = {Path(name).parts[0] for name in files}
-    if strays := [name for name in cohorts if name not in (*files, *stale) and Path(name).parts[0] in written]:
-        raise InputError(
-            f"{out} holds {listing(strays)}, which would be read together with the new cohorts. Move them away, or "
-            f"choose another --out. The new results are in {staging}."
-        )
-    _check_free(out, (*files, *stale), overwrite, inputs, staging)
-    _move_in(staging, out, files, (SUMMARY, *stale))
-    for folder in (folder for name in stale for folder in Path(name).parents[:-1]):
-        with suppress(OSError):
-            (out / folder).rmdir()
+    with _staged(out, files) as staging:
+        earlier, cohorts = _earlier_files(out), [name for study in studies for name in _cohort_files(out, study)]
+        nested = {*cohorts, *_figure_files(out)}
+        stale = [name for name in earlier if name not in files and (Path(name).name == name or name in nested)]
+        written = {Path(name).parts[0] for name in files}
+        if strays := [name for name in cohorts if name not in (*files, *stale) and Path(name).parts[0] in written]:
+            raise InputError(
+                f"{out} holds {listing(strays)}, which would be read together with the new cohorts. Move them away, "
+                f"or choose another --out. The new results are in {staging}."
+            )
+        _check_free(out, (*files, *stale), overwrite, inputs, staging)
+        _move_in(staging, out, [*files], [SUMMARY, *stale])
 
 
 def add_files(
     out: Path, new: Mapping[str, Content], revised: Mapping[str, Content], overwrite: bool, inputs: Iterable[Path]
 ) -> None:
     """Add to a folder that was just written, and replace its ``revised`` files. It is complete throughout."""
-    staging = _stage(out, {**new, **revised})
-    _check_free(out, new, overwrite, inputs, staging)
-    _move_in(staging, out, [*new, *revised], ())
+    with _staged(out, {**new, **revised}) as staging:
+        _check_free(out, new, overwrite, inputs, staging)
+        _move_in(staging, out, [*new, *revised], [])
 
 
 def _check_free(out: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path], staging: Path) -> None:
@@ -79,33 +77,50 @@ def _check_free(out: Path, names: Iterable[str], overwrite: bool, inputs: Iterab
         raise InputError(f"{out} holds {listing(blocked or taken)}, {reason}. The new results are in {staging}.")
 
 
-def _move_in(staging: Path, out: Path, files: Iterable[str], removed: Iterable[str]) -> None:
+def _move_in(staging: Path, out: Path, files: list[str], removed: list[str]) -> None:
+    """Once the earlier files start to go there is no way back, so Ctrl-C waits until the new ones are all in."""
     try:
-        for name in removed:
+        _move_rest(staging, out, files, removed)
+    except KeyboardInterrupt:
+        _move_rest(staging, out, files, removed)
+        raise
+
+
+def _move_rest(staging: Path, out: Path, files: list[str], removed: list[str]) -> None:
+    """Goes on from wherever it was stopped."""
+    waiting = sorted((name for name in files if (staging / name).exists()), key=lambda name: name == SUMMARY)
+    try:
+        for name in removed if waiting else []:
             (out / name).unlink(missing_ok=True)
-        for name in sorted(files, key=lambda name: name == SUMMARY):
+        for name in waiting:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(out / name)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be replaced ({error.strerror}). The rest is in {staging}.") from None
-    shutil.rmtree(staging)
+    shutil.rmtree(staging, ignore_errors=True)
+    for folder in (folder for name in removed for folder in Path(name).parents[:-1]):
+        with suppress(OSError):
+            (out / folder).rmdir()
 
 
-def _stage(out: Path, files: Mapping[str, Content]) -> Path:
-    existed, staging = True, None
+@contextmanager
+def _staged(out: Path, files: Mapping[str, Content]) -> Iterator[Path]:
+    """A subfolder with all the files. It is removed if they cannot be written, or at Ctrl-C, and kept after a clash."""
+    staging, existed, written = out / f"unfinished-{secrets.token_hex(4)}", True, False
     try:
         existed = out.exists()
-        out.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
         for name, content in files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             if callable(content):
                 content(staging / name)
             else:
                 (staging / name).write_text(content, encoding="utf-8", errors="backslashreplace", newline="")
+        written = True
+        yield staging
     except BaseException as error:
-        if staging:
-            shutil.rmtree(staging, ignore_errors=True)
+        if written and not isinstance(error, KeyboardInterrupt):
+            raise
+        shutil.rmtree(staging, ignore_errors=True)
         if not existed:
             with suppress(OSError):
                 out.rmdir()
@@ -114,7 +129,6 @@ def _stage(out: Path, files: Mapping[str, Content]) -> Path:
                 f"The results cannot be written to {out} ({error.strerror}). Choose another --out."
             ) from None
         raise
-    return staging
 
 
 def _cohort_files(out: Path, study: str) -> list[str]:

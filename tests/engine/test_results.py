@@ -1,6 +1,8 @@
 import errno
 import hashlib
 import json
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -100,6 +102,35 @@ def test_a_failed_write_leaves_things_as_they_were(found, tmp_path, monkeypatch,
             found.save(tmp_path / name, overwrite=True)
     assert sorted(tmp_path.rglob("*")) == sorted([tmp_path / "old", *(tmp_path / "old" / name for name in before)])
     assert contents(tmp_path / "old") == before
+
+
+def test_ctrl_c_at_any_step_of_saving_leaves_one_whole_result(found, tmp_path, monkeypatch):
+    earlier, steps = genesift.de(studies.study(), device="cpu"), []
+    earlier.save(tmp_path / "old")
+    found.save(tmp_path / "new")
+    wholes = [contents(tmp_path / name) for name in ("old", "new")]
+
+    def interrupting(step):
+        def run(*arguments, **options):
+            result = step(*arguments, **options)
+            if steps and steps.pop():
+                raise KeyboardInterrupt
+            return result
+
+        return run
+
+    for name in ("write_text", "resolve", "unlink", "replace"):
+        monkeypatch.setattr(Path, name, interrupting(getattr(Path, name)))
+    left = []
+    while not steps:
+        out = shutil.copytree(tmp_path / "old", tmp_path / str(len(left)))
+        steps += [True, *[False] * len(left)]
+        with suppress(KeyboardInterrupt):
+            found.save(out, overwrite=True)
+        assert not list(out.glob("unfinished-*"))
+        left.append(wholes.index(contents(out)))
+    assert left == sorted(left)
+    assert min(left.count(0), left.count(1)) > len(wholes[1])
 
 
 def test_an_unusable_folder_is_refused_before_the_search(tmp_path):
