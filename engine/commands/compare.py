@@ -16,8 +16,9 @@ from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.paths import as_setting, input_file
 from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.leaderboard import dry_run_report, leaderboard_methods, leaderboard_report
+from genesift.engine.reports.methods import describe_study
 from genesift.engine.results.folder import check_folder, earlier_command
-from genesift.engine.results.result import Result, describe_study, make_summary
+from genesift.engine.results.result import Result, make_summary
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.base import Strategy
 from genesift.engine.strategies.lineup import ALL, line_up

@@ -23,7 +23,8 @@ from genesift.engine.reports.blocks import Block
 from genesift.engine.reports.find import find_report, gene_table
 from genesift.engine.reports.page import as_notebook_html
 from genesift.engine.reports.signature_methods import procedure_sentences, validation_sentences
-from genesift.engine.results.result import Result, as_json, make_summary
+from genesift.engine.results.result import Result, make_summary
+from genesift.engine.results.texts import as_json
 from genesift.engine.signatures import files
 from genesift.engine.signatures.calls import as_written, uncalled_note, unused_predictions
 from genesift.engine.signatures.scaling import COHORT, SCALINGS, choose_scaling, under_scaling

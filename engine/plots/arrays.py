@@ -40,5 +40,5 @@ def _draw(figure: Figure, table: pd.DataFrame) -> None:
         axes.vlines(boxes["median"], rows - 0.35, rows + 0.35, INK, linewidth=1.2, rasterized=dense)
         marks.name_rows(axes, samples, 22, 0 if k else MOST_NAMED)
         if dense and not k:
-            numbers = np.unique(np.linspace(1, len(samples), 21).round().astype(int))
-            axes.set_yticks(numbers - 1, map(str, numbers))
+            ticks = marks.spaced(len(samples), 21)
+            axes.set_yticks(ticks, map(str, ticks + 1))

@@ -11,8 +11,7 @@ from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, INK, OTHER_MARK, Mark, group_mark
 
 NO_GROUP = "other"
-ROW_HEIGHT, SWARM_WIDTH = 1.9, 0.55
-_GOLDEN = (5**0.5 - 1) / 2
+_PANEL_INCHES, _SWARM_WIDTH = 1.9, 0.55
 
 
 def trait_fits(name: str, points: pd.DataFrame, title: str, adjustment: str, classes: bool) -> Plot:
@@ -29,7 +28,7 @@ def _draw(figure: Figure, table: pd.DataFrame, classes: bool) -> None:
     own = (CASE_MARK, CONTROL_MARK) if classes else map(group_mark, range(len(groups)))
     looks = dict(zip(groups, own, strict=False))
     rows, columns = -(-len(genes) // 2), min(len(genes), 2)
-    figure.set_figheight(0.3 + ROW_HEIGHT * max(rows, 1.4))
+    figure.set_figheight(0.3 + _PANEL_INCHES * max(rows, 1.4))
     for k, gene in enumerate(genes):
         axes = figure.add_subplot(rows, columns, k + 1)
         _panel(axes, table[table["gene"] == gene], looks)
@@ -47,8 +46,7 @@ def _panel(axes: Axes, table: pd.DataFrame, looks: dict[str, Mark]) -> None:
         x = table["value"].to_numpy(np.float64)
         axes.plot(fit.index[[0, -1]], fit.iloc[[0, -1]], color=INK, zorder=3)
     else:
-        # Steps of the golden ratio spread the points evenly, and the same way each time.
-        x = fit.index.get_indexer(pd.Index(table["value"])) + SWARM_WIDTH * (np.arange(len(table)) * _GOLDEN % 1 - 0.5)
+        x = fit.index.get_indexer(pd.Index(table["value"])) + _SWARM_WIDTH * (marks.jitter(range(len(table))) - 0.5)
         places = np.arange(len(fit))
         axes.hlines(fit.to_numpy(), places - 0.38, places + 0.38, color=INK, zorder=3)
         marks.name_columns(axes, fit.index.tolist(), 20, 12)

@@ -20,12 +20,12 @@ _WAYS = {"up": ("Higher in cases", UP_MARK), "down": ("Lower in cases", DOWN_MAR
 _AREAS = {title: Mark(mark.colour, "") for title, mark in reversed(_WAYS.values())}
 
 
-def differential_genes(counts: Sequence[Mapping[str, Any]]) -> Plot:
+def differential_genes(counts: Sequence[Mapping[str, Any]], which: str = "Genes") -> Plot:
     """``counts`` has each ``cohort``, and its numbers of genes ``tested``, ``up`` and ``down``."""
     return Plot(
         "differential_genes",
         "Differential genes in each cohort",
-        f"Genes with p < {ALPHA} in the cohort's own t-test. The dark ticks mark what chance would give on each side.",
+        f"{which} with p < {ALPHA} in the cohort's own t-test. Dark ticks mark what chance would give on each side.",
         lambda: pd.DataFrame(counts)[["cohort", "tested", "up", "down"]].assign(by_chance=_by_chance),
         _draw_counts,
     )
@@ -93,6 +93,8 @@ def fold_changes(tests: pd.DataFrame, genes: Sequence[str], which: str) -> Plot:
         return table.assign(mean=-mean).sort_values(["mean", "gene", "cohort"], ignore_index=True).drop(columns="mean")
 
     lead = f"The {len(shown)} strongest of the {len(genes):,}" if len(shown) < len(genes) else "The"
+    if tests["cohort"].nunique() == 1:
+        return Plot("fold_changes", "Fold changes", f"{lead} {which}, in order.", numbers, _draw_change_bars)
     return Plot(
         "fold_changes",
         "Fold changes in each cohort",
@@ -101,6 +103,15 @@ def fold_changes(tests: pd.DataFrame, genes: Sequence[str], which: str) -> Plot:
         numbers,
         _draw_fold_changes,
     )
+
+
+def _draw_change_bars(figure: Figure, table: pd.DataFrame) -> None:
+    marks.fit_rows(figure, len(table), row_inches=0.135)
+    axes, changes = figure.add_subplot(xlabel="log2 fold change"), table["log2_fold_change"]
+    axes.barh(np.arange(len(table)), changes, 0.72, color=np.where(changes > 0, UP_MARK.colour, DOWN_MARK.colour))
+    axes.grid(axis="x")
+    marks.name_rows(axes, table["gene"].tolist(), 18)
+    marks.legend(figure, _AREAS)
 
 
 def _draw_fold_changes(figure: Figure, table: pd.DataFrame) -> None:

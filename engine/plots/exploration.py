@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.plots import marks
-from genesift.engine.plots.heat import cells, colour_bar, dendrogram, heat_map
+from genesift.engine.plots.heat import HEAT_MAP_SAMPLES, colour_bar, dendrogram, heat_map, strips
 from genesift.engine.plots.marks import Axes, Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import (
@@ -27,7 +27,7 @@ from genesift.engine.plots.style import (
 from genesift.kernels.arrays import Floats
 
 MOST_GROUPS = 32
-HEAT_MAP_GENES, HEAT_MAP_SAMPLES = 40, 500
+HEAT_MAP_GENES = 40
 UNKNOWN, OTHERS = "(unknown)", "(others)"
 _STRIP_INCHES = 0.135
 _FAINT = {OTHERS: Mark(PALE, "h"), UNKNOWN: Mark(GREY, ".")}
@@ -128,17 +128,6 @@ def _memberships(samples: pd.DataFrame) -> list[tuple[str, str, pd.Series]]:
     return rows
 
 
-def _draw_memberships(axes: Axes, rows: list[tuple[str, str, pd.Series]]) -> None:
-    """A group is told by its row, which serves for any number of groups."""
-    from matplotlib.colors import to_rgb
-
-    colours = np.array([np.where(members.to_numpy()[:, None], to_rgb(colour), 0.95) for _, colour, members in rows])
-    cells(axes, colours)
-    axes.hlines(np.arange(len(rows) - 1) + 0.5, -0.5, colours.shape[1] - 0.5, "white", linewidth=1.2)
-    axes.set_xticks([])
-    marks.name_rows(axes, [name for name, *_ in rows], 18, 2 * MOST_GROUPS + 2)
-
-
 def _over_strips(figure: Figure, samples: pd.DataFrame, inches: float) -> Axes:
     """Axes of this height, and under them each sample's groups and perhaps its name."""
     rows = _memberships(samples)
@@ -146,7 +135,8 @@ def _over_strips(figure: Figure, samples: pd.DataFrame, inches: float) -> Axes:
     figure.set_figheight(sum(heights) + 0.35)
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     if rows:
-        _draw_memberships(panels[1], rows)
+        strips(panels[1], [(colour, members) for _, colour, members in rows])
+        marks.name_rows(panels[1], [name for name, *_ in rows], 18, 2 * MOST_GROUPS + 2)
         panels[0].set_xticks([])
     return panels[0]  # type: ignore[no-any-return]
 
@@ -186,7 +176,7 @@ def clustered_heat_map(
         z = values(shown)
         spread = z.std(axis=0)
         z = (z - z.mean(axis=0)) / np.where(spread > 0, spread, 1)
-        spaced = np.unique(np.linspace(0, len(leaves) - 1, HEAT_MAP_SAMPLES).round().astype(int))
+        spaced = marks.spaced(len(leaves), HEAT_MAP_SAMPLES)
         ids = samples[["sample", "cohort", "label"]].reset_index(names="row")
         ordered = leaves.iloc[spaced][["sample", "cohort"]].merge(ids, "left", ["sample", "cohort"])
         table = ordered.drop(columns="row").merge(pd.DataFrame({"gene": shown}), "cross")
@@ -197,7 +187,7 @@ def clustered_heat_map(
         "heat_map",
         "The most variable genes",
         f"The first {min(len(kept), HEAT_MAP_GENES)} of the kept genes, as z-scores over all samples. Genes and "
-        f"samples are in the order of their trees.{cut}",
+        f"samples are in the order of their trees, over the same rows of labels and cohorts as the tree has.{cut}",
         numbers,
         _draw_heat_map,
     )

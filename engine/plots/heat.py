@@ -1,5 +1,6 @@
 """Heat maps, and the trees beside them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from genesift.engine.plots.marks import DENSE, Axes
 from genesift.engine.plots.style import DIVERGING, INK, PALE
 from genesift.kernels.arrays import Floats
 
+HEAT_MAP_SAMPLES = 500
 _SHARP_CELLS = 600
 """Up to this many cells a side, each is a pixel of the picture. More are averaged."""
 
@@ -20,10 +22,10 @@ def heat_map(axes: Axes, values: Floats, limit: float | None = None) -> Any:
     if limit is None:
         known = np.abs(values[np.isfinite(values)])
         limit = (float(np.quantile(known, 0.98)) if known.size else 0) or 1
-    return cells(axes, values, cmap=colormaps[DIVERGING].with_extremes(bad=PALE), vmin=-limit, vmax=limit)
+    return _cells(axes, values, cmap=colormaps[DIVERGING].with_extremes(bad=PALE), vmin=-limit, vmax=limit)
 
 
-def cells(axes: Axes, values: Floats, **look: Any) -> Any:
+def _cells(axes: Axes, values: Floats, **look: Any) -> Any:
     """Numbers or RGB triples as sharp rectangles, with row and column k at k."""
     rows, columns = values.shape[:2]
     for axis, count in enumerate((rows, columns)):
@@ -36,11 +38,23 @@ def cells(axes: Axes, values: Floats, **look: Any) -> Any:
     return axes.imshow(values, aspect="auto", interpolation="none", extent=extent, **look)
 
 
+def strips(axes: Axes, groups: Sequence[tuple[str, ArrayLike]]) -> None:
+    """A row for each group, given as its colour and a mask of its samples. That serves for any number of groups."""
+    from matplotlib.colors import to_rgb
+
+    colours = np.array([np.where(np.asarray(members)[:, None], to_rgb(colour), 0.95) for colour, members in groups])
+    _cells(axes, colours)
+    axes.hlines(np.arange(len(groups) - 1) + 0.5, -0.5, colours.shape[1] - 0.5, "white", linewidth=1.2)
+    axes.set_xticks([])
+
+
 def colour_bar(axes: Axes, image: Any, title: str) -> None:
-    """To the right of these axes, and of one size whatever the figure's height."""
+    """To the right of these axes, and of one size in any figure. Its ends are pointed if values go beyond them."""
     figure = axes.figure.figure
     share = min(1, 2 / figure.get_figheight())
-    bar = figure.colorbar(image, ax=axes, label=title, shrink=share, aspect=16, pad=0.03)
+    (low, high), values = image.get_clim(), image.get_array()
+    ends = "both" if ((values < low) | (values > high)).any() else "neither"
+    bar = figure.colorbar(image, ax=axes, label=title, shrink=share, aspect=16, pad=0.03, extend=ends)
     bar.ax.spines[:].set_visible(False)
     bar.ax.locator_params(nbins=5)
 

@@ -1,5 +1,6 @@
 """The figures of ``compare`` and ``sweep``. Each takes one study's rows of the leaderboard, the best first."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,8 +29,8 @@ def leaderboard_plots(board: pd.DataFrame, suffix: str = "") -> list[Plot]:
         *plot(
             "ranking",
             "Held-out AUC, with 95% intervals",
-            f"{best}, with the mean number of genes in brackets. All rows are scored on the same patients, so two "
-            "whose intervals overlap may still differ.",
+            f"{best}, with the mean number of genes in brackets. Only settings that vary are named. All rows are "
+            "scored on the same patients, so two whose intervals overlap may still differ.",
             done[:MOST_ROWS],
             ["gene_count", "auc", "auc_low", "auc_high", "random_auc", "permuted_auc"],
             _draw_ranking,
@@ -56,7 +57,16 @@ def leaderboard_plots(board: pd.DataFrame, suffix: str = "") -> list[Plot]:
 
 
 def _settings(table: pd.DataFrame) -> pd.Series:
-    return (table["strategy"] + " " + table["settings"]).str.strip()
+    """Each row's strategy and the settings that tell it from the others, which a long name would lose when cut."""
+    options = [re.split(r" (?=\w+=)", text) for text in table["settings"]]
+    shared: dict[str, set[str]] = {}
+    for strategy, own in zip(table["strategy"], options, strict=True):
+        shared[strategy] = shared.get(strategy, set(own)) & set(own)
+    names = [
+        " ".join([strategy, *(option for option in own if option not in shared[strategy])]).strip()
+        for strategy, own in zip(table["strategy"], options, strict=True)
+    ]
+    return pd.Series(names, table.index)
 
 
 def _series(table: pd.DataFrame) -> Iterator[tuple[str, Mark, pd.DataFrame]]:

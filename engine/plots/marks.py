@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from rich.cells import cell_len, set_cell_size
 
 from genesift.engine.plots.style import GREY, INK, SMALL, WIDTH, Mark
+from genesift.kernels.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -22,6 +23,7 @@ MOST_NAMED = 60
 """More rows than this are too thin for names."""
 ROW_INCHES = 0.16
 _LETTER_INCHES = 0.068
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def label(text: object, width: int = 24) -> str:
@@ -30,6 +32,16 @@ def label(text: object, width: int = 24) -> str:
     if cell_len(shown) <= width:
         return shown
     return f"{set_cell_size(shown, width // 2).rstrip()}…{set_cell_size(shown[::-1], (width - 1) // 2).rstrip()[::-1]}"
+
+
+def spaced(count: int, most: int) -> Ints:
+    """At most so many places, evenly from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(np.int64))
+
+
+def jitter(places: ArrayLike) -> Floats:
+    """From 0 to 1. Multiples of the golden ratio fill a strip evenly, so neighbours never cover each other."""
+    return np.asarray(places, np.float64) * _GOLDEN % 1
 
 
 def grow(figure: Figure, inches: float) -> None:
@@ -117,6 +129,7 @@ def name_points(axes: Axes, named: Iterable[tuple[object, float, float]], most: 
                 align = "left" if side > 0 else "right"
                 place: dict[str, Any] = {"textcoords": "offset points", "ha": align, "va": "center"}
                 axes.annotate(text, (x, y), (4 * side, 0), fontsize=SMALL, color=INK, in_layout=False, **place)
+                points(axes, [x], [y], Mark(INK), markersize=2.8, alpha=1, scalex=False, scaley=False)
                 taken.append((left, right, up))
                 break
         if len(taken) == most:
@@ -144,7 +157,8 @@ def log_axis(axes: Axes, which: str, ticks: Sequence[float] | None = None) -> No
 def auc_ticks(axes: Axes, which: str) -> None:
     """Once all is drawn: no tick beyond 1, and a span of at least 0.1, so that noise does not look large."""
     low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
+    high = min(max(high, (low + high + 0.1) / 2), 1 + 0.03 * max(high - low, 0.1))
+    low = min(low, high - 0.1)
     if low < 0.5 < high:
         guide(axes, **{which: 0.5})
-    high = min(max(high, low + 0.1), 1 + 0.03 * max(high - low, 0.1))
-    axes.set(**{f"{which}lim": (min(low, high - 0.1), high)})
+    axes.set(**{f"{which}lim": (low, high)})

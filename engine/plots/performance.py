@@ -12,21 +12,21 @@ from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.scored import CLASS_MARKS, Scored, group_names
 from genesift.engine.plots.style import BLUE, GREY, INK, PALE, SMALL, VERMILION, Mark
+from genesift.engine.rounding import decimals, share
 from genesift.engine.studies.study import NO_CLASS
 from genesift.engine.validation.figures import CELLS
 
 _NULLS = {"random_panels": "Random panels", "permutations": "Permuted labels"}
 _MOST_BINS = 30
-_GOLDEN = 0.6180339887
-"""Its multiples fill a strip evenly, so neighbouring scores never cover each other."""
 
 
 def rivals(summary: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> Plot:
     nulls = " Grey shows how the AUCs of a null are spread, with their median and their middle 95%."
+    parts = "cohorts" if len(summary["validation"]["cohorts"]) > 1 else "folds"
     return Plot(
         "auc",
         "The held-out AUC beside its rivals",
-        "The mean over cohorts with its 95% interval, all on the same folds. A rival has as many genes as the "
+        f"The mean over {parts} with its 95% interval, all on the same folds. A rival has as many genes as the "
         f"signature of each fold.{nulls * bool(summary['nulls'])}",
         partial(_rival_numbers, summary, tables),
         _draw_rivals,
@@ -60,7 +60,7 @@ def _draw_rivals(figure: Figure, table: pd.DataFrame) -> None:
     axes.grid(axis="x")
     axes.locator_params(axis="x", nbins=6)
     marks.auc_ticks(axes, "x")
-    marks.name_rows(axes, [f"{line['panel']}: {line['auc']:.2f}" for line in lines], 30)
+    marks.name_rows(axes, [f"{line['panel']}: {share(line['auc'])}" for line in lines], 30)
 
 
 def scores(scored: Scored, title: str, remark: str) -> Plot:
@@ -85,7 +85,7 @@ def _draw_scores(figure: Figure, table: pd.DataFrame, scored: Scored) -> None:
     figure.set_figheight(0.6 + max(1.1, min(len(names), marks.MOST_NAMED) * float(np.clip(4 / len(names), 0.24, 0.5))))
     axes = figure.add_subplot(xlabel="Score")
     kinds = [kind for kind in CLASS_MARKS if (table["class"] == kind).any()]
-    jitter = table.groupby([rows, "class"])["score"].rank(method="first") * _GOLDEN % 1
+    jitter = marks.jitter(table.groupby([rows, "class"])["score"].rank(method="first"))
     for k, kind in enumerate(kinds):
         own = (table["class"] == kind).to_numpy()
         y = rows[own] - 0.4 + 0.8 * (k + 0.15 + 0.7 * jitter[own]) / len(kinds)
@@ -109,8 +109,7 @@ def contingency(validation: Mapping[str, Any], scored: Scored) -> Plot:
     return Plot(
         "contingency",
         "Calls against labels",
-        f"The calls of all cohorts together, with their shares of each row. Blue is right, and orange wrong."
-        f"{scored.reference_note}",
+        f"All calls together, with their shares of each row. Blue is right, and orange wrong.{scored.reference_note}",
         numbers,
         partial(_draw_contingency, names=[scored.case, scored.control]),
     )
@@ -120,10 +119,10 @@ def _draw_contingency(figure: Figure, table: pd.DataFrame, names: list[str]) -> 
     figure.set_figheight(1.9)
     axes = figure.add_subplot(xlabel="Called", ylabel="Labelled", xlim=(-0.5, 1.5))
     for k, cell in enumerate(table.to_dict("records")):
-        (row, column), share = divmod(k, 2), np.nan_to_num(cell["share"])
+        (row, column), part = divmod(k, 2), np.nan_to_num(cell["share"])
         colour = BLUE if row == column else VERMILION
-        axes.barh(row, 0.98, 0.95, column - 0.49, color=colour, alpha=0.06 + 0.42 * share, linewidth=0)
-        text = f"{cell['samples']:,}" + ("" if np.isnan(cell["share"]) else f" ({share:.0%})")
+        axes.barh(row, 0.98, 0.95, column - 0.49, color=colour, alpha=0.06 + 0.42 * part, linewidth=0)
+        text = f"{cell['samples']:,}" + ("" if np.isnan(cell["share"]) else f" ({part:.{decimals(part) - 2}%})")
         axes.text(column, row, text, ha="center", va="center", fontsize=12)
     axes.set_xticks([0, 1], [marks.label(name, 22) for name in names])
     marks.name_rows(axes, names, 22)

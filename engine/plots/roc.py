@@ -11,6 +11,7 @@ from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.scored import Scored
 from genesift.engine.plots.style import BLUE, GREY, INK, SMALL, Mark, group_mark
 from genesift.engine.plots.tiles import tiles
+from genesift.engine.rounding import share
 from genesift.engine.studies.study import CASE, NO_CLASS
 from genesift.engine.validation.auc import SAME_SCORE
 from genesift.kernels.arrays import Bools, Floats
@@ -21,12 +22,14 @@ _TITLES = {"xlabel": "1 − specificity", "ylabel": "Sensitivity"}
 
 
 def roc(scored: Scored, in_folds: bool) -> Plot:
-    averaged = " A cohort's curve is the mean of its folds' curves, so its area is their mean AUC." * in_folds
+    several = scored.samples["cohort"].nunique() > 1
+    each = "A curve for each cohort that has both classes, since scores are never pooled. " * several
+    averaged = " A curve is the mean of its folds' curves, so its area is their mean AUC, and the dot can lie off it."
     return Plot(
         "roc",
-        "ROC curves",
-        f"A curve for each cohort that has both classes, since scores are never pooled.{averaged} A dot marks the "
-        f"calls that were made, and the dashed diagonal is chance.{scored.reference_note}",
+        "ROC curve" + "s" * several,
+        f"{each}A dot marks the calls that were made, and the dashed diagonal is chance.{averaged * in_folds}"
+        f"{scored.reference_note}",
         partial(_numbers, scored),
         _draw,
     )
@@ -62,7 +65,7 @@ def _numbers(scored: Scored) -> pd.DataFrame:
         points = pd.DataFrame({"part": "curve", _X: x, _Y: y})
         if len(rates) == 2:
             points = pd.concat([points, pd.DataFrame([["calls", *rates]], columns=points.columns)])
-        parts.append(points.assign(cohort=cohort, auc=np.trapezoid(y, x)))
+        parts.append(points.assign(cohort=cohort, auc=np.trapezoid(y, x).round(12)))
     return pd.concat(parts, ignore_index=True)[["cohort", "part", _X, _Y, "auc"]]
 
 
@@ -79,7 +82,7 @@ def _draw_overlaid(figure: Figure, table: pd.DataFrame) -> None:
         marks.points(
             axes, calls[_X], calls[_Y], mark, markersize=8, markeredgewidth=0.8, mec="white", alpha=1, zorder=3
         )
-        legend[f"{marks.label(cohort)}: AUC {own['auc'].iloc[0]:.2f}" + " " * k] = mark
+        legend[f"{marks.label(cohort)}: AUC {share(own['auc'].iloc[0])}" + " " * k] = mark
     marks.legend(figure, legend, lines=True, width=40)
 
 
@@ -94,7 +97,7 @@ def _draw_apart(figure: Figure, table: pd.DataFrame) -> None:
         places = own[[_X, _Y]].to_numpy(float) + corner
         axes.plot(*places[own["part"] == "curve"].T, color=BLUE)
         dots.append(places[own["part"] == "calls"])
-        text = f"AUC {own['auc'].iloc[0]:.2f}"
+        text = f"AUC {share(own['auc'].iloc[0])}"
         axes.text(corner[0] + 0.97, corner[1] + 0.05, text, ha="right", fontsize=SMALL, in_layout=False)
     x, y = np.concatenate(dots).T
     marks.points(axes, x, y, Mark(INK), markersize=4.5, alpha=1)

@@ -1,5 +1,6 @@
 """The samples that a signature scored, as its figures need them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,7 +60,11 @@ class Scored:
 def scored_in(study: Study, predictions: pd.DataFrame, genes: tuple[str, ...]) -> Scored:
     """``predictions`` has a row for each of the study's samples, in order."""
     values = np.vstack([values_of(cohort, genes) for cohort in study.cohorts])
-    return Scored(predictions, values, genes, " or ".join(study.case), " or ".join(study.control))
+    return Scored(predictions, values, genes, class_name(study.case), class_name(study.control))
+
+
+def class_name(labels: Sequence[str]) -> str:
+    return " or ".join(labels)
 
 
 def class_legend(table: pd.DataFrame, case: str, control: str) -> dict[str, Mark]:

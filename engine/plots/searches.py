@@ -21,7 +21,7 @@ def descents(numbers: Callable[[], pd.DataFrame], remark: str) -> Plot:
     return Plot(
         "descents",
         "The best descent of each run",
-        f"How far PC1 parts the classes in the run's own samples as genes are removed. A dot marks where no removal "
+        "How far PC1 parts the classes in the run's own samples as genes are removed. A dot marks where no removal "
         f"helped any more. {remark}",
         numbers,
         _draw_descents,
@@ -84,7 +84,7 @@ def _draw_components(figure: Figure, table: pd.DataFrame, case: str, control: st
         x_ticks, y_ticks = (
             {
                 (tick - start) / width: f"{tick + 0:g}".replace("-", "−")
-                for tick in MaxNLocator(3, steps=[1, 2, 5]).tick_values(start, start + width)
+                for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(start, start + width)
                 if 0.04 < (tick - start) / width < 0.96
             }
             for start, width in zip(low, span, strict=True)
@@ -133,7 +133,7 @@ def stepwise(steps: pd.DataFrame, criterion: str) -> Plot:
         "steps",
         "The stepwise selection",
         f"The five-fold {criterion} of a forest after each step, from the top. The same folds chose the steps, so it "
-        "can only rise. The signature is the best of all sets tried that its size allows, and need not be the last.",
+        "can only rise. The signature is the best set tried that its size allows, and need not be one of these.",
         lambda: steps,
         partial(_draw_steps, criterion=criterion),
     )
@@ -151,4 +151,4 @@ def _draw_steps(figure: Figure, table: pd.DataFrame, criterion: str) -> None:
     marks.auc_ticks(axes, "x")
     signs = table["action"].map({"add": "+", "drop": "−"})
     marks.name_rows(axes, [f"{sign} {marks.label(gene, 18)}" for sign, gene in zip(signs, table["gene"], strict=True)])
-    marks.legend(figure, dict(_ACTIONS[action] for action in table["action"].unique()))
+    marks.legend(figure, dict(_ACTIONS.values()) if table["action"].nunique() > 1 else {})

@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import special
 
 from genesift.engine.plots import marks
-from genesift.engine.plots.heat import cells, colour_bar, dendrogram, heat_map
+from genesift.engine.plots.heat import HEAT_MAP_SAMPLES, colour_bar, dendrogram, heat_map, strips
 from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.scored import CLASS_MARKS, Scored
-from genesift.engine.plots.style import BLUE, GREY, INK, PALE, Mark, group_mark
+from genesift.engine.plots.style import BLUE, GREY, INK, PALE, SMALL, Mark, group_mark
 from genesift.engine.signatures.scaling import UNITS, Z_SCORES
 from genesift.engine.studies.study import CASE, CONTROL
 from genesift.kernels.arrays import Floats, Ints
 
-HEAT_MAP_SAMPLES, HEAT_MAP_GENES = 500, 500
+HEAT_MAP_GENES = 500
 EFFECT_GENES, MOST_COHORTS_APART = 50, 3
 _Z, _Z_LIMIT, _GENE_INCHES = "z_", 2.5, 0.13
 
@@ -34,7 +34,7 @@ class _Clustered(NamedTuple):
     genes: _Tree
 
 
-def signature_heat_map(scored: Scored) -> Plot:
+def signature_heat_map(scored: Scored, remark: str = "") -> Plot:
     clustered = cache(partial(_clustered, scored))
     counts = {"samples": (HEAT_MAP_SAMPLES, len(scored.samples)), "genes": (HEAT_MAP_GENES, len(scored.genes))}
     cuts = "".join(
@@ -46,14 +46,10 @@ def signature_heat_map(scored: Scored) -> Plot:
         "heat_map",
         "The signature's genes in each sample",
         "Values are z-scores within each cohort, and grey where missing. Samples and genes are clustered by Ward's "
-        f"method, without the labels, which the strips below show.{cuts}{scored.reference_note}",
+        f"method, without the labels, which the strips below show.{remark}{cuts}{scored.reference_note}",
         lambda: clustered().table,
         partial(_draw_heat_map, clustered=clustered, scored=scored),
     )
-
-
-def _spaced(count: int, most: int) -> Ints:
-    return np.unique(np.linspace(0, count - 1, most).round().astype(np.int64))
 
 
 def _tree(rows: Floats) -> _Tree:
@@ -71,8 +67,8 @@ def _clustered(scored: Scored) -> _Clustered:
     samples, z = scored.samples, scored.values
     for own in samples.groupby("cohort").indices.values():
         z[own] = UNITS[Z_SCORES](z[own]).apply(z[own])
-    rows = np.lexsort((samples["y"], pd.factorize(samples["cohort"])[0]))[_spaced(len(z), HEAT_MAP_SAMPLES)]
-    columns = _spaced(len(scored.genes), HEAT_MAP_GENES)
+    rows = np.lexsort((samples["y"], pd.factorize(samples["cohort"])[0]))[marks.spaced(len(z), HEAT_MAP_SAMPLES)]
+    columns = marks.spaced(len(scored.genes), HEAT_MAP_GENES)
     across, down = _tree(z[np.ix_(rows, columns)]), _tree(z[np.ix_(rows, columns)].T)
     rows, columns = rows[across.order], columns[down.order]
     values = pd.DataFrame(z[np.ix_(rows, columns)].round(3), columns=[_Z + scored.genes[k] for k in columns])
@@ -82,37 +78,30 @@ def _clustered(scored: Scored) -> _Clustered:
 
 
 def _draw_heat_map(figure: Figure, table: pd.DataFrame, clustered: Callable[[], _Clustered], scored: Scored) -> None:
-    from matplotlib.colors import to_rgb
-
     genes, classes = [name.removeprefix(_Z) for name in table.columns[3:]], scored.legend(table)
     inches = max(0.9, _GENE_INCHES * len(genes)) if len(genes) <= marks.MOST_NAMED else 4.5
     heights = [0.45, inches, _GENE_INCHES * len(classes)]
     figure.set_figheight(sum(heights) + 0.3)
     figure.get_layout_engine().set(h_pad=0.02, w_pad=0.02, hspace=0, wspace=0)  # type: ignore[union-attr, call-arg]
     grid = figure.add_gridspec(3, 2, height_ratios=heights, width_ratios=[1, 11])
-    axes, strips = figure.add_subplot(grid[1, 1]), figure.add_subplot(grid[2, 1])
+    axes, below = figure.add_subplot(grid[1, 1]), figure.add_subplot(grid[2, 1])
     image = heat_map(axes, table.iloc[:, 3:].to_numpy(float).T, _Z_LIMIT)
     for place, tree, sideways in ((grid[0, 1], clustered().samples, False), (grid[1, 0], clustered().genes, True)):
         beside = figure.add_subplot(place)
         dendrogram(beside, *tree, sideways=sideways)
         beside.set_axis_off()
-    members = [(table["class"] == kind).to_numpy() for kind in CLASS_MARKS]
-    colours = [
-        np.where(own[:, None], to_rgb(mark.colour), 0.95)
-        for own, mark in zip(members, CLASS_MARKS.values(), strict=True)
-        if own.any()
-    ]
-    cells(strips, np.array(colours))
-    for panel, names in ((axes, genes), (strips, list(classes))):
+    rows = [(mark.colour, table["class"] == kind) for kind, mark in CLASS_MARKS.items()]
+    strips(below, [(colour, members) for colour, members in rows if members.any()])
+    for panel, names in ((axes, genes), (below, list(classes))):
         panel.yaxis.tick_right()
         marks.name_rows(panel, names, 16)
-        panel.tick_params(labelsize=8)
+        panel.tick_params(labelsize=SMALL)
     axes.set_xticks([])
-    marks.name_columns(strips, table["sample"].tolist(), most=24)
+    marks.name_columns(below, table["sample"].tolist(), most=24)
     colour_bar(axes, image, "z-score")
 
 
-def gene_effects(scored: Scored, cohorts: int) -> Plot:
+def gene_effects(scored: Scored, cohorts: int, remark: str = "") -> Plot:
     """``cohorts`` counts those that have both classes."""
     count, each = len(scored.genes), "with its 95% interval" if cohorts <= MOST_COHORTS_APART else "in grey"
     mean = ", and in black the mean over cohorts, weighted by their sizes" * (cohorts > 1)
@@ -120,7 +109,7 @@ def gene_effects(scored: Scored, cohorts: int) -> Plot:
     return Plot(
         "gene_effects",
         "Each gene's effect" + " across cohorts" * (cohorts > 1),
-        f"The mean of {scored.case} less that of {scored.control} within a cohort, {each}{mean}.{cut}"
+        f"The mean of {scored.case} less that of {scored.control} within a cohort, {each}{mean}.{remark}{cut}"
         f"{scored.reference_note}",
         partial(_effects, scored),
         _draw_effects,

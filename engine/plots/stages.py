@@ -119,8 +119,7 @@ def stage_scores(comparison: pd.DataFrame) -> Plot:
     return Plot(
         "stage_scores",
         "A forest on each stage's genes",
-        "Held-out AUC with its 95% interval, beside the search score, for which the same samples chose the genes. "
-        "G+D and G+I are the independent genes with their direct and their indirect dependants.",
+        "Held-out AUC with its 95% interval, beside the search score, for which the same samples chose the genes.",
         lambda: comparison[["stage", "genes", "auc", "auc_low", "auc_high", "search_auc"]],
         _draw_scores,
     )

@@ -8,13 +8,15 @@ import pandas as pd
 
 from genesift.engine.clinical.cohort_table import SIMULATED
 from genesift.engine.clinical.group_tests import T_TEST
+from genesift.engine.exploration.factors import LABEL
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
 from genesift.engine.plots.associate import trait_fits
 from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
 from genesift.engine.reports.methods import in_words
-from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+from genesift.engine.reports.sections import caution, cautions, class_names, input_notes, long_table
+from genesift.engine.rounding import UNKNOWN, number
 
 ROWS_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN, TRAITS_DRAWN = 10, 3, 12, 6
 Tables = Mapping[str, pd.DataFrame]
@@ -36,6 +38,7 @@ def associate_report(summary: dict[str, Any], tables: Tables, points: Points) ->
         Heading(f"{subject} against {in_words([record['trait'] for record in traits])}" if traits else subject),
         *(Paragraph(text, "headline") for text in answers or [_table_answer(summary, tables["cohort_table.csv"])]),
         *cautions(summary),
+        *_confounded(summary, tables["cohort_table.csv"]),
         *(_score_section(summary, tables, points.score) if signature else ()),
         *(block for record in traits for block in _trait_section(record, tables, drawn.get(record["trait"]))),
         *(_inflation_section(tables["vif.csv"]) if traits else ()),
@@ -44,10 +47,11 @@ def associate_report(summary: dict[str, Any], tables: Tables, points: Points) ->
     ]
 
 
-def _figure(value: float | None, form: str = ".3g") -> str:
-    if value is None or np.isnan(value):
-        return "–"
-    return f"{value:{form.partition('.')[0]},.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:{form}}"
+def _figure(value: float | None, form: str = "#.3g") -> str:
+    """Thousands are written out, and not as powers of ten."""
+    if value is not None and 99.95 <= abs(value) < 1e9:
+        return format(value, f"{'+' * form.startswith('+')},.0f")
+    return number(value, form)
 
 
 def _p(value: float | None) -> str:
@@ -59,8 +63,8 @@ def _p_is(value: float | None, name: str = "p") -> str:
 
 
 def _estimate(row: Mapping[Any, Any]) -> list[str]:
-    ends = "–" if pd.isna(row["low"]) else f"{_figure(row['low'])} to {_figure(row['high'])}"
-    return [_figure(row["coefficient"], "+.3g"), ends, _p(row["p"])]
+    ends = UNKNOWN if pd.isna(row["low"]) else f"{_figure(row['low'])} to {_figure(row['high'])}"
+    return [_figure(row["coefficient"], "+#.3g"), ends, _p(row["p"])]
 
 
 def adjustment(record: dict[str, Any]) -> str:
@@ -134,6 +138,21 @@ def _table_answer(summary: dict[str, Any], table: pd.DataFrame) -> str:
     return f"{lead} At p < {ALPHA}{where}, the groups differ in {which}."
 
 
+def _confounded(summary: dict[str, Any], cohort_table: pd.DataFrame) -> list[Block]:
+    """Where the groups differ in a trait, every gene that differs between them seems to go with it."""
+    label, unlike = summary["settings"].get("label") or LABEL, set(cohort_table["variable"][cohort_table["p"] < ALPHA])
+    names = [
+        record["trait"]
+        for record in summary["traits"]
+        if record["trait"] in unlike and {label, LABEL}.isdisjoint([record["trait"], *record["adjusted_for"]])
+    ]
+    text = (
+        f"The labelled groups differ in {in_words(names)}, so a gene that differs between them will seem associated. "
+        f"Add {LABEL} to --covariates to compare within the groups."
+    )
+    return [caution(text)] if names else []
+
+
 def _of(table: pd.DataFrame, record: dict[str, Any]) -> pd.DataFrame:
     return table[table["trait"] == str(record["trait"])]
 
@@ -201,7 +220,7 @@ def _trait_section(record: dict[str, Any], tables: Tables, plot: Plot | None) ->
     )
     titles = ["Strongest", "Coefficient", "95% interval", "p", "q", "n"]
     return [
-        Heading(f"Genes against {record['trait']}"),
+        Heading(f"The genes most associated with {record['trait']}"),
         Paragraph(f"{text} Not tested: {untested}." if untested else text),
         *(long_table(titles, rows, "associations.csv") if rows else ()),
         *([plot] if plot else ()),
@@ -218,7 +237,7 @@ def _modifier_blocks(record: dict[str, Any], strata: pd.DataFrame) -> list[Block
     if not counts:
         return []
     text = (
-        f"The effect is modified by {in_words(counts)}. Chance alone would give each up to "
+        f"At p < {ALPHA}, the effect varies with {in_words(counts)}. Chance alone would give each up to "
         f"{ALPHA * record['tested']:,.1f}. strata.csv has the fits by stratum."
     )
     strongest = strata.sort_values("interaction_p", kind="stable")[["gene", "modifier"]].drop_duplicates()
@@ -285,4 +304,4 @@ def _variable_rows(own: pd.DataFrame) -> list[list[str]]:
 
 
 def _share(count: float, percent: float) -> str:
-    return "–" if np.isnan(percent) else f"{count:,.0f} ({percent:.0f}%)"
+    return UNKNOWN if np.isnan(percent) else f"{count:,.0f} ({percent:.0f}%)"

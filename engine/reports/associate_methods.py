@@ -12,8 +12,7 @@ from genesift.engine.clinical.planning import MAX_SHARED_VIF
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
 from genesift.engine.reports.associate import adjustment
-from genesift.engine.reports.methods import in_words, study_sentence
-from genesift.engine.signatures.scaling import FROZEN
+from genesift.engine.reports.methods import SCALED, in_words, study_sentences
 
 _TESTS = {
     T_TEST: "the pooled-variance t-test",
@@ -25,7 +24,7 @@ _REPEATS = {AVERAGED: "each patient's samples were averaged", WITHIN_PATIENTS: "
 
 
 def associate_methods(summary: dict[str, Any], cohort_table: pd.DataFrame) -> list[str]:
-    sentences = [study_sentence(summary["study"])]
+    sentences = [study_sentences(summary["study"])]
     if tests := [words for test, words in _TESTS.items() if (cohort_table["test"] == test).any()]:
         sentences.append(f"Groups of patients were compared within each cohort by {in_words(tests)}.")
     if summary["traits"]:
@@ -59,7 +58,7 @@ def _regression_sentences(summary: dict[str, Any]) -> Iterator[str]:
 
 def _score_sentences(summary: dict[str, Any]) -> Iterator[str]:
     signature = summary["signature"]
-    scale = "on its training scale" if summary["settings"]["scaling"] == FROZEN else "scaled within each cohort"
+    scale = SCALED[summary["settings"]["scaling"]]
     regressed = ", and the score was regressed as a gene was" if summary["traits"] else ""
     size = counted(len(signature["genes"]), "gene")
     yield f"Samples were scored with a locked signature of {size}, {scale}{regressed}."

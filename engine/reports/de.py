@@ -8,7 +8,7 @@ from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
 from genesift.engine.plots.differential import differential_genes, fold_changes, overlap, volcano
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.methods import consistency_sentences, study_sentence
+from genesift.engine.reports.methods import consistency_sentences, study_sentences, usable_sentence
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
 
 GENES_SHOWN = 20
@@ -37,7 +37,8 @@ def de_report(summary: dict[str, Any], genes: pd.DataFrame, tests: pd.DataFrame)
         *([Table(titles, strongest)] if strongest else []),
         *([volcano(genes, cohorts)] if len(genes) else []),
         Heading("In each cohort"),
-        *long_table(["Cohort", "Tested", "Higher, p < 0.05", "Lower, p < 0.05", "q < 0.05"], counts, "summary.json"),
+        *long_table(["Cohort", "Tested", "Higher", "Lower", f"q < {ALPHA}"], counts, "summary.json"),
+        Paragraph(f"Higher and lower are in {case}, at p < {ALPHA}, among all the genes that the cohort has."),
         differential_genes(summary["tests"]),
         *([overlap(genes, cohorts, needed)] if cohorts > 1 else []),
         *([fold_changes(tests, summary["genes"], "consistent genes")] if strongest else []),
@@ -47,7 +48,8 @@ def de_report(summary: dict[str, Any], genes: pd.DataFrame, tests: pd.DataFrame)
 
 def de_methods(summary: dict[str, Any]) -> list[str]:
     return [
-        study_sentence(summary["study"]),
+        study_sentences(summary["study"]),
+        usable_sentence(summary["study"], "samples"),
         consistency_sentences(len(summary["tests"]), summary["cohorts_needed"]),
         "The log2 fold change is the difference of the class means, and q values are Benjamini and Hochberg's, within "
         "a cohort.",

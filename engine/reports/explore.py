@@ -15,7 +15,7 @@ from genesift.engine.names import counted, listing, quoted
 from genesift.engine.plots.exploration import clustered_heat_map, components_by, sample_tree, variance
 from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.methods import in_words, study_sentence
+from genesift.engine.reports.methods import in_words, study_sentences
 from genesift.engine.reports.repeat import option_words
 from genesift.engine.reports.sections import cautions, input_notes, long_table
 from genesift.engine.studies.columns import COHORT, LABEL
@@ -39,7 +39,7 @@ def explore_report(
         Heading(f"The main patterns in {counted(summary['study']['samples'], 'sample')}"),
         headline,
         *cautions(summary),
-        _filter_sentence(summary),
+        Paragraph(_filter_sentence(summary)),
         *explained,
         *(components_plot(summary, tables, factor, name=name) for name, factor in _colourings(tables).items()),
         variance(tables["components.csv"]),
@@ -91,8 +91,9 @@ def components_plot(
 def explore_methods(summary: dict[str, Any]) -> list[str]:
     settings, split = summary["settings"], summary["split"]
     sentences = [
-        study_sentence(summary["study"]),
-        _filter_sentence(summary).text,
+        study_sentences(summary["study"]),
+        "Genes were left out if they were constant, or were missing in over half of the samples.",
+        _filter_sentence(summary),
         "Missing values took their gene's mean. Principal components were computed on centred values, and each was "
         "regressed on the label, the cohort and each covariate in turn, within cohorts where possible, with "
         "Benjamini–Hochberg control of the F-tests. Samples and genes were clustered by average linkage on Pearson "
@@ -107,14 +108,14 @@ def explore_methods(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _filter_sentence(summary: dict[str, Any]) -> Paragraph:
+def _filter_sentence(summary: dict[str, Any]) -> str:
     measure, ranked = summary["filter"]["measure"], summary["filter"]["ranked"]
     genes = f"all {counted(ranked, 'usable gene')}"
     if measure != EQUAL and len(summary["genes"]) < ranked:
         by = "coefficient of variation" if measure == CV else "standard deviation"
         genes = f"the {len(summary['genes']):,} of {ranked:,} genes with the largest {by}"
     units = ", as z-scores within each cohort" if summary["settings"]["within_cohorts"] else ""
-    return Paragraph(f"{summary['study']['samples']:,} samples were compared on {genes}{units}.")
+    return f"The samples were compared on {genes}{units}."
 
 
 def _components(components: list[dict[str, Any]], tests: pd.DataFrame) -> list[Block]:
@@ -137,8 +138,8 @@ def _components(components: list[dict[str, Any]], tests: pd.DataFrame) -> list[B
         Paragraph(f"{lead} {verdict}", "headline"),
         *long_table(["", *names], [shares, *rows], "associations.csv"),
         Paragraph(
-            "Each principal component (PC) is a pattern in which samples differ. A star marks a link beyond chance "
-            f"(q < {ALPHA})."
+            "Each principal component (PC) is a pattern in which samples differ. What a factor explains is its "
+            f"adjusted R², and a star marks a link beyond chance (q < {ALPHA})."
         ),
         *([Paragraph(_BETWEEN)] if between.any() else []),
     ]
@@ -169,7 +170,7 @@ def _by_label(labels: pd.Series, groups: dict[str, pd.Series], file: str) -> lis
 
 def _split(summary: dict[str, Any], labels: pd.Series, sets: pd.Series) -> list[Block]:
     settings = summary["settings"]
-    strata = ", ".join(["cohort", "label", *settings["strata"]])
+    strata = in_words([COHORT, LABEL, *settings["strata"]])
     blocks: list[Block] = [
         Heading("Training and validation sets"),
         Paragraph(f"One patient in {settings['every']} is set aside for validation, evenly by {strata}."),

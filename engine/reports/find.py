@@ -22,17 +22,21 @@ from genesift.engine.reports.sections import (
     class_names,
     cohort_aucs,
     difference,
-    gene_names,
     input_notes,
     interval,
     long_table,
-    number,
+    null_p,
     predictive_values,
+    random_panel_verdict,
+    some_names,
 )
-from genesift.engine.reports.signature_methods import folds_in_words
+from genesift.engine.reports.signature_methods import find_folds
+from genesift.engine.rounding import number, share
 
 GENES_NAMED = 40
 """At the top of the page, where more would push the performance off the screen."""
+_GENE_TITLES = {"frequency": "Share of runs"}
+_CHOSEN_HERE = " These samples chose the genes, so new ones will differ less."
 
 
 def find_report(
@@ -70,7 +74,7 @@ def _gene_list(genes: pd.DataFrame, case: str) -> list[Block]:
     up, down = (ordered["gene"][ordered["direction"] == way].tolist() for way in ("up", "down"))
     return [
         Paragraph(
-            f"{way} in {case} ({len(own):,}): {gene_names(own, max(GENES_NAMED // 2, GENES_NAMED - len(other)))}."
+            f"{way} in {case} ({len(own):,}): {some_names(own, max(GENES_NAMED // 2, GENES_NAMED - len(other)))}."
         )
         for way, own, other in (("Higher", up, down), ("Lower", down, up))
         if own
@@ -81,7 +85,7 @@ def _performance(summary: dict[str, Any]) -> list[Block]:
     study, validation = summary["study"], summary["validation"]
     basis = (
         f"These figures are from {study['samples']:,} samples in {counted(len(study['cohorts']), 'cohort')}. The whole "
-        f"procedure, from the gene filter to the threshold, was repeated with {folds_in_words(validation)}."
+        f"procedure, from the gene filter to the threshold, was repeated with {find_folds(summary)}."
     )
     return [
         *([auc_sentence("Held-out AUC", validation)] if validation["auc"] is not None else []),
@@ -111,7 +115,7 @@ def _other_panels(panels: dict[str, Any]) -> list[Block]:
     if len(panels) == 1:
         return []
     rows = [
-        [name, str(len(panel["genes"])), number(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
+        [name, str(len(panel["genes"])), share(panel["validation"]["auc"]), interval(panel["validation"], "auc")]
         for name, panel in panels.items()
     ]
     first, *others = panels
@@ -128,8 +132,8 @@ def _genes(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame], scored: 
     return [
         Paragraph(f"Chosen from {counted(summary['shared_genes'], 'gene')}: {panel['description']}."),
         *gene_table(summary, tables["genes.csv"]),
-        signature_heat_map(scored),
-        *([gene_effects(scored, mixed)] if mixed else []),
+        signature_heat_map(scored, _CHOSEN_HERE),
+        *([gene_effects(scored, mixed, _CHOSEN_HERE)] if mixed else []),
         *([selection(chosen[chosen["panel"] == name], summary["genes"])] if len(chosen) else []),
     ]
 
@@ -144,7 +148,7 @@ def _ttest_panel(found: dict[str, Any] | None) -> list[Block]:
         return []
     verdict = "which is within noise" if found["verdict"] == "within noise" else f"so it does {found['verdict']}"
     text = (
-        f"A t-test panel of the same size had an AUC of {found['auc']:.2f}. The signature's differs by "
+        f"A t-test panel of the same size had an AUC of {share(found['auc'])}. The signature's is "
         f"{difference(found)}, {verdict}."
     )
     return [Paragraph(text)]
@@ -154,11 +158,11 @@ def _nulls(nulls: dict[str, Any]) -> list[Block]:
     leads = {"random_panels": "Random panels of the same size", "permutations": "Runs on permuted labels"}
     blocks: list[Block] = []
     for name, null in nulls.items():
-        low, high = null["auc_range"]
-        meaning = " Many other genes would do as well." if name == "random_panels" and null["p"] > 0.05 else ""
+        (low, high), p, count = null["auc_range"], null["p"], null["count"]
+        verdict = random_panel_verdict(p, count) if name == "random_panels" else ""
         text = (
-            f"{leads[name]} ({null['count']:,}) had a median AUC of {null['median_auc']:.2f}, and 95% lay from "
-            f"{low:.2f} to {high:.2f} (p = {null['p']:.2g}).{meaning}"
+            f"{leads[name]} ({count:,}) had a median AUC of {share(null['median_auc'])}, and 95% lay from "
+            f"{share(low)} to {share(high)} ({null_p(p, count)}).{verdict}"
         )
         blocks.append(Paragraph(text))
     return blocks
@@ -174,9 +178,9 @@ def gene_table(summary: dict[str, Any], genes: pd.DataFrame) -> list[Block]:
     for name in genes.columns[3:]:
         # A rank is a float only for the sake of the required genes, which have none.
         if genes[name].dtype == float and name != "rank":
-            decimals = 4 if genes[name].abs().max() < 0.1 else 2
-            cells = ["–" if pd.isna(value) else f"{value:z.{decimals}f}" for value in genes[name]]
-            columns[name.replace("_", " ").capitalize()] = cells
+            form = "z.4f" if genes[name].abs().median() < 0.1 else "z.2f"
+            title = _GENE_TITLES.get(name, name.replace("_", " ").capitalize())
+            columns[title] = [number(value, form) for value in genes[name]]
     if "required" in genes:
         columns["Required"] = ["yes" if required else "" for required in genes["required"]]
     return long_table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], "genes.csv")

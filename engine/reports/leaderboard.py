@@ -5,16 +5,29 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
 from genesift.engine.plots.leaderboard import leaderboard_plots
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
-from genesift.engine.reports.methods import held_out_words, in_words, study_sentence
-from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+from genesift.engine.reports.methods import BOOTSTRAP, held_out_words, in_words, study_sentences, usable_sentence
+from genesift.engine.reports.sections import (
+    caution,
+    cautions,
+    class_names,
+    input_notes,
+    long_table,
+    null_p,
+    random_panel_verdict,
+    some_names,
+)
+from genesift.engine.rounding import number, share, with_span
 from genesift.engine.validation.differences import NOISE
 
 STUDIES_DRAWN = 8
-_CAUSES_SHOWN, _SIZES_NAMED = 5, 10
+_CAUSES_SHOWN, _WINNERS_NAMED, _SIZES_NAMED = 5, 5, 10
+
+
+def _held_out(study: dict[str, Any]) -> str:
+    return held_out_words(study, len(study["folds"]))
 
 
 def _grid(summary: dict[str, Any]) -> str:
@@ -47,15 +60,17 @@ def leaderboard_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFram
         lead = f"{name}: " if summary["command"] == "sweep" else ""
         ranked, nulls = _board(board)
         blocks += [
-            Heading(f"{lead}{case} against {control}, with {held_out_words(study)}"),
+            Heading(f"{lead}{case} against {control}, with {_held_out(study)}"),
             *_best(board),
             *_verdict(board),
-            *_chance(board, summary["command"]),
+            *_chance(board, summary),
             *([] if several else warnings),
             *ranked,
             *(leaderboard_plots(board, f"_{k + 1}" * several) if k < STUDIES_DRAWN else []),
             *nulls,
         ]
+    ran = summary["tasks"]["run"]
+    stored = f" {ran:,} ran now, and the others were stored." * (ran < summary["tasks"]["total"])
     return [
         *blocks,
         Heading("How to read this"),
@@ -64,7 +79,7 @@ def leaderboard_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFram
             f"interval holds 0, or if it is at most {NOISE}. Stability is 1 if every fold chose the same genes, and 0 "
             "for chance. The top row was picked by its held-out AUC, so expect a little less of it in a new cohort."
         ),
-        Paragraph(f"{_grid(summary)} {summary['tasks']['run']:,} ran now, and the others were stored."),
+        Paragraph(f"{_grid(summary)}{stored} Each size's seconds include the whole search, which the sizes share."),
         *([Paragraph(f"Only the first {STUDIES_DRAWN} studies have figures.")] if len(boards) > STUDIES_DRAWN else []),
         *input_notes(summary),
     ]
@@ -82,14 +97,17 @@ def leaderboard_methods(summary: dict[str, Any]) -> list[str]:
     )
     sizes = [f"at most {in_words(limits)} genes"] * bool(limits) + ["their own sizes"] * (None in settings["sizes"])
     sentences = [
-        f"{f'{name}: ' * (len(studies) > 1)}{study_sentence(study)} It was validated with {held_out_words(study)}."
+        f"{f'{name}: ' * (len(studies) > 1)}{study_sentences(study)} It was validated with {_held_out(study)}."
         for name, study in studies.items()
     ]
     sentences += [
         f"The strategies ({in_words(names)}){varied} were compared on the same folds, with {' and with '.join(sizes)}.",
         "Filtering, scaling, gene selection and the threshold were repeated inside each fold. AUC was computed within "
-        "each cohort and averaged, with a 95% interval from a Bayesian bootstrap of patients; differences from a "
-        "t-test panel of the same size used the same replicates. Stability is Nogueira's index over the folds' genes.",
+        "each cohort and averaged.",
+        usable_sentence({"cohorts": [cohort for study in studies.values() for cohort in study["cohorts"]]}),
+        BOOTSTRAP,
+        "Differences from a t-test panel of the same size used the same replicates. Stability is Nogueira's index over "
+        "the folds' genes.",
     ]
     if (seeds := summary["grid"]["seeds"]) > 1:
         sentences.append(f"Figures are means over {seeds:,} seeds.")
@@ -106,7 +124,7 @@ def leaderboard_methods(summary: dict[str, Any]) -> list[str]:
 
 
 def _auc(row: Mapping[Any, Any]) -> str:
-    return "–" if pd.isna(row["auc"]) else f"{row['auc']:.3f} ({row['auc_low']:.2f}–{row['auc_high']:.2f})"
+    return with_span(row["auc"], row["auc_low"], row["auc_high"], 3)
 
 
 def _top(board: pd.DataFrame) -> Mapping[Any, Any] | None:
@@ -132,23 +150,25 @@ def _best(board: pd.DataFrame) -> list[Block]:
     text = f"Highest held-out AUC: {_auc(top)}, from {_name(top)} with {counted(round(top['gene_count']), 'gene')}."
     if pd.notna(top["difference"]):
         size = "its own size" if pd.isna(top["size"]) else "the same size"
-        text += f" A t-test panel of {size} has {top['auc'] - top['difference']:.3f}."
+        text += f" A t-test panel of {size} has {share(top['auc'] - top['difference'], 3)}."
     return [Paragraph(text, "headline")]
 
 
-def _chance(board: pd.DataFrame, command: str) -> list[Block]:
+def _chance(board: pd.DataFrame, summary: dict[str, Any]) -> list[Block]:
     if not (top := _top(board)):
         return []
     if pd.isna(top["random_auc"]):
-        option = "Pass --panels 200" if command == "compare" else "Put panels = 200 in the sweep's file"
+        option = "Pass --panels 200" if summary["command"] == "compare" else "Put panels = 200 in the sweep's file"
         text = f"Random panels were not scored. {option} to see what any genes would give."
     else:
-        median, p = top["random_auc"], top["random_p"]
-        text = f"Random panels of the top row's size have a median AUC of {median:.2f} (p = {p:.2g})."
-        text += " Many other genes would do as well." * bool(p > ALPHA)
+        p, count = top["random_p"], summary["settings"]["panels"]
+        median = share(top["random_auc"])
+        text = f"Random panels of the top row's size have a median AUC of {median} ({null_p(p, count)})."
+        text += random_panel_verdict(p, count)
     if pd.notna(top["permuted_auc"]):
-        text += f" Permuted labels give {top['permuted_auc']:.2f} (p = {top['permutation_p']:.2g})."
-    weak = Paragraph("Caution: Not even the highest AUC is clearly above 0.5, which is chance.", "caution")
+        verdict = null_p(top["permutation_p"], summary["settings"]["permutations"])
+        text += f" Permuted labels give {share(top['permuted_auc'])} ({verdict})."
+    weak = caution("Not even the highest AUC is clearly above 0.5, which is chance.")
     return [Paragraph(text), *([weak] if top["auc_low"] <= 0.5 else [])]
 
 
@@ -161,7 +181,7 @@ def _verdict(board: pd.DataFrame) -> list[Block]:
     if not (compared := sum(verdicts.get(name, 0) for name in ("better", "worse", "within noise"))):
         return [] if "reference" in verdicts else [Paragraph("There is no ttest row to compare the others with.")]
     better = board[board["verdict"] == "better"].to_dict("records")
-    winners = ", ".join(dict.fromkeys(map(_name, better[:_CAUSES_SHOWN])))
+    winners = some_names(list(dict.fromkeys(map(_name, better))), _WINNERS_NAMED)
     lead = f"Better than ttest beyond noise: {winners}." if better else "No strategy beats ttest by more than noise."
     counts = ", ".join(f"{verdicts.get(name, 0):,} {name}" for name in ("better", "within noise", "worse"))
     return [Paragraph(f"{lead} Of {counted(compared, 'comparison')}: {counts}.", "headline")]
@@ -170,15 +190,12 @@ def _verdict(board: pd.DataFrame) -> list[Block]:
 def _board(board: pd.DataFrame) -> tuple[list[Block], list[Block]]:
     """The table of all rows, and that of their nulls."""
 
-    def shown(value: Any, form: str) -> str:
-        return "–" if pd.isna(value) else format(value, form)
-
     def main(row: Mapping[Any, Any]) -> list[str]:
-        against = row["verdict"] if pd.isna(row["difference"]) else f"{row['difference']:+.3f} {row['verdict']}"
-        return [_auc(row), against, shown(row["stability"], "z.2f"), shown(row["seconds"], ".1f")]
+        against = row["verdict"] if pd.isna(row["difference"]) else f"{row['difference']:+z.3f} {row['verdict']}"
+        return [_auc(row), against, number(row["stability"], "z.2f"), number(row["seconds"], ".1f")]
 
     def names(row: Mapping[Any, Any]) -> list[str]:
-        return [_name(row), f"own {shown(row['gene_count'], '.0f')}" if pd.isna(row["size"]) else str(row["size"])]
+        return [_name(row), f"own {number(row['gene_count'], '.0f')}" if pd.isna(row["size"]) else str(row["size"])]
 
     records, file = board.to_dict("records"), "leaderboard.csv"
     columns = ["Strategy", "Size", "AUC (95%)", "Against ttest", "Stability", "Seconds"]
@@ -190,8 +207,12 @@ def _board(board: pd.DataFrame) -> tuple[list[Block], list[Block]]:
         "permutation_p": "p",
     }
     if nulls := [name for name in titles if board[name].notna().any()]:
-        rows = [names(row) + [shown(row[name], ".3g") for name in nulls] for row in records]
-        return blocks, long_table(["Strategy", "Size", *map(titles.__getitem__, nulls)], rows, file)
+        rows = [
+            names(row) + [number(row[name], ".2g" if name.endswith("_p") else ".3f") for name in nulls]
+            for row in records
+        ]
+        lead = Paragraph("Each row against chance: the median AUC under a null, and the p value of the row's own AUC.")
+        return blocks, [lead, *long_table(["Strategy", "Size", *map(titles.__getitem__, nulls)], rows, file)]
     return blocks, []
 
 

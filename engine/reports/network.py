@@ -8,20 +8,21 @@ import pandas as pd
 from genesift.engine.names import counted
 from genesift.engine.plots.stages import stage_plots, stage_scores
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
-from genesift.engine.reports.methods import held_out_words, study_sentence
+from genesift.engine.reports.methods import BOOTSTRAP, held_out_words, study_sentences, usable_sentence
 from genesift.engine.reports.sections import cautions, class_names, input_notes, long_table
+from genesift.engine.rounding import share, with_span
 from genesift.engine.stages.arrows import ALPHA, CORRELATION_ALPHA
 from genesift.engine.stages.diff_genes import EXPRESSION, METHYLATION, MIN_MIRNAS, MIRNA
 
 GENES_SHOWN = 10
-
-
-def _figure(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"
+_JOINED_SETS = {
+    "G+D": "G+D is the independent genes with their direct dependants.",
+    "G+I": "G+I is the independent genes with their indirect dependants.",
+}
 
 
 def _with_interval(row: dict[str, Any], name: str) -> str:
-    return "–" if row[name] is None else f"{row[name]:.3f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})"
+    return with_span(row[name], row[f"{name}_low"], row[f"{name}_high"], 3)
 
 
 def network_report(summary: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Block]:
@@ -66,15 +67,13 @@ def _strongest(stages: pd.DataFrame, genes: list[str]) -> Table:
 
 def network_methods(summary: dict[str, Any]) -> list[str]:
     settings, folds = summary["settings"], max(row["folds"] for row in summary["comparison"])
-    held_out = (
-        f"For held-out figures, all stages were repeated with {held_out_words(summary['study'])}, and the 95% "
-        "intervals come from a Bayesian bootstrap of patients."
-    )
+    held_out = f"For held-out figures, all stages were repeated with {held_out_words(summary['study'], folds)}."
     return [
-        study_sentence(summary["study"]),
+        study_sentences(summary["study"]),
+        usable_sentence(summary["study"]),
         *stage_sentences(settings, summary["stages"]),
         f"Each stage's genes were scored with a random forest of {counted(settings['trees'], 'tree')}.",
-        held_out if folds else "No samples were held out.",
+        f"{held_out} {BOOTSTRAP}" if folds else "No samples were held out.",
         f"Search scores are means of {counted(settings['repeats'], 'repeat')} of five-fold cross-validation on the "
         "samples from which the genes were chosen.",
     ]
@@ -102,14 +101,15 @@ def stage_sentences(settings: Mapping[str, Any], stages: Mapping[str, Any]) -> l
             f"Interacting hubs whose time courses were correlated (Pearson p < {CORRELATION_ALPHA}), and either "
             "stationary (augmented Dickey–Fuller test) or cointegrated (Engle–Granger test), were given Granger's test "
             f"both ways at lag {settings['lag']}. A pair with p < {ALPHA} in one direction alone got an arrow "
-            f"({stages['arrows']:,} did), and the {counted(stages['independent'], 'hub')} with no incoming arrow or on "
-            "a cycle went on."
+            f"({stages['arrows']:,} did), and the {counted(stages['independent'], 'hub')} with no incoming arrow, on a "
+            "cycle, or untestable went on."
         )
     return sentences
 
 
 def _comparison(summary: dict[str, Any]) -> list[Block]:
     sets, blocks = summary["comparison"], list[Block]()
+    keys = [Paragraph(text) for row in sets if (text := _JOINED_SETS.get(row["stage"]))]
     if any(row["folds"] for row in sets):
         rows = [
             [row["stage"], str(row["folds"]), _with_interval(row, "accuracy"), _with_interval(row, "auc")]
@@ -121,7 +121,7 @@ def _comparison(summary: dict[str, Any]) -> list[Block]:
             Table(["Genes of", "Folds", "Accuracy (95%)", "AUC (95%)"], rows),
         ]
     names = {"accuracy": "Accuracy", "sensitivity": "Sens.", "specificity": "Spec.", "mcc": "MCC", "auc": "AUC"}
-    rows = [[row["stage"], f"{row['genes']:,}", *(_figure(row[f"search_{name}"]) for name in names)] for row in sets]
+    rows = [[row["stage"], f"{row['genes']:,}", *(share(row[f"search_{name}"], 3) for name in names)] for row in sets]
     return [
         *blocks,
         Heading("The paper's comparison (search scores, which flatter)"),
@@ -130,4 +130,5 @@ def _comparison(summary: dict[str, Any]) -> list[Block]:
             "on the samples from which the genes were chosen."
         ),
         Table(["Genes of", "Genes", *names.values()], rows),
+        *keys,
     ]

@@ -38,19 +38,18 @@ def as_page(
     )
 
 
-def as_notebook_html(blocks: Sequence[Block], plots: Sequence[str] = ()) -> str:
-    """The title, the headlines or else the first paragraph, the top of the first table, and the cautions."""
+def as_notebook_html(blocks: Sequence[Block], plots: Sequence[str] = (), *, whole: bool = False) -> str:
+    """Tables are cut short. Unless the report is to be shown ``whole``, only its answer is."""
+    shown = blocks if whole else _answer(blocks)
+    return _templates().get_template("notebook.html").render(blocks=shown, most=NOTEBOOK_ROWS, plots=plots)
+
+
+def _answer(blocks: Sequence[Block]) -> list[Block]:
+    """The title, the headlines or else the first paragraph, the first table, and the cautions."""
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
-    return (
-        _templates()
-        .get_template("notebook.html")
-        .render(
-            title=next((block.text for block in blocks if isinstance(block, Heading)), ""),
-            headlines=[block.text for block in paragraphs if block.style == "headline"]
-            or [block.text for block in paragraphs[:1]],
-            table=next((block for block in blocks if isinstance(block, Table)), None),
-            most=NOTEBOOK_ROWS,
-            cautions=[block.text for block in paragraphs if block.style == "caution"],
-            plots=plots,
-        )
-    )
+    return [
+        *[block for block in blocks if isinstance(block, Heading)][:1],
+        *([block for block in paragraphs if block.style == "headline"] or paragraphs[:1]),
+        *[block for block in blocks if isinstance(block, Table)][:1],
+        *(block for block in paragraphs if block.style == "caution"),
+    ]

@@ -11,6 +11,7 @@ from genesift.engine.plots.roc import roc
 from genesift.engine.plots.scored import Scored
 from genesift.engine.plots.signature_genes import gene_effects, signature_heat_map
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.methods import SCALED
 from genesift.engine.reports.sections import (
     added_value,
     auc_sentence,
@@ -19,10 +20,11 @@ from genesift.engine.reports.sections import (
     cautions,
     class_names,
     cohort_aucs,
-    gene_names,
     input_notes,
     predictive_values,
+    some_names,
 )
+from genesift.engine.rounding import UNKNOWN, number
 
 MAX_SAMPLES_SHOWN, GENES_NAMED = 30, 30
 MIN_HEAT_MAP_SAMPLES = 6
@@ -53,6 +55,8 @@ def _answer(summary: dict[str, Any], predictions: pd.DataFrame) -> list[Block]:
     if len(predictions) == 1:
         call = f"is called {first['call']}" if first["call"] else "has no call"
         answer = f"{first['sample']} {call}, with a score of {first['score']:.3f}."
+        if first["call"] and "score_low" in first and first["score_low"] <= first["threshold"] < first["score_high"]:
+            answer += " The call is uncertain: the score's 95% interval holds the threshold."
     else:
         calls = predictions["call"].value_counts().sort_index().sort_index(key=lambda call: call == "", kind="stable")
         tally = (f"{count:,} {f'called {call}' if call else 'without a call'}" for call, count in calls.items())
@@ -62,7 +66,7 @@ def _answer(summary: dict[str, Any], predictions: pd.DataFrame) -> list[Block]:
         Paragraph(answer, "headline"),
         Paragraph(
             f"A score above {first['threshold']:.3f} is on the side of {case}, and any other on that of {control}. "
-            f"Scaling: {summary['settings']['scaling']}."
+            f"The signature was used {SCALED[summary['settings']['scaling']]}."
         ),
     ]
 
@@ -91,7 +95,7 @@ def _samples(predictions: pd.DataFrame, scored: Scored) -> list[Block]:
 
 
 def _genes(summary: dict[str, Any], scored: Scored) -> list[Block]:
-    blocks: list[Block] = [Heading("The genes"), Paragraph(f"{gene_names(summary['genes'], GENES_NAMED)}.")]
+    blocks: list[Block] = [Heading("The genes"), Paragraph(f"{some_names(summary['genes'], GENES_NAMED)}.")]
     if scored.samples["cohort"].value_counts().to_numpy().max(initial=0) >= MIN_HEAT_MAP_SAMPLES:
         blocks.append(signature_heat_map(scored))
     mixed = sum(entry["auc"] is not None for entry in (summary["validation"] or {}).get("cohorts", []))
@@ -112,16 +116,19 @@ def _refitted(refitted: dict[str, Any] | None) -> list[Block]:
 
 def _sample_table(predictions: pd.DataFrame) -> list[Block]:
     records = predictions.to_dict("records")
-    rows = [[row["sample"], f"{row['score']:.3f}", row["call"] or "–"] for row in records]
+    columns = {
+        "Sample": [row["sample"] for row in records],
+        "Score": [number(row["score"], ".3f") for row in records],
+        "Call": [row["call"] or UNKNOWN for row in records],
+    }
+    if any(row["label"] for row in records):
+        columns["Label"] = [row["label"] or UNKNOWN for row in records]
     if "probability" not in predictions:
-        return [Table(["Sample", "Score", "Call"], rows)]
-    for cells, row in zip(rows, records, strict=True):
-        cells += [
-            f"{row['score_low']:.2f} to {row['score_high']:.2f}",
-            f"{row['probability']:.2f}" if row["call"] else "–",
-        ]
+        return [Table(list(columns), list(zip(*columns.values(), strict=True)))]
+    columns["Probability"] = [number(row["probability"] if row["call"] else None, ".2f") for row in records]
+    columns["Score's 95% interval"] = [f"{row['score_low']:.2f} to {row['score_high']:.2f}" for row in records]
     return [
-        Table(["Sample", "Score", "Call", "Score's 95% interval", "Probability"], rows),
+        Table(list(columns), list(zip(*columns.values(), strict=True))),
         Paragraph(
             "The score and its credible interval take the genes as given, and are overconfident. The probability is "
             "calibrated on held-out scores, at the training samples' share of cases."

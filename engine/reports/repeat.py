@@ -15,7 +15,7 @@ from genesift.engine.readers.gene_lists import LIST_OPTIONS
 from genesift.engine.readers.paths import IN_MEMORY
 from genesift.engine.readers.sources import read_study
 from genesift.engine.reports.blocks import Block, Paragraph
-from genesift.engine.signatures.scaling import COHORT, FROZEN
+from genesift.engine.signatures.scaling import COHORT, FROZEN, REFERENCE
 from genesift.engine.signatures.threshold import ThresholdRule
 from genesift.engine.strategies.fixed_panel import FixedPanel
 from genesift.engine.strategies.forest import Forest
@@ -74,6 +74,8 @@ def call_of(summary: Mapping[str, Any]) -> Call:
     if "scaling" in defaults and "strategy" in defaults:
         defaults["strategy"] = defaults["strategy"] or Rdfs.name
         defaults["scaling"] = FROZEN if len(summary["study"]["cohorts"]) == 1 else COHORT
+    if "signature_scaling" in summary:
+        defaults["scaling"] = REFERENCE if settings.get("reference") else summary["signature_scaling"]
     if "threshold" in defaults:
         defaults["threshold"] = ThresholdRule(None, settings["min_sensitivity"], settings["min_specificity"]).threshold
     if any(p.kind == p.VAR_KEYWORD for p in parameters):

@@ -1,8 +1,14 @@
 """Parts that several reports share."""
 
+import math
 from typing import Any
 
+from genesift.engine.genes.differential import ALPHA
+from genesift.engine.names import counted
+from genesift.engine.plots.scored import class_name
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.methods import in_words
+from genesift.engine.rounding import UNKNOWN, share, span, with_span
 
 MAX_ROWS = 60
 """A report's tables stop here. The CSV files have the rest."""
@@ -20,25 +26,31 @@ _CALL_FIGURES = {
 
 
 def class_names(study: dict[str, Any]) -> tuple[str, str]:
-    return " or ".join(study["case"]), " or ".join(study["control"])
+    return class_name(study["case"]), class_name(study["control"])
 
 
-def gene_names(genes: list[str], most: int) -> str:
-    return ", ".join(genes[:most]) + (f" and {len(genes) - most:,} more" if len(genes) > most else "")
+def some_names(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
-
-
-def interval(record: dict[str, Any], name: str) -> str:
+def interval(record: dict[str, Any], name: str, least: int = 2) -> str:
     ends = record[f"{name}_interval"]
-    return "–" if ends is None else f"{ends[0]:.2f} to {ends[1]:.2f}"
+    return UNKNOWN if ends is None else span(record[name], ends[0], ends[1], least)
+
+
+def null_p(p: float, count: int) -> str:
+    """A few draws from a null cannot give a small p, however good the signature."""
+    return f"p = {p:.2g}" + f", the least that {count:,} can give" * math.isclose(p, 1 / (count + 1))
+
+
+def random_panel_verdict(p: float, count: int) -> str:
+    """To follow a sentence. Empty if the signature beat them, or if they are too few to tell."""
+    return " Many other genes would do as well." if p > max(ALPHA, 1.5 / (count + 1)) else ""
 
 
 def auc_sentence(lead: str, validation: dict[str, Any]) -> Paragraph:
-    text = f"{lead}: {validation['auc']:.2f} (95% interval {interval(validation, 'auc')}). 0.5 is chance, 1 is perfect."
-    return Paragraph(text, "headline")
+    auc = f"{share(validation['auc'])} (95% interval {interval(validation, 'auc')})"
+    return Paragraph(f"{lead}: {auc}. 0.5 is chance, 1 is perfect.", "headline")
 
 
 def long_table(columns: list[str], rows: list[list[str]], file: str) -> list[Block]:
@@ -48,7 +60,7 @@ def long_table(columns: list[str], rows: list[list[str]], file: str) -> list[Blo
 
 def calls_sentence(lead: str, validation: dict[str, Any]) -> list[Block]:
     shares = [
-        f"{name} {validation[name]:.2f} ({interval(validation, name)})"
+        f"{name} {with_span(validation[name], *validation[f'{name}_interval'])}"
         for name in ("sensitivity", "specificity")
         if validation[name] is not None
     ]
@@ -56,74 +68,67 @@ def calls_sentence(lead: str, validation: dict[str, Any]) -> list[Block]:
 
 
 def cohort_aucs(validation: dict[str, Any]) -> list[Block]:
-    blocks: list[Block] = []
-    if len(validation["cohorts"]) > 1:
-        rows = [
-            [
-                entry["cohort"],
-                number(entry["auc"]),
-                interval(entry, "auc"),
-                f"{entry['samples']:,}",
-                f"{entry['cases']:,}",
-            ]
-            for entry in validation["cohorts"]
-        ]
-        blocks += long_table(["Cohort", "AUC", "95% interval", "Samples", "Cases"], rows, "summary.json")
-    return blocks
+    rows = [
+        [entry["cohort"], share(entry["auc"]), interval(entry, "auc"), f"{entry['samples']:,}", f"{entry['cases']:,}"]
+        for entry in validation["cohorts"]
+    ]
+    titles = ["Cohort", "AUC", "95% interval", "Samples", "Cases"]
+    return long_table(titles, rows, "summary.json") if len(rows) > 1 else []
 
 
 def call_figures(validation: dict[str, Any]) -> list[Block]:
-    blocks: list[Block] = []
-    if validation["called"]:
-        rows = [
-            [
-                title,
-                number(validation[name]),
-                interval(validation, name),
-                number(validation["larger_class_guess"][name]),
-            ]
-            for name, title in _CALL_FIGURES.items()
-        ]
-        blocks.append(Table([f"Calls on {validation['called']:,} samples", "Value", "95% interval", "Guess"], rows))
-        blocks.append(Paragraph("Guess is what always calling the larger class would score."))
-    return blocks
+    if not validation["called"]:
+        return []
+    rows = [
+        [title, share(validation[name]), interval(validation, name), share(validation["larger_class_guess"][name])]
+        for name, title in _CALL_FIGURES.items()
+    ]
+    return [
+        Table([f"Calls on {counted(validation['called'], 'sample')}", "Value", "95% interval", "Guess"], rows),
+        Paragraph("Guess is what always calling the larger class would score."),
+    ]
 
 
 def predictive_values(found: dict[str, Any] | None, basis: str) -> list[Block]:
     if not found or (found["ppv"] is None and found["npv"] is None):
         return []
     ppv, npv = (
-        "undefined"
-        if found[name] is None
-        else "{:.3f} (95% interval {:.3f} to {:.3f})".format(found[name], *found[f"{name}_interval"])
+        "undefined" if found[name] is None else f"{share(found[name], 3)} (95% interval {interval(found, name, 3)})"
         for name in ("ppv", "npv")
     )
-    share = f"{100 * found['prevalence']:.4g}%"
-    text = f"Where {share} of those tested are cases, {basis} give a PPV of {ppv} and an NPV of {npv}."
+    percent = f"{100 * found['prevalence']:.4g}%"
+    text = f"Where {percent} of those tested are cases, {basis} give a PPV of {ppv} and an NPV of {npv}."
     return [Paragraph(text, "headline")]
 
 
 def difference(found: dict[str, Any]) -> str:
-    low, high = found["difference_interval"]
-    return f"{found['difference']:+z.2f} (95% interval {low:+z.2f} to {high:+z.2f})"
+    """Of two AUCs, to follow "is". A small one gets a third decimal."""
+    change, (low, high) = found["difference"], found["difference_interval"]
+    form = ".3f" if abs(change) < 0.01 else ".2f"
+    way = f"{abs(change):{form}} {'higher' if change > 0 else 'lower'}" if round(change, 3) else "the same"
+    return f"{way} (95% interval {low:+z{form}} to {high:+z{form}})"
 
 
 def added_value(found: dict[str, Any] | None) -> list[Block]:
     if not found:
         return []
-    names = ", ".join(found["names"])
+    names = in_words(found["names"])
     verdict = f"adds to {names}" if found["verdict"] == "better" else f"shows no added value over {names}"
     titles = {"auc_covariates": "Covariates alone", "auc_signature": "Signature alone", "auc_together": "Both"}
-    rows = [[title, number(found[name]), interval(found, name)] for name, title in titles.items()]
+    rows = [[title, share(found[name]), interval(found, name)] for name, title in titles.items()]
     return [
         Heading("Beside the clinical covariates"),
-        Paragraph(f"The signature {verdict}: with it, the held-out AUC changes by {difference(found)}.", "headline"),
+        Paragraph(f"The signature {verdict}: with it, the held-out AUC is {difference(found)}.", "headline"),
         Table([f"On {found['samples']:,} samples", "AUC", "95% interval"], rows),
     ]
 
 
+def caution(text: str) -> Paragraph:
+    return Paragraph(f"Caution: {text}", "caution")
+
+
 def cautions(summary: dict[str, Any]) -> list[Block]:
-    return [Paragraph(f"Caution: {text}", "caution") for text in summary["cautions"]]
+    return [caution(text) for text in summary["cautions"]]
 
 
 def input_notes(summary: dict[str, Any]) -> list[Block]:

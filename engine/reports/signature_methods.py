@@ -4,33 +4,37 @@ from collections.abc import Mapping
 from typing import Any
 
 from genesift.engine.names import counted
-from genesift.engine.reports.methods import in_words
-from genesift.engine.reports.sections import gene_names
+from genesift.engine.plots.scored import class_name
+from genesift.engine.reports.methods import (
+    BOOTSTRAP,
+    MOST_NAMED,
+    describe_study,
+    held_out_words,
+    in_words,
+    logarithm_sentences,
+    usable_sentence,
+)
+from genesift.engine.reports.sections import some_names
 from genesift.engine.signatures.scaling import CENTRED, COHORT, FROZEN, MIN_MAX, REFERENCE, USUAL_REFERENCE, Z_SCORES
 from genesift.engine.signatures.signature import Signature
 from genesift.engine.signatures.threshold import YOUDEN, ThresholdRule
 from genesift.engine.strategies.base import Findings, Panel
 from genesift.engine.studies.study import CASE, CONTROL, Cohort, Study
-from genesift.engine.studies.value_scale import COUNTS, LINEAR
-from genesift.engine.validation.bootstrap import REPLICATES
 from genesift.engine.validation.procedure import Procedure
 
-_NAMED = 12
 _UNITS = {MIN_MAX: "scaled to the range 0 to 1", CENTRED: "centred", Z_SCORES: "turned into z-scores"}
-_LOGARITHMS = {COUNTS: ("Read counts", "log2(counts per million + 1)"), LINEAR: ("Linear values", "log2(x + 1)")}
 _MERITS = {YOUDEN: "Youden's index", "f-score": "the F-score"}
-_BOOTSTRAP = f"The 95% intervals came from {REPLICATES:,} replicates of a Bayesian bootstrap of patients"
+_IN_FOLDS = "on the same folds, with the score's weight learnt from held-out scores only"
 
 
 def procedure_sentences(procedure: Procedure, study: Study, panel: Panel, findings: Findings) -> list[str]:
-    """From the values as they were read to the threshold."""
+    """From the genes to the threshold."""
     strategy, size, scaling, rule = procedure
     limit = f", with at most {size:,} allowed" if size else ""
-    faint = any(cohort.scale.kind == COUNTS and cohort.totals is not None for cohort in study.cohorts)
     return [
-        *_logarithms(study),
-        *["Genes with barely any reads were left out."] * faint,
+        *_probes(study, scaling),
         *_gene_lists(study),
+        usable_sentence(describe_study(study)),
         _training_scale(study, strategy.units_for(study), scaling),
         *strategy.search_sentences(study, findings),
         f"The signature ({counted(len(panel.genes), 'gene')}{limit}) consisted of {panel.description}.",
@@ -39,14 +43,11 @@ def procedure_sentences(procedure: Procedure, study: Study, panel: Panel, findin
     ]
 
 
-def _logarithms(study: Study) -> list[str]:
-    sentences = []
-    for kind, (values, formula) in _LOGARITHMS.items():
-        names = [cohort.name for cohort in study.cohorts if cohort.scale.kind == kind]
-        some = in_words(names) if len(names) <= _NAMED else counted(len(names), "cohort")
-        where = "" if len(names) == len(study.cohorts) else f" in {some}"
-        sentences += [f"{values}{where} were converted to {formula}."] * bool(names)
-    return sentences
+def _probes(study: Study, scaling: str) -> list[str]:
+    if not any(cohort.peaks for cohort in study.cohorts):
+        return []
+    model = "" if scaling == COHORT else ", but the model took each sample's highest value"
+    return [f"Of a gene's several probes, that of highest mean was used{model}."]
 
 
 def _gene_lists(study: Study) -> list[str]:
@@ -57,7 +58,7 @@ def _gene_lists(study: Study) -> list[str]:
     if limits := [way for option, way in ways.items() if settings.get(option)]:
         sentences.append(f"They were {in_words(limits)}, which left {genes:,}.")
     if study.required:
-        sentences.append(f"Every signature was required to hold {gene_names(list(study.required), _NAMED)}.")
+        sentences.append(f"Every signature was required to hold {some_names(list(study.required), MOST_NAMED)}.")
     return sentences
 
 
@@ -80,12 +81,8 @@ def _threshold(rule: ThresholdRule) -> str:
     return f"The threshold maximised {merit} on the training samples{f', subject to {least}' if least else ''}."
 
 
-def folds_in_words(validation: Mapping[str, Any]) -> str:
-    if validation["scheme"] == "cohorts":
-        return "each cohort held out in turn"
-    return (
-        f"each of {len({fold['fold'] for fold in validation['folds']}) or 'the'} folds of the patients held out in turn"
-    )
+def find_folds(summary: Mapping[str, Any]) -> str:
+    return held_out_words(summary["study"], len({fold["fold"] for fold in summary["validation"]["folds"]}))
 
 
 def validation_sentences(summary: Mapping[str, Any]) -> list[str]:
@@ -103,11 +100,11 @@ def validation_sentences(summary: Mapping[str, Any]) -> list[str]:
     within = "each cohort" if by_cohort else "each fold of each cohort" if several else "each fold"
     sentences = [
         "For validation, the whole procedure, from the scaling and the choice of genes to the threshold, was repeated "
-        f"with {folds_in_words(validation)}{strata}.",
+        f"with {find_folds(summary)}{strata}.",
         f"Held-out samples were scaled {scales[settings['scaling']]}.",
         f"The AUC was computed within {within} and averaged{', with equal weight for each cohort' * several}; "
         "sensitivity, specificity and the other figures of the calls were pooled.",
-        f"{_BOOTSTRAP}, with the fitted models held fixed.",
+        BOOTSTRAP,
     ]
     if summary["ttest_panel"]:
         sentences.append(
@@ -135,9 +132,6 @@ def _prevalence(summary: Mapping[str, Any]) -> list[str]:
     ]
 
 
-_IN_FOLDS = "on the same folds, with the score's weight learnt from held-out scores only"
-
-
 def _covariates(summary: Mapping[str, Any], how: str) -> list[str]:
     if not (found := summary.get("covariates")):
         return []
@@ -159,11 +153,11 @@ def locked_sentences(signature: Signature, study: Study, scaling: str, reference
     cases, others = (int((study.y == code).sum()) for code in (CASE, CONTROL))
     labels = f"Labels gave {counted(cases, 'case')} and {counted(others, 'control')}, and had no part in any score."
     return [
-        f"A locked signature of {counted(len(signature.genes), 'gene')} for {' or '.join(signature.case)} against "
-        f"{' or '.join(signature.control)} (strategy {signature.strategy}, trained on "
+        f"A locked signature of {counted(len(signature.genes), 'gene')} for {class_name(signature.case)} against "
+        f"{class_name(signature.control)} (strategy {signature.strategy}, trained on "
         f"{counted(signature.training_samples, 'sample')}) was applied to {counted(len(study), 'sample')} in "
         f"{counted(len(study.cohorts), 'cohort')}.",
-        *_logarithms(study),
+        *logarithm_sentences(describe_study(study)),
         f"Each gene was {scales[scaling]}; a missing value took its gene's training mean.",
         f"A score above the threshold of {signature.threshold:.4g}, which was fixed in training, counted for a case.",
         *[labels] * bool(cases + others),
@@ -173,14 +167,14 @@ def locked_sentences(signature: Signature, study: Study, scaling: str, reference
 def prediction_sentences(summary: Mapping[str, Any]) -> list[str]:
     validation, sentences = summary["validation"], []
     if lacking := sorted({gene for genes in summary["missing_genes"].values() for gene in genes}):
-        sentences.append(f"Absent or constant in at least one cohort: {gene_names(lacking, _NAMED)}.")
+        sentences.append(f"Absent or constant in at least one cohort: {some_names(lacking, MOST_NAMED)}.")
     if validation and validation["auc"] is not None:
         mean = "The AUC was computed within each cohort and averaged with equal weight, and the calls were pooled."
         sentences.append(
             mean if len(validation["cohorts"]) > 1 else "The classes were compared by AUC and rank-sum test."
         )
     if validation and (validation["auc"] is not None or validation["called"]):
-        sentences.append(f"{_BOOTSTRAP}.")
+        sentences.append(BOOTSTRAP)
     if summary.get("refitted"):
         sentences.append(
             "Apart from that, the strategy's model was refitted on the same genes at its default settings, and "

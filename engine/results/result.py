@@ -18,15 +18,14 @@ from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
 from genesift.engine.plots.plot import Plot
 from genesift.engine.reports.blocks import Block, Heading, Paragraph
-from genesift.engine.reports.methods import software_sentence, study_sentence
+from genesift.engine.reports.methods import describe_study, software_sentence, study_sentences
 from genesift.engine.reports.page import as_notebook_html
 from genesift.engine.reports.repeat import call_of, repeat_blocks
 from genesift.engine.results.drawing import figures_wanted
 from genesift.engine.results.folder import Content
 from genesift.engine.results.saving import save_result
 from genesift.engine.results.texts import as_csv
-from genesift.engine.results.texts import as_json as as_json
-from genesift.engine.studies.study import CASE, InputFile, Study
+from genesift.engine.studies.study import InputFile, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +57,7 @@ class Result(ABC):
 
     def _methods(self) -> list[str]:
         """Each command's own sentences."""
-        return [study_sentence(self.summary["study"])]
+        return [study_sentences(self.summary["study"])]
 
     def _other_files(self) -> Mapping[str, Content]:
         return {}
@@ -115,19 +114,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)
-
-
-def describe_study(study: Study) -> dict[str, Any]:
-    cohorts = [
-        {
-            "cohort": cohort.name,
-            "samples": len(cohort),
-            "cases": (cohort.y == CASE).sum(),
-            "patients": cohort.samples["patient"].nunique(),
-        }
-        for cohort in study.cohorts
-    ]
-    return {"case": study.case, "control": study.control, "samples": len(study), "cohorts": cohorts}
 
 
 def provenance(inputs: Iterable[InputFile], libraries: Iterable[str]) -> dict[str, Any]:

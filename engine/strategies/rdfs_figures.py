@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from genesift.engine.genes.differential import ALPHA, CohortTests, cohorts_needed
 from genesift.engine.plots.differential import HEAT_MAP_GENES, differential_genes, fold_changes, overlap
 from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.scored import CLASSES
+from genesift.engine.plots.scored import CLASSES, class_name
 from genesift.engine.plots.searches import components, descents, persistent_genes
 from genesift.engine.signatures.scaling import Pooled
 from genesift.engine.strategies.pc1_model import fit_pc1
@@ -42,7 +42,7 @@ def filtering(training: Study, tests: Sequence[CohortTests], table: pd.DataFrame
         counts.append({"cohort": cohort.name, "tested": own.tested.sum(), "up": (t > 0).sum(), "down": (t < 0).sum()})
     columns = training.cohorts[0].genes.get_indexer(pd.Index(ranked[:HEAT_MAP_GENES]))
     votes = np.column_stack([table["up"], table["down"]]).astype(np.int16)
-    classes = " or ".join(training.case), " or ".join(training.control)
+    classes = class_name(training.case), class_name(training.control)
     return Filtering(counts, votes, [own.take(columns) for own in tests], classes)
 
 
@@ -78,7 +78,7 @@ def rdfs_plots(trail: Trail) -> list[Plot]:
     cut = f" The first {TRACED_RUNS} runs are shown." * (len(trail.runs) > TRACED_RUNS)
     agreement = overlap(pd.DataFrame(votes, columns=["up", "down"]), len(counts), cohorts_needed(len(counts)))
     return [
-        differential_genes(counts),
+        differential_genes(counts, "Shared genes" if len(counts) > 1 else "Genes"),
         *[agreement] * (len(counts) > 1),
         fold_changes(tests.reset_index(drop=True), trail.ranked, "candidates"),
         descents(partial(_traces, trail), f"Each line joins up to {TRACE_POINTS} of its steps.{cut}"),

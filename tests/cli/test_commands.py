@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import genesift
 from genesift.cli.app import app
+from genesift.engine.rounding import share
 from tests.engine import studies
 
 QUICK = ["--runs", "4", "--branches", "8", "--device", "cpu"]
@@ -32,7 +33,7 @@ def test_find_then_predict(folders, tmp_path):
     done = run("find", *folders, "--case", "disease", "--size", 3, "--out", tmp_path / "run", *QUICK)
     expected = studies.find(size=3)
     assert done.exit_code == 0
-    for text in (*expected.genes, "higher", f"Held-out AUC: {expected.auc:.2f} (95% interval", "Sensitivity", "CPU"):
+    for text in (*expected.genes, "higher", f"Held-out AUC: {share(expected.auc)} (95% interval", "Sensitivity", "CPU"):
         assert text in done.stdout
 
     new = folders[0] / "expression.csv"

@@ -12,6 +12,7 @@ import genesift
 from genesift import InputError
 from genesift.engine.plots import heat, stages
 from genesift.engine.plots.plot import Plot
+from genesift.engine.rounding import share
 from genesift.engine.stages.graph import roles
 from tests.engine import omics, pages, studies
 
@@ -97,6 +98,32 @@ class TestExplore:
         assert pages.numbers(tmp_path, "heat_map")["sample"].nunique() == min(sum(sizes), 500)
 
 
+@pytest.mark.parametrize("command", ["network", "associate", "compare", "find"])
+def test_awkward_names_in_the_other_commands(tmp_path, command):
+    names = pages.AWKWARD[:3]
+    script, formula, maths = names
+    values, sheet = omics.expression()
+    values = values.rename(columns=dict(zip("ABC", names, strict=True)))
+    sheet = sheet.replace({"tumour": formula, "normal": script}).assign(**{maths: values[formula].round(1)})
+    pairs = list(pairwise(names))
+    sides = {"network": omics.edges(pairs), "time_course": omics.driven(pairs, names)}
+    study = omics.study({maths: (values, sheet)}, case=formula, **sides)
+    options, figure = {
+        "network": ({"trees": 10, "repeats": 1}, "causal_network"),
+        "associate": ({"trait": maths}, "genes_1"),
+        "compare": ({"strategy": "mrmr", "size": 3}, None),
+        "find": ({"strategy": "probit", "sizes": [3, 4], "panels": 0}, "gene_effects"),
+    }[command]
+    result = getattr(genesift, command)(study, out=tmp_path, **options)
+    pages.assert_whole(tmp_path, list(result.plots))
+    assert all(name in pages.words(tmp_path) for name in names)
+    assert "<script>" not in result._repr_html_()
+    for path in tmp_path.rglob("*.csv"):
+        assert not pd.read_csv(path, header=None, dtype=str).stack().dropna().str.startswith("=").any()
+    if figure:
+        assert set(names) <= pages.texts(tmp_path, figure) & set(pages.numbers(tmp_path, figure).to_numpy().ravel())
+
+
 class TestNetwork:
     def test_numbers(self, tmp_path):
         sides = {"network": omics.edges(omics.FIGURE_2), "time_course": omics.driven(omics.FIGURE_2)} | omics.assays()
@@ -111,7 +138,7 @@ class TestNetwork:
         assert set(arrows.index) == set(result.tables["arrows.csv"].set_index(["cause", "effect"]).index)
         assert arrows.loc[("B", "C"), "effect_role"] == "indirect dependants"
         assert_from(tmp_path, "stage_scores", result.comparison)
-        for words in ("methylation probe", "rate of 0.02", "Granger", "10 trees", "each fifth of the patients"):
+        for words in ("methylation probe", "rate of 0.02", "Granger", "10 trees", "each of 5 folds of the patients"):
             assert words in result.methods()
 
     def test_without_side_tables_or_folds(self, tmp_path):
@@ -140,7 +167,7 @@ class TestLeaderboard:
             assert_from(tmp_path, name, result.leaderboard)
         top, opening = result.leaderboard.iloc[0], pages.words(tmp_path).split("Stability")[0]
         assert f"Highest held-out AUC: {top['auc']:.3f}" in opening
-        assert f"median AUC of {top['random_auc']:.2f}" in opening
+        assert f"median AUC of {share(top['random_auc'])}" in opening
         assert "ttest by more than noise" in opening
         for words in ("(mrmr, tsp and ttest)", "at most 2 and 20 genes", "20 random panels", "each cohort held out"):
             assert words in result.methods()

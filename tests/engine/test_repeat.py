@@ -45,7 +45,15 @@ def test_predict(tmp_path, out):
     cohorts = {name: (x, sheet.replace({"disease": "ill"})) for name, (x, sheet) in studies.frames(1).items()}
     genesift.predict("run", studies.write(tmp_path, cohorts)[:2], case="ill", mixed=True, seed=3, out=out)
     assert pages.command(out).startswith(f"genesift predict {tmp_path / 'run' / 'signature.json'} ")
+    assert "--scaling" not in pages.command(out)
     pages.assert_repeats(out)
+
+
+def test_predict_names_a_scaling_that_is_not_the_signatures(tmp_path, out):
+    cohort = studies.frames(sizes=(40,))
+    studies.find(cohort, out="run")
+    genesift.predict("run", studies.write(tmp_path, cohort), scaling="cohort", out=out)
+    assert "--scaling cohort" in pages.command(out)
 
 
 def test_explore_from_a_study_that_was_read(tmp_path, out):

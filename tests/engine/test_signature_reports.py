@@ -9,6 +9,7 @@ import pytest
 
 import genesift
 from genesift.engine.reports.blocks import Paragraph
+from genesift.engine.rounding import share
 from genesift.engine.strategies import rdfs_figures
 from tests.engine import omics, pages, studies
 
@@ -173,7 +174,7 @@ def test_a_notebook_shows_the_genes_and_works_out_no_figure(monkeypatch):
     found = studies.find()
     shown = found._repr_html_()
     assert "log2 fold change" in shown
-    assert f"Held-out AUC: {found.auc:.2f}" in shown
+    assert f"Held-out AUC: {share(found.auc)}" in shown
     assert "plot_descents()" in shown
     assert pickle.loads(pickle.dumps(found)).plot_roc().axes
 
