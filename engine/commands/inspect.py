@@ -18,6 +18,7 @@ from genesift.engine.readers.samples import read_sheet
 from genesift.engine.readers.source_tables import read_source
 from genesift.engine.readers.stored import NoTableError
 from genesift.engine.reports.blocks import Block, Heading, Paragraph, Table
+from genesift.engine.reports.page import as_notebook_html
 from genesift.engine.studies.gene_ids import PROBE_KINDS, id_kind
 from genesift.engine.studies.hidden_pairs import hidden_pairs
 from genesift.engine.studies.labels import label_key
@@ -68,6 +69,11 @@ class Inspection:
         for column, counts in self.labels.items():
             blocks.append(Table([f"--label {column}", "Samples"], [[name, f"{n:,}"] for name, n in counts.items()]))
         return blocks
+
+    def _repr_html_(self) -> str:
+        return as_notebook_html(
+            [*self.report(), *([Paragraph(self.command, "command")] if self.command else [])], whole=True
+        )
 
 
 def inspect(path: str | PathLike[str], *, samples: Paths = ()) -> Inspection:

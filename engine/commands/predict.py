@@ -102,7 +102,8 @@ def predict(
     study, table, missing = apply_signature(signature, study, scaling, references, mixed=mixed)
     table = with_prevalence(table, signature.case_share, prevalence)
     judged, notes = _judge(signature, table, scaling, prevalence, seed)
-    found, study = {"genes": signature.genes, "missing_genes": missing, **judged, "seed": seed}, study.remarking(notes)
+    found: dict[str, Any] = {"genes": signature.genes, "missing_genes": missing, **judged, "seed": seed}
+    found["signature_scaling"], study = signature.scaling, study.remarking(notes)
     if refit:
         with progress_bar("Refitting", len(study.cohorts), progress) as advance:
             refitted, notes = refit_genes(signature, study, Context(seed, as_device("cpu"), advance))

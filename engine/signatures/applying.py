@@ -54,6 +54,9 @@ def apply_signature(
         )
         study = study.remarking(uncalled_note(table), cautions)
         tables.append(table)
+    if seen := [cohort.name for cohort in study.cohorts if signature.was_trained_on(cohort)]:
+        caution = f"The signature was trained on samples of {listing(seen, 10)}, so its figures there are too high."
+        study = study.remarking(cautions=[caution])
     table = pd.concat(tables, ignore_index=True)
     return Applied(study.remarking(reference_note(table)), table, missing)
 
@@ -81,8 +84,6 @@ def _predict_cohort(
     if lacking:
         owner = f"{cohort.name} or its reference" if reference else cohort.name
         cautions.append(f"{owner} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
-    if signature.was_trained_on(cohort):
-        cautions.append(f"The signature was trained on samples of {cohort.name}, so its figures there are too high.")
     table = predictions(signature, cohort, scores, with_calls)
     return without_reference(table, in_reference(cohort, reference)) if reference else table, lacking, cautions
 
