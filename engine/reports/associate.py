@@ -8,7 +8,6 @@ import pandas as pd
 
 from genesift.engine.clinical.cohort_table import SIMULATED
 from genesift.engine.clinical.group_tests import T_TEST
-from genesift.engine.exploration.factors import LABEL
 from genesift.engine.genes.differential import ALPHA
 from genesift.engine.names import counted
 from genesift.engine.plots.associate import trait_fits
@@ -17,6 +16,7 @@ from genesift.engine.reports.blocks import Block, Heading, Paragraph
 from genesift.engine.reports.methods import in_words
 from genesift.engine.reports.sections import caution, cautions, class_names, input_notes, long_table
 from genesift.engine.rounding import UNKNOWN, number
+from genesift.engine.studies.columns import LABEL
 
 ROWS_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN, TRAITS_DRAWN = 10, 3, 12, 6
 Tables = Mapping[str, pd.DataFrame]
@@ -144,11 +144,11 @@ def _confounded(summary: dict[str, Any], cohort_table: pd.DataFrame) -> list[Blo
     names = [
         record["trait"]
         for record in summary["traits"]
-        if record["trait"] in unlike and {label, LABEL}.isdisjoint([record["trait"], *record["adjusted_for"]])
+        if record["trait"] in unlike and label not in (record["trait"], *record["adjusted_for"])
     ]
     text = (
         f"The labelled groups differ in {in_words(names)}, so a gene that differs between them will seem associated. "
-        f"Add {LABEL} to --covariates to compare within the groups."
+        f"Add {label} to --covariates to compare within the groups."
     )
     return [caution(text)] if names else []
 

@@ -104,13 +104,13 @@ def test_awkward_names_in_the_other_commands(tmp_path, command):
     script, formula, maths = names
     values, sheet = omics.expression()
     values = values.rename(columns=dict(zip("ABC", names, strict=True)))
-    sheet = sheet.replace({"tumour": formula, "normal": script}).assign(**{maths: values[formula].round(1)})
+    sheet = sheet.replace({"tumour": formula, "normal": script}).assign(**{f"{maths} level": values[formula].round(1)})
     pairs = list(pairwise(names))
     sides = {"network": omics.edges(pairs), "time_course": omics.driven(pairs, names)}
     study = omics.study({maths: (values, sheet)}, case=formula, **sides)
     options, figure = {
         "network": ({"trees": 10, "repeats": 1}, "causal_network"),
-        "associate": ({"trait": maths}, "genes_1"),
+        "associate": ({"trait": f"{maths} level"}, "genes_1"),
         "compare": ({"strategy": "mrmr", "size": 3}, None),
         "find": ({"strategy": "probit", "sizes": [3, 4], "panels": 0}, "gene_effects"),
     }[command]
