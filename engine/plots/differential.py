@@ -139,7 +139,7 @@ def volcano(genes: pd.DataFrame, cohorts: int) -> Plot:
         "volcano",
         "Size and strength of each gene's change",
         f"Each gene's fold change{', averaged over cohorts,' * (cohorts > 1)} against the p value of {source}. "
-        "Consistent genes are coloured, and the strongest are named.",
+        "Consistent genes are coloured, and the strongest that have room are black and named.",
         numbers,
         _draw_volcano,
     )

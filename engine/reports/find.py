@@ -36,7 +36,7 @@ from genesift.engine.rounding import number, share
 GENES_NAMED = 40
 """At the top of the page, where more would push the performance off the screen."""
 _GENE_TITLES = {"frequency": "Share of runs"}
-_CHOSEN_HERE = " These samples chose the genes, so new ones will differ less."
+_CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
 
 
 def find_report(
