@@ -40,7 +40,7 @@ class Forest(ForestOptions, StageOptions, Strategy):
     """What stepwise selection raises."""
 
     name = "forest"
-    version = 1
+    version = 2
     units = MIN_MAX
     kernels = (FORESTS,)
     mixes_seeds = True

@@ -1,8 +1,11 @@
 """Each column's best cut. All gains are worked out in float32, and those that may be the best again in float64."""
 
+import math
+
 import numpy as np
 
-from genesift.kernels.forest.job import CASES, HALF_BITS, LOW_HALF, MERIT, TOTAL, ForestJob
+from genesift.kernels.forest.families import is_mixed
+from genesift.kernels.forest.job import CASES, HALF_BITS, LOW_HALF, MERIT, PARENTS, TOTAL, ForestJob
 from genesift.kernels.lanes import inline
 from genesift.kernels.rows import (
     WIDTH,
@@ -27,7 +30,7 @@ so that gains within 2⁻³⁶ of each other tie, and luck decides."""
 NEAR = 1 - 2.0**-19
 """A rough gain is off by at most six roundings of 2⁻²⁴, so the best cut's is above this share of the largest."""
 _TRACE = 2.0**-60
-"""Lost beside a whole number. It lifts a gain of 0 above no cut at all, and makes that of an empty side negative."""
+"""Lost beside a whole number. It lifts a gain of 0 above no cut at all, and stays far under any other gain."""
 
 
 @inline
@@ -37,28 +40,33 @@ def _halves(sums: Row) -> tuple[Row, Row]:
 
 
 @inline
-def _gain(left: Row, cases: Row, controls: Row, kind: type) -> Row:
+def _gain(left: Row, cases: Row, controls: Row, kind: type) -> tuple[Row, Row]:
     """Of A cases and B controls, a and b go left. Impurity falls in proportion to (aB − bA)² / (n(N − n)).
 
-    Here n = a + b and N = A + B. The numerator's root is at most N²/4, and so is exact in 32 bits.
+    Here n = a + b and N = A + B. Returns the numerator and the denominator. The numerator's root is at most N²/4,
+    and so is exact in 32 bits.
     """
     a, b = _halves(left)
     excess, n = convert(a * controls - b * cases, kind), convert(a + b, kind)
-    return (excess * excess + _TRACE) / (n * (convert(cases + controls, kind) - n) - _TRACE)
+    return excess * excess, n * (convert(cases + controls, kind) - n)
 
 
 @inline
 def _merit(left: Row, cases: Row, controls: Row, salt: Row) -> Row:
-    bits, (a, b) = reinterpret(_gain(left, cases, controls, np.float64), np.uint64), _halves(left)
-    return reinterpret(bits >> LUCK_BITS << LUCK_BITS | convert((a + b) ^ salt, np.uint64), np.float64)
+    """The denominator is exact, so a fused multiply-add changes no bit. All gains of 0 are lifted alike, and tie."""
+    (numerator, denominator), (a, b) = _gain(left, cases, controls, np.float64), _halves(left)
+    gain = choose(denominator > 0.0, greatest(numerator / (denominator - _TRACE), spread(_TRACE, np.float64)), -1.0)
+    luck = convert((a + b) ^ salt, np.uint64)
+    return reinterpret(reinterpret(gain, np.uint64) >> LUCK_BITS << LUCK_BITS | luck, np.float64)
 
 
 @inline
 def _screen(sums: Tile, cuts: int, cases: Row, controls: Row, gains: Tile) -> Row:
-    """Store each cut's rough gain, and return the largest, or 0."""
+    """Store each cut's rough gain, which is −1 where a side is empty. Returns the largest, or 0."""
     largest = spread(0, np.float32)
     for cut in range(1, cuts):
-        gain = _gain(load(sums, cut), cases, controls, np.float32)
+        numerator, denominator = _gain(load(sums, cut), cases, controls, np.float32)
+        gain = (numerator + _TRACE) / (denominator - _TRACE)
         store(gains, cut, gain)
         largest = greatest(largest, gain)
     return largest
@@ -82,6 +90,8 @@ def find_better_cuts(job: ForestJob, worker: int, cuts: int, salt: Row) -> tuple
     controls = convert(load(families, TOTAL), np.int32) - cases
     best = load(job.figures[worker], MERIT)
     floor = NEAR * greatest(_screen(sums, cuts, cases, controls, gains), convert(best, np.float32))
+    # If the largest gain is 0, every cut contends. A root of one class has only such cuts, and takes none.
+    floor = choose(is_mixed(families, PARENTS), floor - _TRACE, math.inf)
     best_cut = best_left = spread(0, np.uint32)
     more = True
     while more:

@@ -106,7 +106,7 @@ def _keep_cuts(job: ForestJob, worker: int, task: Int32s, best: Tile) -> None:
 @inline
 def split_nodes(job: ForestJob, worker: int, task: Int32s) -> None:
     families, figures, best = job.families[worker], job.figures[worker], job.trials[worker, job.places[worker, TRIED]]
-    cut, genes = is_mixed(families, PARENTS) & (load(figures, MERIT) > 0.0), load(best, CUT_GENE)
+    cut, genes = load(figures, MERIT) > 0.0, load(best, CUT_GENE)
     _weigh_children(job, worker, cut, load(best, CUT_SUM))
     pivot = choose(cut, gather(job.first_ranks, genes + load(best, CUT_BIN)), BEYOND)
     left_size, low, high = part_items(job, worker, pivot)

@@ -95,6 +95,16 @@ class TestAgainstTheSlowReference:
         trees = fit(X, y, 40, device)
         assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 40, key=5, fold=1)
 
+    def test_no_cut_gains_anything(self, device):
+        """Every value has a case and a control, so some bags leave nodes whose cuts all have a gain of 0."""
+        X, y = (np.arange(8.0) // 2)[:, None] * [1, -1, 1, -1], np.arange(8) % 2
+        trees = fit(X, y, 400, device)
+        assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 400, key=5, fold=1)
+
+    def test_training_samples_of_one_class(self, device):
+        X, y = awkward("plain", 0)
+        np.testing.assert_array_equal(forest_cv(X, y, whole(X), folds=y, trees=5, device=device)[0], 1 - y)
+
     def test_nodes_too_heavy_for_float32(self, device):
         """The root's products do not fit in its 24 bits."""
         y = np.arange(60_000) % 2
