@@ -32,7 +32,7 @@ MAX_VALUES = 1 << 32
 """Places in the genes' tables are counted in 32 bits."""
 ITEMS_IN_FLIGHT = 150_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
-_BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_KEPT_ITEM = 16, 1000, 40
+_BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_LISTED_GENE, _BYTES_PER_KEPT_ITEM = 16, 1000, 24, 40
 _BINS_PER_ITEM = {np.uint16: 1, np.uint32: 4}
 _PAGE_BYTES = 4096
 
@@ -109,9 +109,13 @@ class Grower:
         """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
         repeats, forests = int(np.diff(self._first_split).max()), max(map(len, self._held_out))
         each = _BYTES_PER_VOTE * self._samples * repeats + _BYTES_PER_FOREST * forests
-        step = max(1, self._device.memory_budget() // each)
-        for first in range(0, len(subsets), step):
-            yield from self._cross_validate(subsets[first : first + step], progress)
+        # No budget exceeds 4 GiB, so a batch's list of genes stays far within a task's 32-bit fields.
+        ends = np.cumsum([0, *(each + _BYTES_PER_LISTED_GENE * len(subset.genes) for subset in subsets)])
+        budget, first = self._device.memory_budget(), 0
+        while first < len(subsets):
+            end = max(first + 1, int(np.searchsorted(ends, ends[first] + budget, "right")) - 1)
+            yield from self._cross_validate(subsets[first:end], progress)
+            first = end
 
     def _cross_validate(self, subsets: Sequence[Subset], progress: Progress | None) -> Iterator[Floats]:
         owners, sizes = np.array([(subset.problem, len(subset.genes)) for subset in subsets]).T

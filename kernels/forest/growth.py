@@ -31,7 +31,9 @@ from genesift.kernels.lanes import add_shared, inline, lane, pinned, strided, sy
 from genesift.kernels.rows import WIDTH
 
 _WORK_PER_KEY = 25
-"""What a key costs from gathering to splitting, in multiply-adds."""
+"""What it costs to try a gene on an item, or to part it, in multiply-adds."""
+_ROWS_PER_TURN = 16
+"""What a turn costs however small its nodes are, in rows of a tile. On a card, one lane does the queueing alone."""
 
 
 @inline
@@ -57,7 +59,7 @@ def _count_votes(job: ForestJob, worker: int, task: Int32s) -> None:
 
 @inline
 def run_forests(worker: int, job: ForestJob) -> bool:
-    """Each turn of the loop tries one gene on one tile, so that a launch can end even in a very large tree."""
+    """Each turn of the loop tries one gene on a tile or splits it, so a launch can end even in a very large tree."""
     spent = 0
     while spent < job.launch_work:
         worker = pinned(worker)
@@ -71,11 +73,10 @@ def run_forests(worker: int, job: ForestJob) -> bool:
             if not _has_bags(job, place, task):
                 draw_bags(job, worker, task)
             plant_roots(job, worker, task[TREES])
-            spent += place[TRAINING] * task[TREES]
+            spent += _WORK_PER_KEY * (place[TRAINING] + place[TESTING]) * task[TREES]
         trying = not fresh and place[TRIED] < genes_to_try(task[GENES])
         if trying:
             try_gene(job, worker, task)
-            spent += _WORK_PER_KEY * place[ROWS] * WIDTH
         elif not fresh:
             split_nodes(job, worker, task)
             queue_children(job, worker)
@@ -86,6 +87,7 @@ def run_forests(worker: int, job: ForestJob) -> bool:
             if not trying:
                 take_largest(job, worker)
         sync()
+        spent += _WORK_PER_KEY * (place[ROWS] + _ROWS_PER_TURN) * WIDTH
         if place[COLUMNS] == 0:
             _count_votes(job, worker, task)
             take_ticket(job.tickets, FINISHED)

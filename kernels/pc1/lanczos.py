@@ -13,7 +13,7 @@ from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Layout
 from genesift.kernels.draws import draw_uniform
 from genesift.kernels.lanes import add_scaled, dot, fill, inline, lane, padded, routine, set_scaled, strided, sync
-from genesift.kernels.pc1.scatter import Scatter, multiply, squared_correlation
+from genesift.kernels.pc1.scatter import Scatter, multiply, spend, squared_correlation
 
 MAX_STEPS = 96
 """Basis vectors before the iteration starts again from its best vector."""
@@ -30,6 +30,8 @@ CEILING_ODDS = 1e5
 _FIRST_CHECK, _CHECK_EVERY = 8, 2
 _RUN_TO_THE_END = 12
 """In so few dimensions, the last steps cost less than a check for convergence."""
+_RITZ_WORK = 100
+"""What finding T's top eigenvalue after a step costs, in multiply-adds for each row of T."""
 _DIAGONAL, _BESIDE, _WEIGHT = 0, 1, 2
 
 
@@ -85,6 +87,7 @@ def _extend(A: Scatter, present: Floats, krylov: Krylov, locked: int, k: int) ->
         set_scaled(following, 1.0 / beta, following, n)
     if lane() == 0:
         T[_DIAGONAL, k], T[_BESIDE, k] = alpha, beta
+    spend(A, 2 * (row + 4) * n + _RITZ_WORK * (k + 1))
     sync()
     return beta
 

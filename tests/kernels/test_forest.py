@@ -7,7 +7,8 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from genesift import forest_cv
-from genesift.kernels.devices.cpu import CpuDevice
+from genesift.kernels.devices.base import FINISHED
+from genesift.kernels.devices.cpu import CpuDevice, _launcher
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import draw
 from genesift.kernels.forest import grower
@@ -162,6 +163,21 @@ class TestBatches:
         monkeypatch.setattr(CpuDevice, "launch_work", 1)
         monkeypatch.setattr(grower, "ITEMS_IN_FLIGHT", 1)
         np.testing.assert_array_equal(together, self.votes())
+
+    def test_lists_of_genes_count_toward_a_batch(self, monkeypatch):
+        """Otherwise a task's 32-bit place in that list could wrap."""
+        X, y = datasets.copd_like(0, 6, 1000)
+        device, masks = RecordingDevice(), np.ones((40, 1000), bool)
+        monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 100_000)
+        forest_cv(X, y, masks, folds=np.arange(6) % 2, trees=1, device=device)
+        assert device.jobs[run_forests].genes.nbytes < 100_000
+
+    def test_a_launch_ends_although_no_gene_is_tried(self):
+        device = RecordingDevice()
+        self.votes(self.masks[:1], device=device)
+        job = device.jobs[run_forests]._replace(launch_work=300_000)
+        assert _launcher(run_forests)(0, job)
+        assert job.tickets[FINISHED] == 0
 
     def test_a_kept_forest_does_not_depend_on_the_memory(self, monkeypatch):
         expected = fit(self.X, self.y, 40, "cpu")
