@@ -76,6 +76,7 @@ def _extend(A: Scatter, present: Floats, krylov: Krylov, locked: int, k: int) ->
     """Add row and column k to T, and the next vector to the basis. Returns β, the residual's length."""
     basis, T, n = krylov.basis, krylov.tridiagonal, A.width
     row = locked + k
+    spend(A, 2 * (row + 4) * n + _RITZ_WORK * (k + 1))
     multiply(A, present, basis, row, row + 1, 1)
     following = basis[row + 1]
     alpha = dot(following, basis[row], n)
@@ -87,7 +88,6 @@ def _extend(A: Scatter, present: Floats, krylov: Krylov, locked: int, k: int) ->
         set_scaled(following, 1.0 / beta, following, n)
     if lane() == 0:
         T[_DIAGONAL, k], T[_BESIDE, k] = alpha, beta
-    spend(A, 2 * (row + 4) * n + _RITZ_WORK * (k + 1))
     sync()
     return beta
 
