@@ -7,7 +7,7 @@ A group is one thread on a CPU and one warp on a CUDA device. Three rules make o
 - Between a write and another lane's read or write of the same place stands a ``sync()`` or a ``lane_sum()``.
 
 The primitives below are their own one-lane versions in plain Python. ``devices/cpu.py`` and
-``devices/cuda.py`` compile them, and every routine, for their targets.
+``devices/cuda_compiler.py`` compile them, and every routine, for their targets.
 """
 
 from collections.abc import Callable
@@ -84,6 +84,15 @@ def popcount(word: np.uint64) -> int:
 @inline
 def padded(n: int) -> int:
     return (n + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+
+
+@inline
+def write_place(place: Ints, field: int, value: int) -> None:
+    """Set one field of the record in which a worker keeps its place between launches."""
+    sync()
+    if lane() == 0:
+        place[field] = value
+    sync()
 
 
 @inline

@@ -6,10 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.forest.job import (
-    HALF_BITS,
-    Unsigned,
-)
+from genesift.kernels.forest.job import HALF_BITS, Unsigned
 
 
 class Coded(NamedTuple):

@@ -12,18 +12,11 @@ from genesift.kernels.devices.base import Device, Layout, Progress
 from genesift.kernels.forest import job as fields
 from genesift.kernels.forest.codes import encode
 from genesift.kernels.forest.growth import run_forests
-from genesift.kernels.forest.job import (
-    BIN_SHIFT,
-    WEIGHT,
-    ForestJob,
-)
+from genesift.kernels.forest.job import BIN_SHIFT, WEIGHT, ForestJob, Int32s
 from genesift.kernels.forest.trees import Trees, joined
 from genesift.kernels.forest.trial import genes_to_try
 from genesift.kernels.lanes import padded
-from genesift.kernels.rows import (
-    RUN,
-    WIDTH,
-)
+from genesift.kernels.rows import RUN, WIDTH
 
 MAX_SAMPLES = 65_000
 """Samples, ranks and weights are counted in 16 bits."""
@@ -155,7 +148,7 @@ class Grower:
             parts.append(_compacted(*map(self._device.get, (job.links, job.cut_genes, job.thresholds))))
         return joined(parts)
 
-    def _tasks(self, forests: NDArray[np.int32], trees: range) -> NDArray[np.int32]:
+    def _tasks(self, forests: Int32s, trees: range) -> Int32s:
         """Cut forests into tasks, enough for every worker, and put those with the same bags next to each other."""
         wanted = self._device.workers(len(forests) * len(trees), 1)
         most = min(ITEMS_IN_FLIGHT // self._samples, len(forests) * len(trees) // wanted)
@@ -166,7 +159,7 @@ class Grower:
         tasks[..., fields.FIRST_TREE], tasks[..., fields.TREES] = edges[:-1, None], np.diff(edges)[:, None]
         return tasks.reshape(-1, fields.TASK_FIELDS)
 
-    def _layout(self, tasks: NDArray[np.int32]) -> Layout:
+    def _layout(self, tasks: Int32s) -> Layout:
         # Each run is read as far as the longest in its tile goes, so the items and the tests have a spare tree.
         n, trees = padded(self._samples + 1), int(tasks[:, fields.TREES].max())
         tested = max(int(np.bincount(row).max()) for problem in self._problems for row in problem.folds)
@@ -197,9 +190,7 @@ class Grower:
             "gains": ((n, WIDTH), np.float32),
         }
 
-    def _run(
-        self, tasks: NDArray[np.int32], genes: Ints, outputs: int, kept: int, progress: Progress | None
-    ) -> ForestJob:
+    def _run(self, tasks: Int32s, genes: Ints, outputs: int, kept: int, progress: Progress | None) -> ForestJob:
         device, n = self._device, self._samples
         workers, scratch = device.scratch(len(tasks), _set_apart(self._layout(tasks)))
 
@@ -246,13 +237,13 @@ def _in_forests(progress: Progress | None, tasks_each: int) -> Progress | None:
     return progress and report
 
 
-def _compacted(links: NDArray[np.int32], genes: NDArray[np.int32], thresholds: Floats) -> Trees:
+def _compacted(links: Int32s, genes: Int32s, thresholds: Floats) -> Trees:
     """Number the cuts that were made, tree by tree and from left to right."""
     pairs = links.reshape(len(links), -1, 2)
     made = pairs[:, :, 1] != 0
     numbers, (trees, _) = np.cumsum(made).reshape(made.shape) - 1, np.nonzero(made)
 
-    def renumbered(tree: Ints, link: NDArray[np.int32]) -> Ints:
+    def renumbered(tree: Ints, link: Int32s) -> Ints:
         return np.where(link > 0, numbers[tree, np.maximum(link, 0)], link)
 
     roots = renumbered(np.arange(len(links)), links[:, 0])

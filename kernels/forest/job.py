@@ -81,7 +81,7 @@ class ForestJob(NamedTuple):
     """Outputs × samples: the trees that vote for a case."""
     links: Int32s
     """Trees × links. A cut is numbered by the items to its left in the tree, and link 2 × cut + side holds the cut
-    below it, or -1 - class for a leaf. Link 0 is the root's."""
+    below it, or a leaf as in ``Trees``. Link 0 is the root's."""
     cut_genes: Int32s
     thresholds: Floats
     # Per worker

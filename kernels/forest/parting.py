@@ -72,6 +72,7 @@ def part_tests(job: ForestJob, worker: int, genes: Row, threshold: Row) -> Row:
     for k in range(WIDTH):
         rows = max(rows, int(families[TESTS, k]))
     starts = run_starts(families, TEST_START, tested) + tested
+    # A short run is read on into others, which their lanes may be writing. What is read there goes to the spare.
     read_runs(tile, rows, tests, choose(is_root(families), 0, starts))
     locate(job, worker, genes, rows)
     left_vote, right_vote = votes(families, LEFTS), votes(families, RIGHTS)

@@ -38,6 +38,7 @@ from genesift.kernels.forest.job import (
     Int32s,
 )
 from genesift.kernels.forest.parting import BEYOND, part_items, part_tests
+from genesift.kernels.forest.trees import CASE_LEAF, CONTROL_LEAF
 from genesift.kernels.forest.trial import COIN
 from genesift.kernels.lanes import inline, strided
 from genesift.kernels.rows import Row, Tile, anywhere, choose, convert, gather, greatest, load, spread, store
@@ -83,7 +84,7 @@ def _midpoint(low: Row, high: Row) -> Row:
 
 @inline
 def _leaf(families: Tile, first: int, k: int) -> int:
-    return -2 if families[first + CASES, k] == families[first + TOTAL, k] else -1
+    return CASE_LEAF if families[first + CASES, k] == families[first + TOTAL, k] else CONTROL_LEAF
 
 
 @inline

@@ -174,7 +174,7 @@ def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worke
 
     own = width if by_sample else padded(min(int(worker.COMPACT_AT * width), MAX_OWN_WIDTH))
     scratch: Layout = {
-        "places": ((worker.PLACE_LENGTH,), np.int64),
+        "places": ((worker.PLACE_FIELDS,), np.int64),
         "traces": ((ALIGNMENT,), np.float64),
         "slots": ((width,), np.int64),
         "vectors": ((2, tracker.VECTOR_ROWS, width), np.float64),

@@ -8,7 +8,7 @@ import numpy as np
 
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.draws import draw, draw_below
-from genesift.kernels.lanes import inline, lane, pinned, sync, take_ticket
+from genesift.kernels.lanes import inline, lane, pinned, sync, take_ticket, write_place
 from genesift.kernels.pc1.lanczos import EXACT, Krylov, first_component
 from genesift.kernels.pc1.narrowing import cheapest_means, narrow, root_means
 from genesift.kernels.pc1.scatter import Scatter, resized, spend
@@ -43,7 +43,6 @@ from genesift.kernels.pc1.worker import (
     keep_matrix_current,
     prepare_trial,
     subset_of,
-    write_place,
 )
 
 MIN_GAIN = 1e-9

@@ -141,7 +141,7 @@ def absorb(A: Scatter) -> None:
 
 
 @routine
-def gather(whole: Floats, pool: Ints, size: int, block: Floats) -> None:
+def copy_block(whole: Floats, pool: Ints, size: int, block: Floats) -> None:
     """Copy the rows and columns ``pool[:size]`` of a gene-space matrix into the corner of ``block``."""
     for k in range(size):
         row, target = whole[pool[k]], block[k]

@@ -8,7 +8,7 @@ from genesift.kernels.arrays import Floats, Ints, Words
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.lanes import dot, inline, lane, padded, popcount, routine, strided, sync, take_ticket
 from genesift.kernels.pc1.lanczos import Krylov, first_component
-from genesift.kernels.pc1.scatter import Scatter, gather, spend
+from genesift.kernels.pc1.scatter import Scatter, copy_block, spend
 
 SUBSETS_PER_TASK = 8
 TOLERANCE = 1e-11
@@ -85,7 +85,7 @@ def _evaluate(job: SubsetJob, worker: int, subset: int) -> float:
         for i in strided(width):
             target[i], present[i] = (job.gene_target[pool[i]], 1.0) if i < size else (0.0, 0.0)
         if job.has_matrix:
-            gather(job.matrix, pool, size, own)
+            copy_block(job.matrix, pool, size, own)
         else:
             _scatter_from_profiles(job.profiles, pool, size, own)
             spend(A, size * size * samples // 2)

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from genesift.kernels.arrays import Floats, Ints, Words
-from genesift.kernels.lanes import inline, lane, lane_sum, padded, routine, set_scaled, strided, sync
-from genesift.kernels.pc1.scatter import Scatter, absorb, gather, resized, spend
+from genesift.kernels.lanes import inline, lane, lane_sum, padded, routine, set_scaled, strided, sync, write_place
+from genesift.kernels.pc1.scatter import Scatter, absorb, copy_block, resized, spend
 from genesift.kernels.pc1.tracker import KEPT_ROWS, D, copy_record, copy_rows
 
 COMPACT_AT = 0.8
@@ -16,7 +16,7 @@ REBUILD_AT = 1e-3
 
 # A worker's place.
 STAGE, TASK, PROBLEM, SIZE, TRIED, WIDTH, HELD, SPENT = range(8)
-PLACE_LENGTH = 16
+PLACE_FIELDS = 16
 # Its stages: without a task; about to draw a candidate; with a candidate on trial, last in the pool; and
 # the same, once the trial has vectors of its own.
 IDLE, DRAWING, ON_TRIAL, FORKED = range(4)
@@ -60,14 +60,6 @@ class DescentJob(NamedTuple):
     own_matrices: Floats
     bases: Floats
     tridiagonals: Floats
-
-
-@inline
-def write_place(place: Ints, field: int, value: int) -> None:
-    sync()
-    if lane() == 0:
-        place[field] = value
-    sync()
 
 
 @inline
@@ -136,7 +128,7 @@ def prepare_trial(job: DescentJob, worker: int, A: Scatter) -> None:
 def _compact(A: Scatter, whole: Floats, own: Floats, vectors: Floats) -> None:
     """Move a gene-space subset into the worker's own matrix, without the rows of removed genes."""
     width = padded(A.size)
-    gather(whole, A.pool, A.size, own)
+    copy_block(whole, A.pool, A.size, own)
     for row in range(KEPT_ROWS):
         for i in strided(width):
             vectors[D, i] = vectors[row, A.slots[i]] if i < A.size else 0.0

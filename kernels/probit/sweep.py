@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import FINISHED, STARTED
-from genesift.kernels.lanes import dot, inline, lane, padded, pinned, strided, sync, take_ticket
+from genesift.kernels.lanes import dot, inline, lane, padded, pinned, strided, sync, take_ticket, write_place
 from genesift.kernels.pc1.lanczos import Krylov, top_eigenpair
 from genesift.kernels.pc1.moments import Triple
 from genesift.kernels.pc1.scatter import Scatter, absorb, resized
-from genesift.kernels.pc1.worker import write_place
 from genesift.kernels.probit.components import FAINT, NEGLIGIBLE, TOLERANCE, write_scores
 from genesift.kernels.probit.integral import (
     Posterior,
@@ -32,7 +31,7 @@ _FITTING_NODES = 3 * FEWEST_NODES
 
 # A worker's place. It has the regressions from NEXT to END to do, and its matrix holds HELD genes of FOLD.
 NEXT, END, FOLD, HELD, SPENT = range(5)
-PLACE_LENGTH = 8
+PLACE_FIELDS = 8
 
 
 class SweepJob(NamedTuple):
