@@ -99,8 +99,8 @@ class TestAgainstTheSlowReference:
     def test_no_cut_gains_anything(self, device):
         """Every value has a case and a control, so some bags leave nodes whose cuts all have a gain of 0."""
         X, y = (np.arange(8.0) // 2)[:, None] * [1, -1, 1, -1], np.arange(8) % 2
-        trees = fit(X, y, 400, device)
-        assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 400, key=5, fold=1)
+        trees = fit(X, y, 900, device)
+        assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 900, key=5, fold=1)
 
     def test_training_samples_of_one_class(self, device):
         X, y = awkward("plain", 0)
@@ -257,6 +257,13 @@ class TestWithoutAGpu:
         device = LaneDevice(lanes, backwards)
         self.assert_same((2 * X).round(decimals), y, device, trees=4)
         assert device.launches > 3, "trees must stop and go on"
+
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_rows_stay_within_their_arrays(self, kind, monkeypatch):
+        """NumPy checks each index, and no padding between the workers hides one that is too large."""
+        monkeypatch.setattr(grower, "_PAGE_BYTES", 0)
+        X, y = awkward(kind, 0)
+        self.assert_same(X[-15:], y[-15:] if kind != "one case" else np.arange(15) == 14, LaneDevice(1), trees=3)
 
     def test_arrays_stay_on_their_device(self):
         self.assert_same(*datasets.copd_like(0, 30, 4), StrictDevice(), trees=40)
