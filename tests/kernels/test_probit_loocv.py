@@ -188,7 +188,7 @@ class TestInvariance:
 def test_training_sets_share_launches(device, monkeypatch):
     shapes = [(9, 40), (30, 40), (17, 90), (12, 25)]
     problems = [Problem(*simulated(n, n, genes), [30, 4], np.arange(n) % 5) for n, genes in shapes]
-    expected = [probit_loocv(X, y, sizes, patients=patients, device=device) for X, y, sizes, patients in problems]
+    expected = [probit_loocv(one.X, one.y, one.sizes, patients=one.patients, device=device) for one in problems]
     place, folds = select_device(device), []
     run = place.run
     monkeypatch.setattr(place, "run", lambda body, job, *rest: (folds.append(job.widths.size), run(body, job, *rest)))
