@@ -145,6 +145,5 @@ def lay_out(batch: list[Fold], extent: Extent, device: Device) -> tuple[SweepJob
         probabilities=device.zeros((extent.held_out, len(sizes)), np.float64),
         **arrays,
     )
-    for k, fold in enumerate(batch):
-        _write_fold(job, k, fold, int(first_held_out[k]), device)
+    device.each(lambda k: _write_fold(job, k, batch[k], int(first_held_out[k]), device), range(len(batch)))
     return job, workers

@@ -73,7 +73,7 @@ def _mackinnon_p(tau: Floats, series: int) -> Floats:
 
     statsmodels' own ``mackinnonp`` takes one statistic at a time, so only its tables are used.
     """
-    from statsmodels.tsa import adfvalues as tables  # type: ignore[import-untyped, unused-ignore]
+    from statsmodels.tsa import adfvalues as tables
 
     least, split, most = (limits[series - 1] for limits in (tables.tau_min_c, tables.tau_star_c, tables.tau_max_c))
     inside = np.clip(tau, least, most)
