@@ -21,6 +21,8 @@ SAMPLES_PER_SIZE = 300
 TICKETS_PER_WORKER = 4
 MAX_RUN = 32
 """A worker takes up to this many neighbouring sizes at once, which share most of their matrix."""
+SHARED_FOLD_VALUES = 100_000
+"""Larger folds are laid out on all cores. On smaller ones, threads would only wait for the interpreter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,5 +147,11 @@ def lay_out(batch: list[Fold], extent: Extent, device: Device) -> tuple[SweepJob
         probabilities=device.zeros((extent.held_out, len(sizes)), np.float64),
         **arrays,
     )
-    device.each(lambda k: _write_fold(job, k, batch[k], int(first_held_out[k]), device), range(len(batch)))
+    step = 1 if extent.genes * extent.width > SHARED_FOLD_VALUES else len(batch)
+
+    def write(first: int) -> None:
+        for k in range(first, first + step):
+            _write_fold(job, k, batch[k], int(first_held_out[k]), device)
+
+    device.each(write, range(0, len(batch), step))
     return job, workers
