@@ -77,12 +77,13 @@ def added_in_folds(
     for (i, j), search in zip(pairs, searches, strict=True):
         training = training_of(study, blocks[i] | blocks[j])
         signature = procedure.lock(training, search.panels(procedure.size)[0], context)
+        spread = _spread(signature, training)
         for block, other in ((i, j), (j, i)):
             table = score_samples(signature, study, blocks[other])
-            learnt[block, table.index] = _margins(signature, training, table)
+            learnt[block, table.index] = _margins(table, spread)
     table = outcome.predictions.assign(margin=np.nan)
     for fold, held in folds.items():
-        table.loc[held, "margin"] = _margins(outcome.signatures[fold], training_of(study, held), table[held])
+        table.loc[held, "margin"] = _margins(table[held], _spread(outcome.signatures[fold], training_of(study, held)))
     return _judge(study, table, covariates, zip(blocks, learnt, strict=True), context.seed)
 
 
@@ -98,10 +99,13 @@ def added_when_locked(study: Study, predictions: pd.DataFrame, covariates: Covar
     return _judge(study, table, covariates, iter(splits), seed)
 
 
-def _margins(signature: Signature, training: Study, table: pd.DataFrame) -> Floats:
+def _spread(signature: Signature, training: Study) -> float:
+    return float(score_samples(signature, training, np.ones(len(training), bool))["score"].std()) or 1.0
+
+
+def _margins(table: pd.DataFrame, spread: float) -> Floats:
     """Scores in units that every fold's model shares: from its threshold, in its training scores' deviations."""
-    spread = score_samples(signature, training, np.ones(len(training), bool))["score"].std()
-    margins: Floats = np.where(table["y"] == NO_CLASS, np.nan, (table["score"] - signature.threshold) / (spread or 1))
+    margins: Floats = np.where(table["y"] == NO_CLASS, np.nan, (table["score"] - table["threshold"]) / spread)
     return margins
 
 

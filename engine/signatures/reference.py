@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.signatures.scaling import MIN_REFERENCE, USUAL_REFERENCE, Scale, control_scale, observed_mean
+from genesift.engine.signatures.scaling import (
+    MIN_REFERENCE,
+    REFERENCE,
+    USUAL_REFERENCE,
+    Scale,
+    control_scale,
+    observed_mean,
+    own_scale,
+)
 from genesift.engine.studies.study import CONTROL, Cohort, Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import draws, task_key
@@ -27,7 +35,7 @@ class Controls(NamedTuple):
 
 def training_controls(training: Study, scales: list[Scale]) -> Controls:
     """The mean over the cohorts, each of which has its scale."""
-    own = [control_scale(cohort.values[cohort.y == CONTROL]) for cohort in training.cohorts]
+    own = [own_scale(cohort, REFERENCE) for cohort in training.cohorts]
     means = np.array([scale.apply(centre) for (centre, _), scale in zip(own, scales, strict=True)])
     steps = np.array([scale.apply(centre + step) for (centre, step), scale in zip(own, scales, strict=True)]) - means
     return Controls(np.nan_to_num(observed_mean(means)), np.nan_to_num(observed_mean(steps)))

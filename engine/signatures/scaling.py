@@ -79,7 +79,7 @@ def control_scale(controls: Floats) -> Scale:
 _known: WeakKeyDictionary[Cohort, dict[str, Scale]] = WeakKeyDictionary()
 
 
-def _own_scale(cohort: Cohort, units: str) -> Scale:
+def own_scale(cohort: Cohort, units: str) -> Scale:
     """Folds share most of their cohorts, whose scales are then found once."""
     known = _known.setdefault(cohort, {})
     if units not in known:
@@ -91,8 +91,8 @@ def _own_scale(cohort: Cohort, units: str) -> Scale:
 def cohort_scales(training: Study, units: str) -> list[Scale]:
     """For each cohort, the scale that puts it into these units."""
     if not training.on_controls:
-        return [_own_scale(cohort, units) for cohort in training.cohorts]
-    own = [_own_scale(cohort, REFERENCE) for cohort in training.cohorts]
+        return [own_scale(cohort, units) for cohort in training.cohorts]
+    own = [own_scale(cohort, REFERENCE) for cohort in training.cohorts]
     offset, spread = UNITS[units](_stacked(training, own))
     return [Scale(centre + offset * deviation, spread * deviation) for centre, deviation in own]
 
