@@ -37,6 +37,18 @@ def as_labels(y: ArrayLike, samples: int) -> Bools:
     return cases
 
 
+def as_target(y: ArrayLike, samples: int) -> Bools | Floats:
+    """``y`` as two classes, or as a numeric target if it is of a floating-point type."""
+    values = np.asarray(y)
+    if values.dtype.kind != "f" or values.shape != (samples,) or ((values == 0) | (values == 1)).all():
+        return as_labels(values, samples)
+    if not np.isfinite(values).all():
+        raise ValueError("y holds NaN or infinite values")
+    if values.min() == values.max() or samples < 3:
+        raise ValueError("a numeric y must vary, and have at least 3 samples")
+    return values.astype(np.float64, copy=False)
+
+
 def as_masks(masks: ArrayLike, name: str, columns: int, of: str) -> Bools:
     """``masks`` as a boolean matrix with one column for each of X's genes or samples."""
     values = np.asarray(masks)

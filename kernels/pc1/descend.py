@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_labels, as_masks
+from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_masks, as_target
 from genesift.kernels.devices.base import Check, Device, Layout, Progress, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
@@ -30,7 +30,8 @@ class Problem(NamedTuple):
     """One training set, from which branches descend."""
 
     X: Floats
-    y: Bools
+    y: Bools | Floats
+    """Two classes, or a numeric target."""
     key: int
     """Branch b draws its candidates with ``draw(key, b)``."""
     required: Bools | None = None
@@ -85,7 +86,7 @@ def descend(
 
     Args:
         X: Samples × genes, finite. PCA centres it and does not scale it.
-        y: 0 or 1 for each sample.
+        y: 0 or 1 for each sample. Other floats are a numeric target, and t is that of PC1's correlation with it.
         branches: The number of descents. More branches leave the earlier ones as they were.
         seed: Fixes the order of the candidates, on any device.
         runs: Boolean runs × samples. Each run descends on its own samples, and the results gain a first axis.
@@ -94,7 +95,7 @@ def descend(
         progress: Called now and then with the number of descents finished since the last call.
     """
     values = as_expression(X)
-    labels = as_labels(y, len(values))
+    labels = as_target(y, len(values))
     if operator.index(branches) < 1:
         raise ValueError(f"branches must be at least 1, not {branches}")
     members: Iterable[Bools | slice] = [slice(None)]
@@ -104,7 +105,7 @@ def descend(
             raise ValueError("runs has no rows")
     kept = None if required is None else _as_required(required, values.shape[1])
     problems = (
-        Problem(values[rows], as_labels(labels[rows], len(labels[rows])), task_key(operator.index(seed), run), kept)
+        Problem(values[rows], as_target(labels[rows], len(labels[rows])), task_key(operator.index(seed), run), kept)
         for run, rows in enumerate(members)
     )
     found = list(descend_all(problems, branches, select_device(device, DESCENT_CHECK), progress))

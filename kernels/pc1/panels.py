@@ -13,11 +13,11 @@ _BLOCK_BYTES = {"cpu": 4 << 20}
 """On a CPU, a block that stays in the cache is the fastest."""
 
 
-def pc1_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -> Floats:
-    """Panels × new samples: (x − μ)·L for each row of columns, with L pointing toward the cases."""
+def pc1_scores(X: Floats, y: Bools | Floats, new: Floats, panels: Ints, device: Device) -> Floats:
+    """Panels × new samples: (x − μ)·L for each row of columns, with L pointing toward the cases or a higher y."""
     xp, centre = device.xp, X.mean(axis=0)
     profiles, new_profiles = device.put((X - centre).T), device.put((new - centre).T)
-    differences = device.put(X[y].mean(axis=0) - X[~y].mean(axis=0))
+    covariances = device.put((y - y.mean()) @ (X - centre))
     size = panels.shape[1]
     each = 8 * size * (len(X) + len(new) + 3 * min(size, len(X)))
     step = max(1, _BLOCK_BYTES.get(device.kind, device.memory_budget()) // each)
@@ -25,7 +25,7 @@ def pc1_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -
     def block(first: int) -> Floats:
         columns = device.put(panels[first : first + step].ravel())
         own = xp.reshape(xp.take(profiles, columns, axis=0), (-1, size, len(X)))
-        toward_cases = xp.reshape(xp.take(differences, columns), (-1, size, 1))
+        toward_cases = xp.reshape(xp.take(covariances, columns), (-1, size, 1))
         loadings = _toward_first_component(own, toward_cases, device)
         held = xp.reshape(xp.take(new_profiles, columns, axis=0), (-1, size, len(new)))
         return device.get((xp.matrix_transpose(loadings) @ held)[:, 0, :])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from genesift.kernels.arrays import Bools, Floats, Words, as_expression, as_labels, as_masks
+from genesift.kernels.arrays import Bools, Floats, Words, as_expression, as_masks, as_target
 from genesift.kernels.devices.base import Check, Device, Layout, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.lanes import ALIGNMENT, padded
@@ -22,13 +22,13 @@ def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device 
 
     Args:
         X: Samples × genes, finite. PCA centres it and does not scale it.
-        y: 0 or 1 for each sample.
+        y: 0 or 1 for each sample. Other floats are a numeric target, and t is that of PC1's correlation with it.
         masks: Boolean subsets × genes. A subset that is empty or constant gets 0.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
     """
     values = as_expression(X)
     samples, genes = values.shape
-    labels = as_labels(y, samples)
+    labels = as_target(y, samples)
     words = _pack(as_masks(masks, "masks", genes, "genes"))
     device = select_device(device, SUBSET_CHECK)
     sizes = np.bitwise_count(words).sum(axis=1, dtype=np.int64)

@@ -158,7 +158,7 @@ class Centred(NamedTuple):
     """The centred labels at unit length."""
 
 
-def centre(X: Floats, y: Bools, device: Device) -> Centred:
+def centre(X: Floats, y: Bools | Floats, device: Device) -> Centred:
     xp = device.xp
     profiles = device.put(X).T
     # Differences from the first sample make a constant gene exactly zero, which its mean would not.
@@ -167,6 +167,7 @@ def centre(X: Floats, y: Bools, device: Device) -> Centred:
     # r² does not depend on the unit, and the bounds take fourth powers of it.
     profiles /= max(float(xp.max(profiles)), -float(xp.min(profiles))) or 1.0
     labels = y - y.mean()
+    labels /= np.abs(labels).max()
     return Centred(profiles, device.put(labels / np.linalg.norm(labels)))
 
 

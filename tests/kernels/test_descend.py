@@ -32,6 +32,11 @@ def test_simulated(shape, space, device):
     assert_literal_path(*datasets.copd_like(5, *shape), device, branches=1 if shape[1] > 200 else 3, seed=11)
 
 
+def test_numeric_target(space, device):
+    X, y = datasets.copd_like(5, 60, 45)
+    assert_literal_path(X, np.random.default_rng(0).normal(40 + 2 * y), device, branches=3)
+
+
 def test_nearly_degenerate_real_case(data, space, device):
     X, y = datasets.copd_mirna(data)
     found = assert_literal_path(X, y, device)
@@ -205,6 +210,8 @@ def test_input_is_left_alone_and_may_be_read_only():
         ({"X": np.zeros(6)}, "samples × genes"),
         ({"y": [0, 1, 2, 0, 1, 2]}, "only 0"),
         ({"y": [1] * 6}, "both classes"),
+        ({"y": [0.5] * 6}, "must vary"),
+        ({"y": [0.5, np.nan] * 3}, "NaN"),
         ({"y": [0, 1]}, "one label for each"),
         ({"branches": 0}, "at least 1"),
         ({"runs": [[1, 0, 1, 0, 1, 0]]}, "both classes"),

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from genesift import pc1_t
 from genesift.kernels.devices.cpu import CpuDevice
+from genesift.kernels.pc1.panels import pc1_scores
 from tests import datasets
 from tests.kernels.test_descend import KINDS, awkward
 from tests.reference import pc1 as reference
@@ -36,6 +38,15 @@ def test_awkward_data(kind, device):
         random = np.random.default_rng(seed)
         X, y = awkward(kind, random)
         assert_literal(X, y, random_masks(random, X.shape[1], random.integers(1, X.shape[1], 12)), device)
+
+
+def test_numeric_target(device):
+    (X, y), random = datasets.copd_like(1, 57, 40), np.random.default_rng(0)
+    target, masks = random.normal(40 + 2 * y), random_masks(random, 40, [1, 5, 40])
+    assert_literal(X, target, masks, device)
+    scores = pc1_scores(X, target, X, np.flatnonzero(masks[1])[None], CpuDevice())[0]
+    line = stats.linregress(scores, target)
+    assert line.slope / line.stderr == pytest.approx(reference.pc1_t(X[:, masks[1]], target))
 
 
 def test_noise_needs_restarts(device):

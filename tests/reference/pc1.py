@@ -14,6 +14,9 @@ def pc1_t(X, y):
     if not np.ptp(X, axis=0).any():
         return 0.0
     scores = np.linalg.svd(centred, full_matrices=False)[0][:, 0]
+    if not np.isin(y, (0, 1)).all():
+        line = stats.linregress(scores, y)
+        return abs(line.slope / line.stderr)
     return abs(stats.ttest_ind(scores[y == 1], scores[y == 0]).statistic)
 
 
