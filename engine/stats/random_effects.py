@@ -42,12 +42,17 @@ def random_effects(effects: Floats, variances: Floats) -> RandomEffects:
     seen = ~np.isnan(effects + variances)
     some, pooled = seen.any(axis=0), np.full((len(RandomEffects._fields), seen.shape[1]), np.nan)
     effects, variances = np.where(seen, effects, 0)[:, some], np.where(seen, variances, np.inf)[:, some]
-    fixed, df = _weighted_mean(effects, variances), seen[:, some].sum(axis=0) - 1
+    pooled[:, some] = *dersimonian_laird(effects, variances), _moderated_p(effects, variances)
+    return RandomEffects(*pooled)
+
+
+def dersimonian_laird(effects: Floats, variances: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The mean, its standard error, τ² and I² of each column. An infinite variance stands for no estimate."""
+    fixed, df = _weighted_mean(effects, variances), np.isfinite(variances).sum(axis=0) - 1
     excess = np.where(df > 0, np.maximum(fixed.q - df, 0), np.nan)
     tau_squared = excess / (fixed.precision - (variances**-2).sum(axis=0) / fixed.precision)
     mean, precision, _ = _weighted_mean(effects, variances + np.nan_to_num(tau_squared))
-    pooled[:, some] = mean, precision**-0.5, tau_squared, excess / (excess + df), _moderated_p(effects, variances)
-    return RandomEffects(*pooled)
+    return mean, precision**-0.5, tau_squared, excess / (excess + df)
 
 
 def _weighted_mean(effects: Floats, variances: Floats) -> _WeightedMean:

@@ -1,22 +1,28 @@
-"""Many small stratified Cox models at once, by Newton's method with step halving."""
+"""Many small stratified Cox models at once, by Newton's method with step halving.
+
+The sums over samples are array code for any device. The steps, a few numbers for each model, are taken on the host.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
-from genesift.kernels.survival.partial_likelihood import Derivatives, RiskSets, Stratum, risk_sets
+from genesift.kernels.survival.partial_likelihood import Arrays, RiskSets, Stratum, risk_sets
 
-_MOST_STEPS = 30
+_MOST_STEPS = 40
 _LONGEST_STEP = 4.0
 """In log hazard per standard deviation of a term."""
-_SETTLED = 1e-6
-"""A step this short is the last: Newton's method leaves an error of about its square."""
+_SETTLED = 1e-8
+"""The last step's squared length in standard errors. Newton's method leaves an error of about that many."""
 _JITTER = 1e-10
-"""A ridge on the standardised terms that keeps the information invertible."""
+"""Added to the information on the standardised terms, to keep it invertible."""
+_LARGEST_VARIANCE = 1e4
+"""Of a standardised term's coefficient. Beyond it, the likelihood is flat in that direction."""
 _ROUNDING = 1e-12
-_BLOCK_VALUES = 1 << 17
-"""The values of one block of designs, few enough to stay in a core's cache."""
+CACHED_VALUES = 1 << 16
+"""The values of one stratum in a block of models, few enough to stay in a core's cache."""
 
 
 class CoxFits(NamedTuple):
@@ -26,8 +32,19 @@ class CoxFits(NamedTuple):
     """From the information, with the ridge. Infinite for a constant term."""
     log_likelihood: Floats
     """Without the penalty."""
-    converged: Bools
-    """False where the likelihood is monotone. The coefficients are then large but finite, and of the right sign."""
+    estimable: Bools
+    """Models × terms. False for a term that is constant, that restates others, or in which the likelihood is
+    monotone. The last has a large but finite coefficient of the right sign.
+    """
+
+
+class _Host:
+    xp: Any = np
+
+    def put(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    get = put
 
 
 def fit_cox(
@@ -37,63 +54,77 @@ def fit_cox(
 
     The penalty is ``ridge``/2 × the squared coefficients, in the terms' own units. It broadcasts to models × terms.
     """
-    models, samples, terms = designs.shape
-    sets, ridges = risk_sets(time, event, strata), np.broadcast_to(ridge, (models, terms))
+    (models, _, terms), host = designs.shape, _Host()
+    sets, ridges = risk_sets(time, event, strata, host), np.broadcast_to(ridge, (models, terms))
     if not sets or not models:
         nothing = np.zeros((models, terms))
-        return CoxFits(nothing, nothing + np.inf, np.zeros(models), np.ones(models, np.bool_))
-    step = max(1, _BLOCK_VALUES // (samples * terms))
-    blocks = [_fit_block(designs[at : at + step].mT, sets, ridges[at : at + step], np) for at in range(0, models, step)]
+        return CoxFits(nothing, nothing + np.inf, np.zeros(models), nothing > 0)
+    step, blocks = models_at_once(CACHED_VALUES, terms, sets), []
+    for block in (slice(first, first + step) for first in range(0, models, step)):
+        parts = [np.ascontiguousarray(designs[block, stratum.samples].T) for stratum in sets]
+        blocks.append(maximised(*standardised(parts, sets, host), host, ridge=ridges[block]))
     return CoxFits(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
 
-def _standardised(x: DeviceArray, sets: list[RiskSets], xp: Any) -> tuple[list[Stratum], DeviceArray]:
-    """The strata with each term centred within them and of unit variance, and its scale, which is 0 if constant."""
-    centred, masks, size = [], [], 0.0
-    for stratum in sets:
-        values = xp.take(x, xp.asarray(stratum.samples), axis=-1)
-        seen = ~xp.any(xp.isnan(values), axis=1, keepdims=True)
-        values, mask = xp.where(seen, values, 0.0), xp.astype(seen, xp.float64)
-        mean = xp.sum(values, axis=-1, keepdims=True) / xp.clip(xp.sum(mask, axis=-1, keepdims=True), 1.0, None)
-        centred.append((values - mean) * mask)
-        masks.append(mask[:, 0, :])
-        size = size + xp.abs(mean[:, :, 0])
-    count = xp.clip(sum(xp.sum(mask, axis=-1, keepdims=True) for mask in masks), 1.0, None)
-    scale = xp.sqrt(sum(xp.vecdot(values, values) for values in centred) / count)
-    scale = xp.where(scale > _ROUNDING * size, scale, 0.0)
-    factor = 1 / xp.where(scale > 0, scale, np.inf)[:, :, None]
-    return [Stratum(*each, xp) for each in zip(sets, (part * factor for part in centred), masks, strict=True)], scale
+def models_at_once(values: int, terms: int, sets: list[RiskSets]) -> int:
+    return max(8, values // (max(terms, 1) * max(len(stratum.samples) for stratum in sets)))
 
 
-def _fit_block(x: DeviceArray, sets: list[RiskSets], ridge: DeviceArray, xp: Any) -> CoxFits:
-    strata, scale = _standardised(x, sets, xp)
-    unit = xp.where(scale > 0, scale, 1.0)
-    ridge = ridge / unit**2
-    diagonal = (ridge + _JITTER)[:, :, None] * xp.eye(x.shape[1])
+def standardised(parts: list[DeviceArray], sets: list[RiskSets], arrays: Arrays) -> tuple[list[Stratum], Floats]:
+    """From each stratum's terms × samples × models, the strata with centred terms of unit variance within them.
 
-    def derivatives(at: DeviceArray) -> Derivatives:
-        return Derivatives(*map(sum, zip(*(stratum.derivatives(at) for stratum in strata), strict=True)))
+    The terms' former standard deviations, models × terms, are 0 for a constant one.
+    """
+    xp, centred, masks, sums = arrays.xp, [], [], []
+    for values, stratum in zip(parts, sets, strict=True):
+        seen = stratum.present & ~xp.any(xp.isnan(values), axis=0)
+        filled, mask = xp.where(seen, values, 0.0), xp.astype(seen, xp.float64)
+        count = xp.sum(mask, axis=0)
+        mean = xp.sum(filled, axis=1) / xp.clip(count, 1.0, None)
+        centred.append(deviations := (filled - mean[:, None, :]) * mask)
+        masks.append(mask)
+        sums.append([arrays.get(part) for part in (count, count * mean**2, xp.sum(deviations * deviations, axis=1))])
+    samples, between, within = (np.sum(part, axis=0) for part in zip(*sums, strict=True))
+    scale = np.sqrt(np.where(within > _ROUNDING**2 * between, within, 0) / np.maximum(samples, 1))
+    factors = arrays.put(1 / np.where(scale > 0, scale, np.inf)[:, None, :])
+    return [Stratum.of(one, x * factors, mask, xp) for one, x, mask in zip(sets, centred, masks, strict=True)], scale.T
 
-    best, step = xp.zeros_like(scale), xp.zeros_like(scale)
-    objective, log_likelihood, variances = (
-        xp.full(scale.shape[0], -np.inf),
-        xp.zeros(scale.shape[0]),
-        xp.ones_like(scale),
-    )
+
+def maximised(
+    strata: list[Stratum], scale: Floats, arrays: Arrays, *, ridge: float | Floats = 0.0, start: float | Floats = 0.0
+) -> CoxFits:
+    """Takes what ``standardised`` gives. ``ridge`` and ``start`` are in the terms' own units."""
+    (models, terms), unit = scale.shape, np.where(scale > 0, scale, 1)
+    ridges, best, steps = ridge / unit**2, start * scale, np.zeros(scale.shape)
+    objective, variances = np.full(models, -np.inf), np.full(scale.shape, np.inf)
+    active, settled = np.arange(models), np.zeros(models, np.bool_)
     for _ in range(_MOST_STEPS):
-        trial = best + step
-        found = derivatives(trial)
-        penalised = found.log_likelihood - xp.sum(ridge * trial**2, axis=1) / 2
-        better = penalised >= objective - _ROUNDING * xp.abs(penalised)
-        covariance = xp.linalg.inv(found.information + diagonal)
-        newton = xp.vecdot(covariance, (found.score - ridge * trial)[:, None, :])
-        newton = newton / xp.clip(xp.max(xp.abs(newton), axis=1, keepdims=True) / _LONGEST_STEP, 1.0, None)
-        best, step = xp.where(better[:, None], trial, best), xp.where(better[:, None], newton, step / 2)
-        objective = xp.where(better, penalised, objective)
-        log_likelihood = xp.where(better, found.log_likelihood, log_likelihood)
-        variances = xp.where(better[:, None], xp.linalg.diagonal(covariance), variances)
-        settled = better & (xp.max(xp.abs(step), axis=1) < _SETTLED)
-        if xp.all(settled):
+        trial, own = best[active] + steps[active], ridges[active]
+        likelihood, score, information = _derivatives(strata, trial, arrays)
+        likelihood, score = likelihood - (own * trial**2).sum(axis=1) / 2, score - own * trial
+        covariance = np.linalg.inv(information + (own + _JITTER)[:, :, None] * np.eye(terms))
+        newton = np.vecdot(covariance, score[:, None, :])
+        better = ~settled[active] & (likelihood >= objective[active] - _ROUNDING * (1 + np.abs(likelihood)))
+        moved = active[better]
+        steps[~settled] /= 2
+        best[moved], objective[moved] = trial[better], likelihood[better]
+        variances[moved] = np.linalg.diagonal(covariance)[better]
+        steps[moved] = (newton / np.maximum(np.abs(newton).max(axis=1, keepdims=True, initial=0) / _LONGEST_STEP, 1))[
+            better
+        ]
+        settled[moved] = np.abs(np.vecdot(newton, score))[better] < _SETTLED
+        if not len(going := np.flatnonzero(~settled[active])):
             break
-    errors = xp.where((scale > 0) & (variances > 0), xp.sqrt(xp.abs(variances)) / unit, np.inf)
-    return CoxFits((best + xp.where(settled[:, None], step, 0.0)) / unit, errors, log_likelihood, settled)
+        if 2 * len(going) <= len(active):
+            active, strata = active[going], [stratum.take(arrays.put(going)) for stratum in strata]
+    estimable = settled[:, None] & (scale > 0) & (variances > 0) & (variances < _LARGEST_VARIANCE)
+    best += np.where(estimable, steps, 0)
+    errors = np.sqrt(np.where((scale > 0) & (variances > 0), variances, np.inf))
+    return CoxFits(best / unit, errors / unit, objective + (ridges * best**2).sum(axis=1) / 2, estimable)
+
+
+def _derivatives(strata: list[Stratum], coefficients: Floats, arrays: Arrays) -> list[Floats]:
+    """The log-likelihood, score and information, summed over the strata."""
+    at = arrays.put(np.ascontiguousarray(coefficients.T))
+    each = [stratum.derivatives(at) for stratum in strata]
+    return [arrays.get(sum(parts[1:], parts[0])) for parts in zip(*each, strict=True)]

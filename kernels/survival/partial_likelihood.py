@@ -1,87 +1,152 @@
 """Cox's partial likelihood with Efron's ties, and its derivatives, for a batch of models in one stratum.
 
-Samples lie along the last axis from the latest time to the earliest, so a risk set is a prefix and its sums are
-cumulative sums. Among d tied events, Efron's k-th (from 0) sees the risk set with k/d of each of them removed: a
-point that far between the cumulative sums after and before the tied events.
+Samples run from the latest time to the earliest, so a risk set is a prefix and its sums are running sums. Among d tied
+events, Efron's k-th (from 0) sees the risk set with k/d of each of them removed: a point that far from the running sum
+after the tied events towards the one before them. Models lie along the last axis, so every step is on whole rows.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 
 _LEAST_LOG_RISK = -500.0
 """Relative to the highest. It keeps a risk set's sum from underflowing where the likelihood is monotone."""
+_RUN = 16
+"""Running sums are taken over this many rows by a triangular matrix, which is several times as fast as ``cumsum``."""
+
+
+class Arrays(Protocol):
+    """The part of a device that array code needs."""
+
+    xp: Any
+
+    def put(self, array: NDArray[Any]) -> DeviceArray: ...
+
+    def get(self, array: DeviceArray) -> NDArray[Any]: ...
 
 
 class RiskSets(NamedTuple):
-    """One stratum's samples in the order above, less those censored before its first event."""
+    """One stratum, less those censored before its first event. All but ``samples`` are on the device.
+
+    Samples and events each begin with at least one row of padding, and fill whole runs.
+    """
 
     samples: Ints
-    events: Ints
-    """The positions of the events."""
-    before: Ints
-    """For each event, the position of the first event at its time."""
-    after: Ints
-    """For each event, the position after the last event at its time."""
+    present: DeviceArray
+    """Samples × 1: false for padding."""
+    events: DeviceArray
+    """The rows of the events, earliest first."""
+    last: DeviceArray
+    """For each event, the last row of its risk set."""
+    before: DeviceArray
+    """For each event, the row before its tied events."""
+    reached: DeviceArray
+    """For each sample, the last event at which it is at risk."""
+    outlasted: DeviceArray
+    """For each sample, the last event at which it is at risk, and not one of the tied events."""
+    has_ties: bool
+    triangle: DeviceArray
 
 
-def risk_sets(time: Floats, event: Bools, strata: Ints | None) -> list[RiskSets]:
+def risk_sets(time: Floats, event: Bools, strata: Ints | None, arrays: Arrays) -> list[RiskSets]:
     """Those of each stratum that has an event."""
-    strata, found = np.zeros(len(time), np.int64) if strata is None else strata, []
-    for stratum in np.unique(strata[event]):
-        members = np.flatnonzero((strata == stratum) & (time >= time[event & (strata == stratum)].min()))
-        samples = members[np.lexsort((event[members], -time[members]))]
-        events = np.flatnonzero(event[samples])
-        times = -time[samples[events]]
-        first, last = np.searchsorted(times, times, "left"), np.searchsorted(times, times, "right") - 1
-        found.append(RiskSets(samples, events, events[first], events[last] + 1))
-    return found
+    strata = np.zeros(len(time), np.int64) if strata is None else strata
+    return [_risk_sets(time, event, strata == stratum, arrays) for stratum in np.unique(strata[event])]
+
+
+def _risk_sets(time: Floats, event: Bools, members: Bools, arrays: Arrays) -> RiskSets:
+    samples = np.flatnonzero(members & (time >= time[event & members].min()))
+    samples = samples[np.lexsort((event[samples], -time[samples]))]
+    padding = _RUN - len(samples) % _RUN
+    rows, events = np.arange(padding + len(samples)), padding + np.flatnonzero(event[samples])
+    times = -time[samples[events - padding]]
+    last, before = events[np.searchsorted(times, times, "right") - 1], events[np.searchsorted(times, times)] - 1
+    blanks = _RUN - len(events) % _RUN
+    by_event = [np.pad(part[::-1], (blanks, 0)) for part in (events, last, before)]
+    by_sample = [blanks + len(events) - 1 - np.searchsorted(ends, rows) for ends in (last, before)]
+    present, *indices = map(arrays.put, [rows[:, None] >= padding, *by_event, *by_sample])
+    has_ties, triangle = bool((last - before > 1).any()), arrays.put(np.tri(_RUN))
+    return RiskSets._make((np.pad(samples, (padding, 0), "edge"), present, *indices, has_ties, triangle))
 
 
 class Derivatives(NamedTuple):
+    """Models are the first axis."""
+
     log_likelihood: DeviceArray
     score: DeviceArray
     information: DeviceArray
 
 
+@dataclass(frozen=True)
 class Stratum:
-    """``x`` is models × terms × samples, and 0 where ``seen``, models × samples, is."""
+    sets: RiskSets
+    xp: Any
+    x: DeviceArray
+    """Terms × samples × models, and 0 where ``seen`` is."""
+    seen: DeviceArray
+    """Samples × models: 1 for a sample that the model has, and else 0."""
+    happened: DeviceArray
+    """Events × models: the same for the events."""
+    removed: DeviceArray
+    """Events × models: Efron's k/d, among the events that the model has."""
 
-    def __init__(self, sets: RiskSets, x: DeviceArray, seen: DeviceArray, xp: Any) -> None:
-        self.xp, self.x, self.seen = xp, x, seen
-        self.events, self.before, self.after = (xp.asarray(positions) for positions in sets[1:])
-        self.happened = xp.take(seen, self.events, axis=-1)
-        counts = xp.cumulative_sum(seen, axis=-1, include_initial=True)
-        first, own, last = (xp.take(counts, at, axis=-1) for at in (self.before, self.events, self.after))
-        self.removed = (own - first) / xp.clip(last - first, 1.0, None)
-        self.observed = xp.vecdot(xp.take(x, self.events, axis=-1), self.happened[:, None, :])
-        # For each sample, how many of the events have it in their risk set after, and before, their tied events.
-        positions = np.arange(len(sets.samples))
-        self.reach = [
-            xp.asarray(len(ends) - np.searchsorted(ends, positions, "right")) for ends in (sets.after, sets.before)
-        ]
+    @classmethod
+    def of(cls, sets: RiskSets, x: DeviceArray, seen: DeviceArray, xp: Any) -> "Stratum":
+        happened = xp.take(seen, sets.events, axis=0)
+        if not sets.has_ties:
+            return cls(sets, xp, x, seen, happened, xp.zeros_like(happened))
+        counts = _running_sums(seen, sets, xp)
+        before, own, last = (xp.take(counts, rows, axis=0) for rows in (sets.before, sets.events, sets.last))
+        return cls(sets, xp, x, seen, happened, (last - own) / xp.clip(last - before, 1.0, None))
 
-    def _risk_sums(self, values: DeviceArray, removed: DeviceArray) -> DeviceArray:
-        sums = self.xp.cumulative_sum(values, axis=-1, include_initial=True)
-        whole = self.xp.take(sums, self.after, axis=-1)
-        return whole - removed * (whole - self.xp.take(sums, self.before, axis=-1))
+    def take(self, models: DeviceArray) -> "Stratum":
+        names = ("x", "seen", "happened", "removed")
+        return replace(self, **{name: self.xp.take(getattr(self, name), models, axis=-1) for name in names})
 
     def derivatives(self, coefficients: DeviceArray) -> Derivatives:
-        xp, x = self.xp, self.x
-        linear = (coefficients[:, None, :] @ x)[:, 0, :]
-        highest = xp.max(linear, axis=-1, keepdims=True)
-        log_risk = xp.clip(linear - highest, _LEAST_LOG_RISK, None)
+        """``coefficients`` is terms × models."""
+        xp, x, happened = self.xp, self.x, self.happened
+        log_risk = xp.sum(x * coefficients[:, None, :], axis=0)
+        log_risk = xp.clip(log_risk - xp.max(log_risk, axis=0), _LEAST_LOG_RISK, None)
         risk = xp.exp(log_risk) * self.seen
-        totals = xp.where(self.happened > 0, self._risk_sums(risk, self.removed), 1.0)
-        hazard = self.happened / totals
-        means = self._risk_sums(x * risk[:, None, :], self.removed[:, None, :]) * hazard[:, None, :]
-        exposure = sum(
-            xp.take(xp.cumulative_sum(xp.flip(part, axis=-1), axis=-1, include_initial=True), reach, axis=-1)
-            for part, reach in zip((hazard * (1 - self.removed), hazard * self.removed), self.reach, strict=True)
-        )
-        # Each sample's expected number of events weighs its x xᵀ, in place of a sum over every risk set.
-        information = (x * (risk * exposure)[:, None, :]) @ x.mT - means @ means.mT
-        log_likelihood = xp.vecdot(xp.take(log_risk, self.events, axis=-1) - xp.log(totals), self.happened)
-        return Derivatives(log_likelihood, self.observed - xp.sum(means, axis=-1), information)
+        totals = self._risk_sums(risk) + (1 - happened)
+        hazard = happened / totals
+        means = self._risk_sums(x * risk) * hazard
+        # A sample's expected number of events weighs its x xᵀ, in place of a sum over every risk set.
+        expected = risk * self._cumulative(hazard)
+        information = _products(x * expected, x, xp) - _products(means, means, xp)
+        terms = (xp.take(log_risk, self.sets.events, axis=0) - xp.log(totals)) * happened
+        score = xp.sum(xp.take(x, self.sets.events, axis=1) - means, axis=1)
+        return Derivatives(xp.sum(terms, axis=0), score.T, information)
+
+    def _risk_sums(self, values: DeviceArray) -> DeviceArray:
+        xp, sets = self.xp, self.sets
+        sums = _running_sums(values, sets, xp)
+        whole = xp.take(sums, sets.last, axis=-2)
+        return whole - self.removed * (whole - xp.take(sums, sets.before, axis=-2)) if sets.has_ties else whole
+
+    def _cumulative(self, hazard: DeviceArray) -> DeviceArray:
+        """Each sample's sum of the hazards that it was exposed to."""
+        xp, sets = self.xp, self.sets
+        if not sets.has_ties:
+            return xp.take(_running_sums(hazard, sets, xp), sets.reached, axis=0)
+        spared = hazard * self.removed
+        shared = xp.take(_running_sums(hazard - spared, sets, xp), sets.reached, axis=0)
+        return shared + xp.take(_running_sums(spared, sets, xp), sets.outlasted, axis=0)
+
+
+def _running_sums(values: DeviceArray, sets: RiskSets, xp: Any) -> DeviceArray:
+    """Down the rows, which are the last axis but one."""
+    runs = sets.triangle @ xp.reshape(values, (*values.shape[:-2], values.shape[-2] // _RUN, _RUN, values.shape[-1]))
+    if runs.shape[-3] > 1:
+        runs[..., 1:, :, :] += xp.cumulative_sum(runs[..., :-1, -1:, :], axis=-3)
+    return xp.reshape(runs, values.shape)
+
+
+def _products(left: DeviceArray, right: DeviceArray, xp: Any) -> DeviceArray:
+    """Models × terms × terms, from two arrays of terms × rows × models."""
+    return xp.permute_dims(left, (2, 0, 1)) @ xp.permute_dims(right, (2, 1, 0))
