@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
-from genesift.kernels.survival.partial_likelihood import Arrays, RiskSets, Stratum, risk_sets
+from genesift.kernels.survival.partial_likelihood import Arrays, Derivatives, RiskSets, Stratum, risk_sets
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
@@ -21,7 +21,7 @@ _JITTER = 1e-10
 _LARGEST_VARIANCE = 1e4
 """Of a standardised term's coefficient. Beyond it, the likelihood is flat in that direction."""
 _ROUNDING = 1e-12
-CACHED_VALUES = 1 << 16
+_CACHED_VALUES = 1 << 17
 """The values of one stratum in a block of models, few enough to stay in a core's cache."""
 
 
@@ -36,6 +36,15 @@ class CoxFits(NamedTuple):
     """Models × terms. False for a term that is constant, that restates others, or in which the likelihood is
     monotone. The last has a large but finite coefficient of the right sign.
     """
+
+
+class Part(NamedTuple):
+    """One stratum's part of a block of designs."""
+
+    sets: RiskSets
+    terms: Ints
+    values: DeviceArray
+    """Those terms × ``sets.samples`` × models."""
 
 
 class _Host:
@@ -59,44 +68,53 @@ def fit_cox(
     if not sets or not models:
         nothing = np.zeros((models, terms))
         return CoxFits(nothing, nothing + np.inf, np.zeros(models), nothing > 0)
-    step, blocks = models_at_once(CACHED_VALUES, terms, sets), []
+    step, blocks = models_at_once(terms * max(len(one.samples) for one in sets)), []
     for block in (slice(first, first + step) for first in range(0, models, step)):
-        parts = [np.ascontiguousarray(designs[block, stratum.samples].T) for stratum in sets]
-        blocks.append(maximised(*standardised(parts, sets, host), host, ridge=ridges[block]))
+        parts = [Part(one, np.arange(terms), np.ascontiguousarray(designs[block, one.samples].T)) for one in sets]
+        blocks.append(maximised(*standardised(parts, terms, host), host, ridge=ridges[block]))
     return CoxFits(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
 
-def models_at_once(values: int, terms: int, sets: list[RiskSets]) -> int:
-    return max(8, values // (max(terms, 1) * max(len(stratum.samples) for stratum in sets)))
+def models_at_once(values: int) -> int:
+    """For a CPU, if a model has this many values in its largest stratum."""
+    return max(8, _CACHED_VALUES // max(values, 1))
 
 
-def standardised(parts: list[DeviceArray], sets: list[RiskSets], arrays: Arrays) -> tuple[list[Stratum], Floats]:
-    """From each stratum's terms × samples × models, the strata with centred terms of unit variance within them.
+def standardised(parts: list[Part], terms: int, arrays: Arrays) -> tuple[list[Stratum], Floats]:
+    """The strata, with each term centred and of unit variance within them.
 
     The terms' former standard deviations, models × terms, are 0 for a constant one.
     """
-    xp, centred, masks, sums = arrays.xp, [], [], []
-    for values, stratum in zip(parts, sets, strict=True):
-        seen = stratum.present & ~xp.any(xp.isnan(values), axis=0)
+    xp, centred = arrays.xp, []
+    samples, between, within = np.zeros((3, terms, parts[0].values.shape[-1]))
+    for sets, own, values in parts:
+        seen = sets.present & ~xp.any(xp.isnan(values), axis=0)
         filled, mask = xp.where(seen, values, 0.0), xp.astype(seen, xp.float64)
         count = xp.sum(mask, axis=0)
         mean = xp.sum(filled, axis=1) / xp.clip(count, 1.0, None)
-        centred.append(deviations := (filled - mean[:, None, :]) * mask)
-        masks.append(mask)
-        sums.append([arrays.get(part) for part in (count, count * mean**2, xp.sum(deviations * deviations, axis=1))])
-    samples, between, within = (np.sum(part, axis=0) for part in zip(*sums, strict=True))
+        deviations = (filled - mean[:, None, :]) * mask
+        centred.append((sets, own, deviations, mask))
+        samples[own] += arrays.get(count)
+        between[own] += arrays.get(count * mean**2)
+        within[own] += arrays.get(xp.sum(deviations * deviations, axis=1))
     scale = np.sqrt(np.where(within > _ROUNDING**2 * between, within, 0) / np.maximum(samples, 1))
-    factors = arrays.put(1 / np.where(scale > 0, scale, np.inf)[:, None, :])
-    return [Stratum.of(one, x * factors, mask, xp) for one, x, mask in zip(sets, centred, masks, strict=True)], scale.T
+    factors = 1 / np.where(scale > 0, scale, np.inf)[:, None, :]
+    return [Stratum.of(sets, own, x * arrays.put(factors[own]), mask, xp) for sets, own, x, mask in centred], scale.T
 
 
 def maximised(
-    strata: list[Stratum], scale: Floats, arrays: Arrays, *, ridge: float | Floats = 0.0, start: float | Floats = 0.0
+    strata: list[Stratum],
+    scale: Floats,
+    arrays: Arrays,
+    *,
+    ridge: float | Floats = 0.0,
+    start: float | Floats = 0.0,
+    tolerance: float = _SETTLED,
 ) -> CoxFits:
     """Takes what ``standardised`` gives. ``ridge`` and ``start`` are in the terms' own units."""
     (models, terms), unit = scale.shape, np.where(scale > 0, scale, 1)
     ridges, best, steps = ridge / unit**2, start * scale, np.zeros(scale.shape)
-    objective, variances = np.full(models, -np.inf), np.full(scale.shape, np.inf)
+    objective, lengths, variances = np.full(models, -np.inf), np.full(models, np.inf), np.full(scale.shape, np.inf)
     active, settled = np.arange(models), np.zeros(models, np.bool_)
     for _ in range(_MOST_STEPS):
         trial, own = best[active] + steps[active], ridges[active]
@@ -112,19 +130,28 @@ def maximised(
         steps[moved] = (newton / np.maximum(np.abs(newton).max(axis=1, keepdims=True, initial=0) / _LONGEST_STEP, 1))[
             better
         ]
-        settled[moved] = np.abs(np.vecdot(newton, score))[better] < _SETTLED
+        lengths[moved] = np.abs(np.vecdot(newton, score))[better]
+        settled = lengths < tolerance
         if not len(going := np.flatnonzero(~settled[active])):
             break
         if 2 * len(going) <= len(active):
             active, strata = active[going], [stratum.take(arrays.put(going)) for stratum in strata]
     estimable = settled[:, None] & (scale > 0) & (variances > 0) & (variances < _LARGEST_VARIANCE)
+    # The last step is taken unchecked, and gains half its squared length.
     best += np.where(estimable, steps, 0)
+    objective += np.where(settled, lengths / 2, 0)
     errors = np.sqrt(np.where((scale > 0) & (variances > 0), variances, np.inf))
     return CoxFits(best / unit, errors / unit, objective + (ridges * best**2).sum(axis=1) / 2, estimable)
 
 
-def _derivatives(strata: list[Stratum], coefficients: Floats, arrays: Arrays) -> list[Floats]:
-    """The log-likelihood, score and information, summed over the strata."""
-    at = arrays.put(np.ascontiguousarray(coefficients.T))
-    each = [stratum.derivatives(at) for stratum in strata]
-    return [arrays.get(sum(parts[1:], parts[0])) for parts in zip(*each, strict=True)]
+def _derivatives(strata: list[Stratum], coefficients: Floats, arrays: Arrays) -> Derivatives:
+    """Summed over the strata, on the host."""
+    models, terms = coefficients.shape
+    likelihood, score, information = np.zeros(models), np.zeros((models, terms)), np.zeros((models, terms, terms))
+    for stratum in strata:
+        own = stratum.terms
+        found = stratum.derivatives(arrays.put(coefficients.T[own]))
+        likelihood += arrays.get(found.log_likelihood)
+        score[:, own] += arrays.get(found.score)
+        information[:, own[:, None], own] += arrays.get(found.information)
+    return Derivatives(likelihood, score, information)

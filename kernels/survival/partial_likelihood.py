@@ -38,6 +38,8 @@ class RiskSets(NamedTuple):
     samples: Ints
     present: DeviceArray
     """Samples × 1: false for padding."""
+    failed: DeviceArray
+    """Samples × 1: 1 for an event, and else 0."""
     events: DeviceArray
     """The rows of the events, earliest first."""
     last: DeviceArray
@@ -68,9 +70,10 @@ def _risk_sets(time: Floats, event: Bools, members: Bools, arrays: Arrays) -> Ri
     blanks = _RUN - len(events) % _RUN
     by_event = [np.pad(part[::-1], (blanks, 0)) for part in (events, last, before)]
     by_sample = [blanks + len(events) - 1 - np.searchsorted(ends, rows) for ends in (last, before)]
-    present, *indices = map(arrays.put, [rows[:, None] >= padding, *by_event, *by_sample])
+    flags = rows[:, None] >= padding, np.isin(rows, events)[:, None].astype(np.float64)
+    on_device = map(arrays.put, [*flags, *by_event, *by_sample])
     has_ties, triangle = bool((last - before > 1).any()), arrays.put(np.tri(_RUN))
-    return RiskSets._make((np.pad(samples, (padding, 0), "edge"), present, *indices, has_ties, triangle))
+    return RiskSets._make((np.pad(samples, (padding, 0), "edge"), *on_device, has_ties, triangle))
 
 
 class Derivatives(NamedTuple):
@@ -85,6 +88,8 @@ class Derivatives(NamedTuple):
 class Stratum:
     sets: RiskSets
     xp: Any
+    terms: Ints
+    """Which of the models' terms it has. The others are constant in it."""
     x: DeviceArray
     """Terms × samples × models, and 0 where ``seen`` is."""
     seen: DeviceArray
@@ -95,13 +100,13 @@ class Stratum:
     """Events × models: Efron's k/d, among the events that the model has."""
 
     @classmethod
-    def of(cls, sets: RiskSets, x: DeviceArray, seen: DeviceArray, xp: Any) -> "Stratum":
+    def of(cls, sets: RiskSets, terms: Ints, x: DeviceArray, seen: DeviceArray, xp: Any) -> "Stratum":
         happened = xp.take(seen, sets.events, axis=0)
         if not sets.has_ties:
-            return cls(sets, xp, x, seen, happened, xp.zeros_like(happened))
+            return cls(sets, xp, terms, x, seen, happened, xp.zeros_like(happened))
         counts = _running_sums(seen, sets, xp)
         before, own, last = (xp.take(counts, rows, axis=0) for rows in (sets.before, sets.events, sets.last))
-        return cls(sets, xp, x, seen, happened, (last - own) / xp.clip(last - before, 1.0, None))
+        return cls(sets, xp, terms, x, seen, happened, (last - own) / xp.clip(last - before, 1.0, None))
 
     def take(self, models: DeviceArray) -> "Stratum":
         names = ("x", "seen", "happened", "removed")
@@ -110,24 +115,35 @@ class Stratum:
     def derivatives(self, coefficients: DeviceArray) -> Derivatives:
         """``coefficients`` is terms × models."""
         xp, x, happened = self.xp, self.x, self.happened
-        log_risk = xp.sum(x * coefficients[:, None, :], axis=0)
-        log_risk = xp.clip(log_risk - xp.max(log_risk, axis=0), _LEAST_LOG_RISK, None)
+        log_risk = xp.zeros_like(self.seen)
+        for term in range(x.shape[0]):
+            log_risk += x[term, ...] * coefficients[term, :]
+        log_risk -= xp.max(log_risk, axis=0)
+        log_risk = xp.clip(log_risk, _LEAST_LOG_RISK, None)
         risk = xp.exp(log_risk) * self.seen
         totals = self._risk_sums(risk) + (1 - happened)
         hazard = happened / totals
-        means = self._risk_sums(x * risk) * hazard
-        # A sample's expected number of events weighs its x xᵀ, in place of a sum over every risk set.
+        # A sample's expected number of events weighs its x and x xᵀ, in place of sums over every risk set.
         expected = risk * self._cumulative(hazard)
-        information = _products(x * expected, x, xp) - _products(means, means, xp)
+        residuals = self.seen * self.sets.failed - expected
+        score, information = xp.zeros_like(coefficients), xp.zeros_like(coefficients[:, None, :] * coefficients)
+        means = xp.zeros_like(x[:, : happened.shape[0], :])
+        for term in range(x.shape[0]):
+            own, so_far = x[term, ...], slice(term + 1)
+            means[term, ...] = mean = self._risk_sums(own * risk) * hazard
+            score[term, :] = _column_sums(own * residuals, xp)
+            row = _column_sums(x[so_far, ...] * (own * expected), xp) - _column_sums(means[so_far, ...] * mean, xp)
+            information[term, so_far, :] = information[so_far, term, :] = row
         terms = (xp.take(log_risk, self.sets.events, axis=0) - xp.log(totals)) * happened
-        score = xp.sum(xp.take(x, self.sets.events, axis=1) - means, axis=1)
-        return Derivatives(xp.sum(terms, axis=0), score.T, information)
+        return Derivatives(_column_sums(terms, xp), score.T, xp.permute_dims(information, (2, 0, 1)))
 
     def _risk_sums(self, values: DeviceArray) -> DeviceArray:
         xp, sets = self.xp, self.sets
         sums = _running_sums(values, sets, xp)
-        whole = xp.take(sums, sets.last, axis=-2)
-        return whole - self.removed * (whole - xp.take(sums, sets.before, axis=-2)) if sets.has_ties else whole
+        whole = xp.take(sums, sets.last, axis=0)
+        if sets.has_ties:
+            whole += (xp.take(sums, sets.before, axis=0) - whole) * self.removed
+        return whole
 
     def _cumulative(self, hazard: DeviceArray) -> DeviceArray:
         """Each sample's sum of the hazards that it was exposed to."""
@@ -140,13 +156,11 @@ class Stratum:
 
 
 def _running_sums(values: DeviceArray, sets: RiskSets, xp: Any) -> DeviceArray:
-    """Down the rows, which are the last axis but one."""
-    runs = sets.triangle @ xp.reshape(values, (*values.shape[:-2], values.shape[-2] // _RUN, _RUN, values.shape[-1]))
-    if runs.shape[-3] > 1:
-        runs[..., 1:, :, :] += xp.cumulative_sum(runs[..., :-1, -1:, :], axis=-3)
+    runs = sets.triangle @ xp.reshape(values, (-1, _RUN, values.shape[1]))
+    runs[1:, ...] += xp.cumulative_sum(runs[:-1, -1:, :], axis=0)
     return xp.reshape(runs, values.shape)
 
 
-def _products(left: DeviceArray, right: DeviceArray, xp: Any) -> DeviceArray:
-    """Models × terms × terms, from two arrays of terms × rows × models."""
-    return xp.permute_dims(left, (2, 0, 1)) @ xp.permute_dims(right, (2, 1, 0))
+def _column_sums(values: DeviceArray, xp: Any) -> DeviceArray:
+    """As a product, which is faster than ``sum``."""
+    return xp.ones(values.shape[-2], dtype=values.dtype, device=values.device) @ values

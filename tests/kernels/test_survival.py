@@ -103,6 +103,13 @@ def test_genes_without_a_test(device):
     assert np.isnan(cox_tests(np.array(columns).T, time, event & False, select_device(device)).coefficient).all()
 
 
+def test_each_stratum_may_have_covariates_of_its_own():
+    table, time, event, cohorts = arrays("tied")
+    X, own = table[GENES[:4]].to_numpy(), table[["age"]].to_numpy() * (cohorts[:, None] == [0, 2])
+    found = cox_tests(X, time, event, CpuDevice(), cohorts, own)
+    assert_allclose(np.transpose(found[:2]), looped_cox(X, time, event, cohorts, own), 1e-4)
+
+
 def test_skewed_genes_match_statsmodels_on_any_device_and_in_any_blocks(monkeypatch):
     (table, time, event, cohorts), random = arrays("tied"), np.random.default_rng(0)
     X = np.exp(2 * random.normal(size=(len(time), 12)) - time[:, None] / 10)
