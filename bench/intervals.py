@@ -129,7 +129,7 @@ def _sketch_width(table):
 def judge(table, truth, rival):
     """Of one study: whether each interval holds its truth, and the widths."""
     found = validate(table, TwoClasses(), 0)
-    _, (difference, verdict) = compare_scores(table, ["rival", "score"], TwoClasses(), 0)
+    _, (difference, verdict) = compare_scores(table, table[["rival", "score"]].to_numpy().T, TwoClasses(), 0)
     means, (low, high) = Truth(*map(np.mean, truth)), found.auc_prediction_interval or (np.nan, np.nan)
     gap = means.auc - rival.auc.mean()
     return {

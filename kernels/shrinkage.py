@@ -39,14 +39,22 @@ def posterior_shares(z: Floats, weights: Floats) -> Floats:
 
 
 def class_effects(residuals: Floats, contrast: Floats, cohorts: int) -> tuple[Floats, Floats]:
-    """Each centred column's class difference, and its t. ``contrast`` is the class, less its cohort's mean."""
-    squares, information = np.einsum("ij,ij->j", residuals, residuals), float(contrast @ contrast) or 1.0
-    difference = contrast @ residuals / information
-    noise = np.maximum(squares - information * difference**2, 1e-12 * squares + 1e-300)
-    return difference, difference * np.sqrt(information * max(len(contrast) - cohorts - 1, 1) / noise)
+    """Each centred gene's slopes on ``contrast``, and its t with each column alone. Both are columns × genes.
+
+    ``contrast`` is samples × columns, centred within cohorts. With one column of classes, a slope is their difference.
+    With a column for each class, it is that class's distance from the mean of the classes.
+    """
+    squares, products = np.einsum("ij,ij->j", residuals, residuals), contrast.T @ residuals
+    gram = contrast.T @ contrast
+    information = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)[:, None]
+    noise = np.maximum(squares - products**2 / information, 1e-12 * squares + 1e-300)
+    slopes = products / information if len(gram) == 1 else np.linalg.pinv(gram, 1e-10, hermitian=True) @ products
+    return slopes, products * np.sqrt(max(len(contrast) - cohorts - 1, 1) / (information * noise))
 
 
 def surviving_shares(chosen: Floats, sampled: Floats, genes: int) -> list[Floats]:
     """``posterior_shares`` for the z of the chosen genes, and for that of a sample which stands for all the others."""
-    weights = np.repeat([1, max(genes - len(chosen), 0) / len(sampled)], [len(chosen), len(sampled)])
-    return np.split(posterior_shares(np.concatenate([chosen, sampled]), weights), [len(chosen)])
+    counts = [chosen.shape[-1], sampled.shape[-1]]
+    z, weights = np.hstack([chosen, sampled]), np.repeat([1, max(genes - counts[0], 0) / counts[1]], counts)
+    shares = posterior_shares(z.ravel(), np.broadcast_to(weights, z.shape).ravel()).reshape(z.shape)
+    return np.split(shares, counts[:1], axis=-1)

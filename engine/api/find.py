@@ -27,7 +27,7 @@ from genesift.engine.io.training import as_training, ignoring_omics
 from genesift.engine.methods.baselines import Ttest
 from genesift.engine.methods.fixed_panel import FixedPanel
 from genesift.engine.methods.rdfs import Rdfs
-from genesift.engine.methods.registry import make_strategy
+from genesift.engine.methods.registry import check_outcome, make_strategy
 from genesift.engine.model import signature_file
 from genesift.engine.model.predictions import as_written, uncalled_note, unused_predictions, withheld_cautions
 from genesift.engine.model.signature import Signature
@@ -111,6 +111,7 @@ def find(options: FindOptions) -> FindResult:
     strategy = make_strategy(options.strategy or (FixedPanel.name if "panel" in given else Rdfs.name), given)
     rule, hardware = part_of(options, ThresholdRule), part_of(options, Hardware)
     study, one_class = as_training(options.data, options.reading, progress)
+    check_outcome(strategy, study.outcome)
     if not strategy.reads_omics:
         study = ignoring_omics(study, f"the {strategy.name} strategy")
     study = with_scaling(with_adjustment(study, options.adjust), options.scaling)

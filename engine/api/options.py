@@ -233,7 +233,7 @@ class PredictOptions(CommandOptions, ReadingOptions, ClinicOptions, SeedOptions,
     @property
     def reading(self) -> dict[str, Any]:
         """The classes are chosen after reading, since the signature has labels of its own."""
-        return {name: value for name, value in super().reading.items() if name not in ("case", "control")}
+        return {name: value for name, value in super().reading.items() if name not in ("case", "control", "classes")}
 
 
 class DemoOptions(CommandOptions, SeedOptions, DeviceOptions, OutputOptions):
@@ -295,6 +295,11 @@ class AssociateOptions(StudyCommand, OutputOptions):
     reference: "Data | None" = _chosen(
         "Known controls from the same platform, on which the score is scaled.", kind=list[Path]
     )
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """Its traits are regressors, and no outcome."""
+        return {name: value for name, value in super().reading.items() if name != "trait"}
 
 
 class NormalizeOptions(CommandOptions, OutputOptions, kw_only=False):

@@ -7,6 +7,8 @@ then handed x* = Gγ + y·β·√(1 − R²) + e, where R² is that of y on Z, a
   Removing Zγ and keeping all of β, as ComBat does when it protects the label, inflates t by 1/√(1 − R²) on noise.
 - New samples are not adjusted, so a gene that follows Z is noisy there. Gγ keeps it so here: it is less often chosen,
   and its scale and the threshold suit the values as they are measured.
+
+A trait, or the martingale residuals of survival times, stand in for the class. Several classes have a column each.
 """
 
 from dataclasses import replace
@@ -37,31 +39,40 @@ def centred_basis(design: Floats) -> Floats:
     return basis
 
 
+def _columns(cohort: Cohort, outcome: Outcome) -> Floats:
+    return outcome.target(cohort.y).reshape(len(cohort), -1).astype(np.float64)
+
+
 class _Regression(NamedTuple):
     """Of one cohort's genes on its confounders and its classes."""
 
     basis: Floats
     """Of the centred confounders."""
     contrast: Floats
-    """The class, less its mean."""
+    """Orthonormal columns that span the centred target."""
     net: Floats
-    """What the confounders leave of the contrast. Zero if they leave nothing."""
+    """What the confounders leave of them."""
 
     @classmethod
     def of(cls, cohort: Cohort, outcome: Outcome) -> "_Regression":
         assert cohort.confounders is not None
-        basis, target = centred_basis(cohort.confounders), outcome.target(cohort.y)
-        contrast = target - target.mean()
-        net = contrast - basis @ (basis.T @ contrast)
-        return cls(basis, contrast, net * (net @ net > _RANK_TOLERANCE))
+        basis, contrast = centred_basis(cohort.confounders), centred_basis(_columns(cohort, outcome))
+        return cls(basis, contrast, contrast - basis @ (basis.T @ contrast))
+
+    def _power(self, exponent: float) -> Floats:
+        """Of net'net, which is 1 − R². A direction of which the confounders leave nothing gets 0."""
+        shares, directions = np.linalg.eigh(self.net.T @ self.net)
+        powers = (shares > _RANK_TOLERANCE) * np.maximum(shares, _RANK_TOLERANCE) ** exponent
+        power: Floats = (directions * powers) @ directions.T
+        return power
 
     def coefficients(self, filled: Floats) -> tuple[Floats, Floats]:
-        """γ, on the basis, and β."""
-        difference = self.net @ filled / (self.net @ self.net or 1.0)
-        return self.basis.T @ filled - np.outer(self.basis.T @ self.contrast, difference), difference
+        """γ, on the basis, and β, on the contrast."""
+        difference = self._power(-1) @ (self.net.T @ filled)
+        return self.basis.T @ filled - (self.basis.T @ self.contrast) @ difference, difference
 
     def fitted(self, effects: Floats, difference: Floats) -> Floats:
-        fitted: Floats = self.basis @ effects + np.outer(self.contrast, difference)
+        fitted: Floats = self.basis @ effects + self.contrast @ difference
         return fitted
 
     def filled(self, values: Floats) -> Floats:
@@ -81,19 +92,18 @@ class _Regression(NamedTuple):
         """G: as many orthonormal columns as the basis has, which are also orthogonal to the mean and the class."""
         random = np.random.default_rng(task_key("adjustment")).normal(size=self.basis.shape)
         vectors, triangle = np.linalg.qr(np.column_stack([np.ones(len(random)), self.contrast, random]))
-        signed: Floats = (vectors * np.sign(np.diag(triangle)))[:, 2:]
+        signed: Floats = (vectors * np.sign(np.diag(triangle)))[:, 1 + self.contrast.shape[1] :]
         return signed
 
     def adjust(self, values: Floats) -> Floats:
         filled, (samples, rank) = self.filled(values), self.basis.shape
         mean, (effects, difference) = filled.mean(axis=0), self.coefficients(filled)
         # The effects hold some of the noise, and the residuals make up for the part of it that is not kept.
-        stretch = np.sqrt(1 + (1 - KEPT_VARIANCE) * rank / max(samples - rank - 2, 1))
-        shrinkage = np.sqrt(self.net @ self.net / (self.contrast @ self.contrast or 1.0))
+        stretch = np.sqrt(1 + (1 - KEPT_VARIANCE) * rank / max(samples - rank - 1 - len(difference), 1))
         unrelated = self.unrelated()
         adjusted: Floats = (values - mean - self.fitted(effects, difference)) * stretch + mean
         adjusted += unrelated @ (np.sqrt(KEPT_VARIANCE) * effects[: unrelated.shape[1]])
-        adjusted += np.outer(self.contrast, shrinkage * difference)
+        adjusted += self.contrast @ self._power(1 / 2) @ difference
         # Rounding errors must not make a constant gene vary.
         np.copyto(adjusted, values, where=~np.less(*value_range(values)))
         return adjusted
@@ -126,9 +136,17 @@ def _adjusted_cohort(cohort: Cohort, outcome: Outcome) -> Cohort:
 
 
 def net_differences(cohort: Cohort, outcome: Outcome) -> Floats:
-    """Each gene's mean in the cases less that in the controls, net of the cohort's confounders."""
-    if cohort.confounders is None:
-        cases, controls = (observed_mean(cohort.values[rows]) for rows in outcome.groups(cohort.y))
-        return cases - controls
-    regression = _Regression.of(cohort, outcome)
-    return regression.coefficients(regression.filled(cohort.values))[1]
+    """Each gene's slope on the target, net of the cohort's confounders: for two classes, the difference of the means.
+
+    With a target of several columns it is columns × genes, each alone: a class against the rest. NaN for one that the
+    cohort lacks.
+    """
+    values, columns = cohort.values, _columns(cohort, outcome)
+    if cohort.confounders is not None:
+        regression = _Regression.of(cohort, outcome)
+        values = regression.contrast @ regression.coefficients(regression.filled(values))[1]
+    seen, columns = ~np.isnan(values), columns - columns.mean(axis=0)
+    squares = (columns**2).T @ seen - (columns.T @ seen) ** 2 / np.maximum(seen.sum(axis=0), 1)
+    varies = squares > _RANK_TOLERANCE * (columns**2).sum(axis=0)[:, None]
+    slopes: Floats = columns.T @ np.nan_to_num(values - observed_mean(values)) / np.where(varies, squares, np.nan)
+    return slopes.reshape(*outcome.score_shape, -1)

@@ -22,7 +22,8 @@ from genesift.engine.data.covariates import (
     name_words,
     sheet_source,
 )
-from genesift.engine.data.outcome import Outcome, as_labels, label_key
+from genesift.engine.data.outcome import Outcome, Y, as_labels, label_key
+from genesift.engine.data.scaling import value_range
 from genesift.engine.data.splits import MIN_PATIENTS
 from genesift.engine.data.strata import STRATUM, balancing_weights, compared_patients, study_strata
 from genesift.engine.data.study import NO_ADJUSTMENT, Adjustment, Cohort, Study
@@ -90,15 +91,25 @@ def associations(study: Study, response: Floats, columns: Sequence[pd.Series], g
     if not having:
         return []
     patients = pd.factorize(np.concatenate([cohort.samples["patient"].to_numpy() for cohort in study.cohorts]))[0]
-    units = np.unique([groups, patients, study.y], axis=1, return_inverse=True)[1]
+    units = np.unique([groups, patients, pd.factorize(study.y)[0]], axis=1, return_inverse=True)[1]
     having += [(np.ones(len(study), bool), stacked(columns))] if len(having) > 1 else []
     return [_association(response[rows], values, groups[rows], units[rows]) for rows, values in having]
 
 
 def label_associations(study: Study, columns: Sequence[pd.Series]) -> list[Association]:
-    """Within the cohorts, and any strata that they have."""
-    target = study.outcome.target(study.y).astype(np.float64)
-    return associations(study, target, columns, study_strata(study))
+    """Within the cohorts, and any strata that they have. Of several classes, that of least p counts."""
+    each = [associations(study, contrast, columns, study_strata(study)) for contrast in _contrasts(study)]
+    best = (min(tests, key=lambda test: test.p) for tests in zip(*each, strict=True))
+    return [test._replace(p=min(test.p * len(each), 1.0)) for test in best]
+
+
+def _contrasts(study: Study) -> Floats:
+    """The design's columns as rows, with NaN where the outcome is unknown."""
+    known = [study.outcome.known(cohort.y) for cohort in study.cohorts]
+    design = study.outcome.design([c.y[rows] for c, rows in zip(study.cohorts, known, strict=True) if rows.any()])
+    contrasts = np.full((design.contrast.shape[1], len(study)), np.nan)
+    contrasts[:, np.concatenate(known)] = design.contrast.T
+    return contrasts
 
 
 def stacked(columns: Sequence[pd.Series]) -> pd.Series:
@@ -188,11 +199,18 @@ def _design(values: pd.Series) -> Floats:
 
 def restates_label(cohort: Cohort, outcome: Outcome, columns: Columns) -> bool:
     """Whether these columns leave next to no case that has a control like it."""
-    y, patients = cohort.y, pd.factorize(cohort.samples["patient"])[0]
-    strata = pd.factorize(strata_of(columns))[0]
-    for values in filter(is_numeric, columns.values()):
+    patients, strata = pd.factorize(cohort.samples["patient"])[0], pd.factorize(strata_of(columns))[0]
+    numbers = [values.to_numpy(np.float64) for values in columns.values() if is_numeric(values)]
+    return any(
+        _unmatched(outcome, cohort.y[rows], patients[rows], strata[rows], [values[rows] for values in numbers])
+        for rows in outcome.comparisons(cohort.y)
+    )
+
+
+def _unmatched(outcome: Outcome, y: Y, patients: Ints, strata: Ints, numbers: list[Floats]) -> bool:
+    for values in numbers:
         # A bin holds both classes even where their values only meet in it.
-        low, high = np.transpose([(values[rows].min(), values[rows].max()) for rows in outcome.groups(y)])
+        low, high = np.transpose([value_range(values[rows]) for rows in outcome.groups(y) if rows.any()])
         strata = np.where((values < low.max()) | (values > high.min()), -1, strata)
     shared = strata >= 0
     matched = compared_patients(outcome, y[shared], patients[shared], strata[shared])[0]
@@ -239,7 +257,8 @@ def _named(study: Study, asked: Names) -> dict[str, list[pd.Series]]:
 def _suspects(study: Study, named: Sequence[str]) -> dict[str, list[pd.Series]]:
     """The technical columns and those of sex that go with the label, but for those that were named."""
     label = str(dict(study.settings).get(LABEL) or LABEL)
-    of_sex = _SEX.search(name_words(label)) or {*map(label_key, (*study.case, *study.control))} <= _SEXES
+    labels = {*map(label_key, (*study.case, *study.control))}
+    of_sex = bool(labels) and (_SEX.search(name_words(label)) or labels <= _SEXES)
     names = {name for cohort in study.cohorts for name in cohort.covariates.columns}
     keys = {column_key(name) for name in names if is_technical(name) or (_SEX.search(name_words(name)) and not of_sex)}
     if not keys:
@@ -296,8 +315,9 @@ def _crossing(cohort: Cohort, outcome: Outcome, columns: Columns) -> str:
     values, *others = columns.values()
     if others:
         return "next to no case has a control that is like it in all of them"
-    cases, controls = (_spread(values[rows]) for rows in outcome.groups(cohort.y))
-    return f"the cases have {cases}, and the controls {controls}"
+    groups = zip(outcome.group_names, outcome.groups(cohort.y), strict=True)
+    (first, spread), *rest = ((name, _spread(values[rows])) for name, rows in groups if rows.any())
+    return f"{first} have {spread}, and " + ", and ".join(f"{name} {spread}" for name, spread in rest)
 
 
 def _spread(values: pd.Series) -> str:

@@ -56,10 +56,10 @@ def covariate_table(study: Study, keys: Container[str] | None = None) -> pd.Data
         sheets.append(cohort.covariates.rename(columns={n: spelt.setdefault(column_key(n), n) for n in alone}))
     table = pd.concat([sheet.astype(object) for sheet in sheets], ignore_index=True)
     names = sorted(name for name in table.columns if keys is None or column_key(name) in keys)
-    return pd.DataFrame({name: _of_one_kind(table[name]) for name in names}, index=table.index)
+    return pd.DataFrame({name: one_kind(table[name]) for name in names}, index=table.index)
 
 
-def _of_one_kind(cells: pd.Series) -> pd.Series:
+def one_kind(cells: pd.Series) -> pd.Series:
     """Finite numbers if no sheet has text there. Otherwise text, with one spelling for each category, as labels."""
     if not any(isinstance(cell, str) for cell in cells):
         numbers: pd.Series = pd.to_numeric(cells)
@@ -96,11 +96,17 @@ def column_names(given: Names, sheet: pd.DataFrame, source: str) -> list[str]:
 
 
 def as_values(
-    cells: pd.Series, source: str, categorical: bool = False, way_out: str = "name the column in --categorical"
+    cells: pd.Series,
+    source: str,
+    categorical: bool = False,
+    way_out: str = "name the column in --categorical",
+    *,
+    codes: bool = True,
 ) -> pd.Series:
     """Floats, or text with one spelling for each category, and NaN for what is unknown.
 
-    ``cells`` is a column of ``covariate_table``. ``source`` names it in messages.
+    ``cells`` is a column of ``covariate_table``. ``source`` names it in messages. With ``codes``, a leading zero may
+    mark a category.
     """
     if pd.api.types.is_numeric_dtype(cells):
         numbers = cells.astype(np.float64)
@@ -109,8 +115,8 @@ def as_values(
     texts = {cell: text for cell, text in texts.items() if not _UNKNOWN.fullmatch(text)}
     parsed = {cell: number for cell, text in texts.items() if (number := _as_number(text)) is not None}
     non_numeric = sorted(cell for cell, text in texts.items() if cell not in parsed and not _NO_NUMBER.fullmatch(text))
-    codes = (non_numeric or len(parsed) <= MAX_CODES) and any(_CODE.fullmatch(texts[cell]) for cell in parsed)
-    if categorical or codes or not parsed or (non_numeric and len(parsed) <= MAX_CODES):
+    coded = (non_numeric or len(parsed) <= MAX_CODES) and any(_CODE.fullmatch(texts[cell]) for cell in parsed)
+    if categorical or not parsed or (codes and (coded or (non_numeric and len(parsed) <= MAX_CODES))):
         return _as_categories(cells.where(cells.isin(texts)))
     if non_numeric:
         raise InputError(

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from genesift.engine.data.outcome import NO_CLASS, TwoClasses, as_labels, label_key
+from genesift.engine.data.outcome import NO_CLASS, Categorical, TwoClasses, as_labels, label_key
 from genesift.engine.data.study import Study
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted, listing, quoted
@@ -24,8 +24,11 @@ def describe_labels(study: Study) -> str:
 
 
 def with_classes(study: Study, case: tuple[str, ...], control: tuple[str, ...]) -> Study:
+    return with_encoding(study, TwoClasses(case, control))
+
+
+def with_encoding(study: Study, outcome: Categorical) -> Study:
     """Give each sample the class of its label. The study need not have any of these labels."""
-    outcome = TwoClasses(case, control)
     cohorts = (replace(c, samples=c.samples.assign(y=outcome.encode(c.samples["label"]))) for c in study.cohorts)
     return replace(study, cohorts=tuple(cohorts), outcome=outcome)
 

@@ -133,7 +133,7 @@ class Normalised(NamedTuple):
     shifts: Floats
     """Cohorts × genes: how far each cohort lies from the others, which is where a new one would be seen."""
     excess: Floats
-    """The part of each gene's class difference that is expected to be chance."""
+    """The design's columns × genes: the part of each gene's effect that is expected to be chance."""
     instability: Floats
     """Each anchor's variance between patients and platforms."""
 
@@ -146,15 +146,14 @@ class _Moments(NamedTuple):
     """Cohorts × genes."""
     variance: Floats
     difference: Floats
-    """Between the classes, within cohorts."""
+    """The design's columns × genes: between the classes, or for each unit of the target, within cohorts."""
     z: Floats
 
 
 def normalise_training(training: Study, without: Sequence[str] = ()) -> Normalised:
     """A fitted panel is left out of the anchors, or an assay of few genes would be normalised on its own signal."""
     cohorts, given = training.cohorts, [cohort.anchors for cohort in training.cohorts if cohort.anchors]
-    y, shares = training.outcome.target(training.y), np.array([training.outcome.target(c.y).mean() for c in cohorts])
-    contrast = y - shares[training.cohort_numbers]
+    y, contrast, offsets, centred = training.design
     names, outside = given[0].genes, _usable_anchors(given, without, contrast)
     tables = [each.values.compress(outside, axis=1) for each in given]
     scales, anchor_scales = [own_scale(cohort, CENTRED) for cohort in cohorts], list(map(UNITS[CENTRED], tables))
@@ -169,8 +168,8 @@ def normalise_training(training: Study, without: Sequence[str] = ()) -> Normalis
     anchors = _moments(tables, anchor_scales, anchor_levels, lines, contrast) if outside.any() else genes
 
     kept, kept_of_anchors = surviving_shares(genes.z, anchors.z, given[0].searched)
-    centre, midpoints, between = _midpoints(genes, kept, shares, slopes)
-    anchor_centre, _, of_anchors = _midpoints(anchors, kept_of_anchors, shares, slopes)
+    centre, midpoints, between = _midpoints(genes, kept, offsets, slopes)
+    anchor_centre, _, of_anchors = _midpoints(anchors, kept_of_anchors, offsets, slopes)
     if len(cohorts) > 1:
         weight = PRIOR_COHORTS / (len(cohorts) - 1 + PRIOR_COHORTS)
         between, of_anchors = (own + weight * (np.median(of_anchors) - own) for own in (between, of_anchors))
@@ -179,8 +178,8 @@ def normalise_training(training: Study, without: Sequence[str] = ()) -> Normalis
     spread = np.maximum(np.sqrt(genes.variance + SHIFT_WEIGHT * between), LEAST_DEVIATION)
 
     X, first = genes.residuals, 0
-    for cohort, share in zip(cohorts, shares, strict=True):
-        X[first : first + len(cohort)] += (share - 0.5) * kept * genes.difference
+    for cohort, own in () if centred else zip(cohorts, offsets @ (kept * genes.difference), strict=True):
+        X[first : first + len(cohort)] += own
         first += len(cohort)
     X /= spread
     shifts = np.nan_to_num(midpoints - centre) / spread * len(cohorts) / max(len(cohorts) - 1, 1)
@@ -202,7 +201,7 @@ def _usable_anchors(given: list[Anchors], panel: Sequence[str], contrast: Floats
     usable, taken = np.ones(len(given[0].genes), bool), set(panel)
     if given[0].searched < FEW_GENES:
         residuals = np.nan_to_num(np.vstack([each.values - observed_mean(each.values) for each in given]))
-        usable = np.abs(class_effects(residuals, contrast, len(given))[1]) < MAX_ANCHOR_T
+        usable = np.abs(class_effects(residuals, contrast, len(given))[1]).max(axis=0) < MAX_ANCHOR_T
     outside = usable & np.array([anchor not in taken for anchor in given[0].genes], bool)
     return next((mask for mask in (outside, usable) if mask.sum() >= NORMALISERS), np.zeros_like(usable))
 
@@ -243,12 +242,12 @@ def _moments(
     return _Moments(levels, residuals, np.array(means), variance, *class_effects(residuals, contrast, len(tables)))
 
 
-def _midpoints(moments: _Moments, kept: Floats, shares: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
-    """The profile, had half of the samples been cases; each cohort's such mean, on that profile; and their variance.
+def _midpoints(moments: _Moments, kept: Floats, offsets: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
+    """The profile, had the classes been of one size; each cohort's such mean, on that profile; and their variance.
 
     A log ratio of 0 is thus taken for midway between the classes, whatever the training's share of cases.
     """
-    midpoints = moments.means - np.outer(shares - 0.5, kept * moments.difference)
+    midpoints = moments.means - offsets @ (kept * moments.difference)
     mean = observed_mean(midpoints)
     centre = np.where(np.isnan(mean), moments.levels, mean)
     midpoints -= np.outer(slopes, centre - moments.levels)

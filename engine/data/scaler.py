@@ -152,9 +152,10 @@ def fit_scaler(training: Study, genes: Sequence[str], units: str, *, every_scali
         X, y, means = pooled = normalised.pooled
         scaler = Scaler(genes, units, scaling, means, sample=sample_scale(collapsed, normalised, every_scaling))
         if every_scaling:
-            scaler = replace(
-                scaler, controls=Controls(X[~y].mean(axis=0), X[~y].std(axis=0, ddof=1)), deviations=X.std(axis=0)
+            controls = (
+                Controls(X[~y].mean(axis=0), X[~y].std(axis=0, ddof=1)) if training.outcome.has_controls else None
             )
+            scaler = replace(scaler, controls=controls, deviations=X.std(axis=0))
         return ScaledTraining(scaler, pooled, collapsed, normalised)
     training = training if scaling == COHORT else collapsed
     scales = cohort_scales(training, units)
@@ -163,7 +164,8 @@ def fit_scaler(training: Study, genes: Sequence[str], units: str, *, every_scali
         frozen = own_scale(collapsed.cohorts[0], units)
     if frozen and every_scaling:
         sample = replace(sample_scale(collapsed, normalise_training(collapsed, genes), True), scale=frozen)
-    controls = _training_controls(training, scales) if scaling == REFERENCE or every_scaling else None
+    on_controls = scaling == REFERENCE or (every_scaling and training.outcome.has_controls)
+    controls = _training_controls(training, scales) if on_controls else None
     scaler = Scaler(
         genes, units, scaling, pooled.means, frozen, controls, sample if sample and sample.normalisers else None
     )
@@ -195,6 +197,8 @@ def with_scaling(study: Study, asked: str | None) -> Study:
             f"--scaling frozen keeps the scale of a single training cohort, and there are {len(study.cohorts)}. "
             "Use --scaling sample, cohort or reference, or give one cohort."
         )
+    if scaling == REFERENCE:
+        study.outcome.check_two_classes("--scaling reference")
     for cohort in study.cohorts:
         if scaling == REFERENCE:
             _check_controls(cohort)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import CONTROL
+from genesift.engine.data.outcome import CONTROL, Target
 from genesift.engine.data.study import REFERENCE, Cohort, Study
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted
@@ -113,7 +113,7 @@ class Pooled(NamedTuple):
     """Training samples, in a model's units and without gaps."""
 
     X: Floats
-    y: Bools
+    y: Target
     means: Floats
     """What each gene's missing values were given: its mean in scaled units."""
 
@@ -122,7 +122,7 @@ def pool_on(training: Study, scales: list[Scale]) -> Pooled:
     scaled = _stacked(training, scales)
     means = np.nan_to_num(observed_mean(scaled))
     np.copyto(scaled, means, where=np.isnan(scaled))
-    return Pooled(scaled, training.outcome.target(training.y), means)
+    return Pooled(scaled, training.design.target, means)
 
 
 def outlier_samples(cohort: Cohort, panel: Floats) -> Bools:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from genesift.engine.data.adjustment import adjusted
-from genesift.engine.data.outcome import CONTROL, Outcome
+from genesift.engine.data.outcome import CONTROL, Outcome, Y
 from genesift.engine.data.scaling import MIN_REFERENCE, USUAL_REFERENCE
 from genesift.engine.data.sheets import patient_key
 from genesift.engine.data.strata import (
@@ -121,12 +121,12 @@ class PatientFolds:
     """
 
     def __init__(self, samples: pd.DataFrame, outcome: Outcome) -> None:
-        self._patients, self._y, self._outcome = person_numbers(samples), samples["y"].to_numpy(np.int64), outcome
+        self._patients, self._y, self._outcome = person_numbers(samples), samples["y"].to_numpy(), outcome
         self._cohort = np.empty(self._patients.max() + 1, np.int64)
         self._cohort[self._patients] = pd.factorize(samples["cohort"])[0]
         self._strata = stratum_numbers(samples) if STRATUM in samples else None
 
-    def matched(self, y: Ints, key: int) -> "PatientFolds":
+    def matched(self, y: Y, key: int) -> "PatientFolds":
         """In an adjusted study, it deals each case together with a control of its stratum, where there is one."""
         if self._strata is None:
             return self
@@ -136,7 +136,7 @@ class PatientFolds:
         dealer._cohort[dealer._patients] = self._cohort[self._patients]
         return dealer
 
-    def deal(self, folds: int, key: int, y: Ints | None = None) -> Ints:
+    def deal(self, folds: int, key: int, y: Y | None = None) -> Ints:
         """Each sample's fold. ``y`` stands in for the samples' own."""
         strata, count = self._outcome.strata(self._y if y is None else y, self._patients), len(self._cohort)
         order, folds = np.lexsort((draws(key, np.arange(count)), self._cohort, strata)), min(folds, count)
@@ -161,7 +161,7 @@ class OuterFolds:
         self.names = tuple(str(k + 1) for k in range(min(FOLDS, study.count_patients())))
         if len(self.names) < MIN_PATIENTS:
             raise InputError(
-                f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} patients in each class. "
+                f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} {study.outcome.group_words}. "
                 "Add samples, or pass --validate none to find, for a signature without held-out figures."
             )
 
@@ -194,15 +194,15 @@ def permuted(study: Study, number: int) -> Study:
     return replace(shuffled, omics=replace(study.omics, methylation=methylation, mirna=mirna))
 
 
-def _permuted_y(cohort: Cohort, outcome: Outcome, key: int) -> Ints:
+def _permuted_y(cohort: Cohort, outcome: Outcome, key: int) -> Y:
     y, patients = cohort.y.copy(), cohort.samples["patient"].to_numpy()
     for k, rows in enumerate(permutation_blocks(cohort.samples)):
         y[rows] = outcome.permuted(y[rows], pd.factorize(patients[rows])[0], task_key(key, k) if k else key)
     return y
 
 
-def _with_y(cohort: Cohort, y: Ints, outcome: Outcome) -> Cohort:
-    return replace(cohort, samples=cohort.samples.assign(y=y, label=outcome.decode(y)))
+def _with_y(cohort: Cohort, y: Y, outcome: Outcome) -> Cohort:
+    return replace(cohort, samples=cohort.samples.assign(**outcome.sample_columns(y)))
 
 
 def _following(assay: Assay, changed: set[str], outcome: Outcome, key: int) -> Assay:

@@ -1,11 +1,9 @@
 """The strata of an adjusted study. A case is only ever compared with the controls of its own stratum."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import Outcome
+from genesift.engine.data.outcome import Outcome, Y
 from genesift.engine.data.study import Study
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import draws
@@ -27,10 +25,10 @@ def study_strata(study: Study) -> Ints:
 class Within:
     """An outcome's metric over the pairs of samples that share a stratum. With one stratum, it is the plain metric."""
 
-    def __init__(self, outcome: Outcome, y: Ints, strata: Ints) -> None:
+    def __init__(self, outcome: Outcome, y: Y, strata: Ints) -> None:
         self._outcome, masks = outcome, outcome.with_contrast(y, strata).values()
-        pairs = [math.prod(int(rows.sum()) for rows in outcome.groups(y[mask])) for mask in masks]
-        self.parts: list[tuple[Bools, Ints, float]] = [
+        pairs = [outcome.pairs(y[mask]) for mask in masks]
+        self.parts: list[tuple[Bools, Y, float]] = [
             (mask, y[mask], count / sum(pairs)) for mask, count in zip(masks, pairs, strict=True)
         ]
         """For each stratum that has a contrast: its rows, their ``y``, and its share of the pairs."""
@@ -57,17 +55,17 @@ class Within:
         return np.asarray(np.sum(each, axis=0))
 
 
-def within_groups(outcome: Outcome, y: Ints, groups: Ints, strata: Ints) -> dict[int, tuple[Bools, Within]]:
+def within_groups(outcome: Outcome, y: Y, groups: Ints, strata: Ints) -> dict[int, tuple[Bools, Within]]:
     """The rows and the metric of each group, such as a cohort, in which some stratum has a contrast."""
     masks = outcome.with_contrast(y, groups).items()
     return {k: (rows, within) for k, rows in masks if (within := Within(outcome, y[rows], strata[rows]))}
 
 
-def compared_patients(outcome: Outcome, y: Ints, patients: Ints, strata: Ints) -> Ints:
-    """The patients of each stratum's smaller class, and of its larger, summed over the strata that have both."""
+def compared_patients(outcome: Outcome, y: Y, patients: Ints, strata: Ints) -> Ints:
+    """``Outcome.counts``, summed over the strata that have a contrast."""
     masks = outcome.with_contrast(y, strata).values()
-    counts = [sorted(len(np.unique(patients[mask & rows])) for rows in outcome.groups(y)) for mask in masks]
-    return np.asarray(np.sum([[0, 0], *counts], axis=0))
+    counts = [outcome.counts(y[mask], patients[mask]) for mask in masks]
+    return np.asarray(np.sum([(0, 0), *counts], axis=0))
 
 
 def balancing_weights(samples: pd.DataFrame, outcome: Outcome) -> Floats:

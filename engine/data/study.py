@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import CASE, CONTROL, Outcome, TwoClasses
+from genesift.engine.data.outcome import CASE, CONTROL, Design, Outcome, TwoClasses, Y
 from genesift.engine.data.sheets import patient_key
 from genesift.engine.errors import InputError, Rank, ranked
 from genesift.engine.names import listing, match_ids
@@ -95,7 +95,7 @@ class Cohort:
     values: Floats
     """Samples × genes, with NaN for a missing value."""
     samples: pd.DataFrame
-    """The columns ``sample``, ``label`` (empty if unknown), ``y`` (1, 0, or -1 for neither) and ``patient``."""
+    """The columns ``sample``, ``label`` (empty if unknown), ``y`` (as the outcome encodes it) and ``patient``."""
     covariates: pd.DataFrame
     """The sheet's other columns, row for row."""
     confounders: Floats | None = field(default=None, kw_only=True)
@@ -124,8 +124,13 @@ class Cohort:
         return len(self.values)
 
     @cached_property
-    def y(self) -> Ints:
-        return self.samples["y"].to_numpy(np.int64)
+    def y(self) -> Y:
+        return self.samples["y"].to_numpy()
+
+    @property
+    def classes(self) -> Ints:
+        """Each sample's class. With an outcome that has no classes, they all have the same."""
+        return np.zeros(len(self), np.int64) if self.y.dtype.kind == "f" else self.y
 
     @cached_property
     def measured(self) -> Bools:
@@ -273,7 +278,7 @@ class Omics:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Cohorts, and what their labels mean. Make one with ``read_study`` or ``make_study``."""
+    """Cohorts, and the outcome to predict in them. Make one with ``read_study`` or ``make_study``."""
 
     cohorts: tuple[Cohort, ...]
     outcome: Outcome = field(default_factory=TwoClasses)
@@ -298,7 +303,7 @@ class Study:
         return sum(map(len, self.cohorts))
 
     def __repr__(self) -> str:
-        return f"Study({len(self.cohorts)} cohorts, {len(self)} samples, case={self.case}, control={self.control})"
+        return f"Study({len(self.cohorts)} cohorts, {len(self)} samples, {self.outcome})"
 
     @property
     def case(self) -> tuple[str, ...]:
@@ -318,8 +323,13 @@ class Study:
         return pd.concat([cohort.samples.assign(cohort=cohort.name) for cohort in self.cohorts], ignore_index=True)
 
     @property
-    def y(self) -> Ints:
+    def y(self) -> Y:
         return np.concatenate([cohort.y for cohort in self.cohorts])
+
+    @cached_property
+    def design(self) -> Design:
+        """Of a study whose outcomes are all known."""
+        return self.outcome.design([cohort.y for cohort in self.cohorts])
 
     @property
     def cohort_numbers(self) -> Ints:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from genesift.engine.errors import InputError
 from genesift.engine.options.groups import ThresholdOptions
@@ -13,6 +14,39 @@ from genesift.kernels.arrays import Bools, Floats, Ints
 YOUDEN = "youden"
 _SAME_SCORE = 1e-9
 """Scores closer than this share of their range differ by rounding alone, and no threshold may part them."""
+FEW_SCORES = 20
+"""A class with fewer would put the threshold anywhere in their gaps, so all scores are then smoothed."""
+WEAK_DIFFERENCE = 1.0
+"""In standard deviations. Below it, Youden's index is nearly flat, and its maximum falls where chance puts it."""
+_LEAST_DIFFERENCE = 0.1
+_STEPS = 15
+
+
+def smoothed_scores(scores: Floats, cases: Bools, shift: float) -> tuple[Floats, Bools]:
+    """Scores on which to set a threshold, and their classes.
+
+    A few cohorts tell how far a platform shifts the scores, but not which way the next will. So each score is spread
+    over a normal distribution of that size.
+    """
+    groups, labels = (cases, ~cases), np.repeat(cases, _STEPS)
+    within = np.sqrt(np.mean([scores[rows].var() for rows in groups]))
+    if (fewest := min(rows.sum() for rows in groups)) < FEW_SCORES:
+        # Silverman's bandwidth.
+        shift = max(shift, 0.9 * within * fewest**-0.2)
+    (high, low), deviation = (scores[rows].mean() for rows in groups), np.hypot(within, shift)
+    if high - low < WEAK_DIFFERENCE * deviation:
+        # Two normal distributions of one width, which cross midway between the classes.
+        half, smooth = max(high - low, _LEAST_DIFFERENCE * deviation) / 2, np.full(len(labels), (high + low) / 2)
+        for rows, offset in ((labels, half), (~labels, -half)):
+            smooth[rows] += offset + deviation * _normal_steps(rows.sum())
+        return smooth, labels
+    return ((scores[:, None] + shift * _normal_steps(_STEPS)).ravel(), labels) if shift else (scores, cases)
+
+
+def _normal_steps(count: int) -> Floats:
+    quantiles = special.ndtri((np.arange(count) + 0.5) / count)
+    steps: Floats = quantiles / quantiles.std()
+    return steps
 
 
 class _Cuts(NamedTuple):

@@ -138,8 +138,8 @@ def _compare(
                 scores[new, k] = features[new][:, columns] @ weights
     found = pd.DataFrame(scores, columns=[ALONE, TOGETHER])
     scored = table.join(found).dropna(subset=ALONE)
-    names = [ALONE, "score", TOGETHER]
-    if scored.empty or not (compared := compare_scores(scored, names, study.outcome, seed, locked=locked)):
+    each = [scored[name].to_numpy(np.float64) for name in (ALONE, "score", TOGETHER)]
+    if scored.empty or not (compared := compare_scores(scored, each, study.outcome, seed, locked=locked)):
         note = f"Too few cohorts have {listing(covariates.names)} for both classes, so their value was not judged."
         return CovariateComparison(None, found[[]], [note])
     (alone, signature, together), difference = compared

@@ -55,11 +55,12 @@ class CrossValidation:
         return describe_null(self.validation.auc.value, np.asarray(aucs))
 
     def against(self, baseline: Procedure, context: Context) -> Baseline | None:
-        study, scores = replace(self.folds[0].split.study, required=()), np.empty(len(self.predictions))
+        study = replace(self.folds[0].split.study, required=())
+        scores = np.empty_like(own := study.outcome.scores_in(self.predictions))
         for fold in self.folds:
             procedure, split = baseline._replace(sizes=(len(fold.predictor.genes),)), replace(fold.split, study=study)
             scores[split.held_out] = next(evaluate(procedure, [split], context)).results[0].held_out.score
-        found = compare_scores(self.predictions.assign(rival=scores), ["rival", "score"], study.outcome, context.seed)
+        found = compare_scores(self.predictions, [scores, own], study.outcome, context.seed)
         return Baseline(found[0][0], *found[1]) if found else None
 
 
@@ -93,7 +94,7 @@ def cross_validated(folds: Sequence[FoldResult], seed: int, prevalence: float | 
 
 def _calibration(folds: Sequence[FoldResult], predictor: Predictor) -> Calibration | None:
     """For the predictor's scores, from those that the folds held out, each in its own model's units."""
-    if not folds:
+    if not (folds and predictor.outcome.has_controls):
         return None
     study, parts = folds[0].split.study, []
     for fold in folds:

@@ -133,7 +133,8 @@ def evaluate_panel(
     predictor = fit_predictor(strategy, training, panel, rule, context, final=final)
     if final:
         nothing = np.empty((0, len(panel.genes)))
-        scores = Scores(Scaled(nothing, nothing.astype(bool), np.empty(0, object)), np.empty(0), np.empty(0, np.int64))
+        scaled = Scaled(nothing, nothing.astype(bool), np.empty(0, object))
+        scores = Scores(scaled, np.empty((0, *training.outcome.score_shape)), np.empty(0, np.int64))
     else:
         scores = score_split(predictor, split)
     return FoldResult(split, panel, predictor, scores, time.perf_counter() - start)

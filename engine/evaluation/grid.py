@@ -159,7 +159,8 @@ def _digest(value: Any) -> str:
 
 def study_digest(study: Study) -> str:
     """It leaves out where the data came from, so a study that was moved or reordered is the same study."""
-    return _digest([study.cohorts, study.omics, *study.required])
+    kind = [] if study.outcome.has_controls else [study.outcome.kind, study.outcome.score_shape]
+    return _digest([study.cohorts, study.omics, *study.required, *kind])
 
 
 def _member(member: Any) -> Any:

@@ -108,7 +108,7 @@ class _SharedBootstrap:
     """One for all of a study's rows, so that their differences are paired."""
 
     def __init__(self, entry: Entry, seed: int) -> None:
-        self._splits = cache(entry.splits)
+        self._splits, self._shape = cache(entry.splits), entry.study.outcome.score_shape
         self._evaluated = np.any([split.evaluation_mask for split in self._splits(seed)], axis=0)
         self._bootstrap = Bootstrap(entry.study.samples[self._evaluated], entry.study.outcome, seed)
 
@@ -117,9 +117,9 @@ class _SharedBootstrap:
             return None
         each = []
         for seed, folds in total.scores.items():
-            scores, numbers = np.empty(len(self._evaluated)), np.empty(len(self._evaluated), np.int64)
+            scores, numbers = np.empty((len(self._evaluated), *self._shape)), np.empty(len(self._evaluated), np.int64)
             for k, split in enumerate(self._splits(seed)):
-                scores[split.evaluation_mask], numbers[split.evaluation_mask] = folds[k], k
+                scores[split.evaluation_mask], numbers[split.evaluation_mask] = folds[k].reshape(-1, *self._shape), k
             cohorts = self._bootstrap.cohorts(scores[self._evaluated], numbers[self._evaluated])
             each.append(mean_of_cohorts(cohorts, len(folds)))
         errors = np.mean([one.replicates - one.value for one in each], axis=0)

@@ -60,7 +60,7 @@ def _scores(strategy: Strategy, fitted: ScaledTraining, new: Floats, panels: Int
         pooled = pooled._replace(X=pooled.X.take(used, axis=1), means=pooled.means[used])
         training, new, panels = training.with_genes(training.cohorts[0].genes[used]), new.take(used, axis=1), columns
     scores = strategy.score_panels(pooled, training, new, panels, context)
-    return finite_scores(scores, (len(panels), len(new)), strategy.name)
+    return finite_scores(scores, (len(panels), len(new), *training.outcome.score_shape), strategy.name)
 
 
 def _callable_panels(absent: Bools, size: int, numbers: range, seed: int) -> Ints:

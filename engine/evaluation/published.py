@@ -47,6 +47,10 @@ def beside_signature(
     panels: Sequence[GeneList], study: Study, predictions: pd.DataFrame, seed: int
 ) -> tuple[list[PublishedScore], pd.DataFrame, Study]:
     """Each panel's metrics, the predictions with a column for each, and the study with what is to be said of them."""
+    if study.outcome.score_shape:
+        raise InputError(
+            "--panel gives one score, which cannot tell several classes apart. Fit it with compare --panel."
+        )
     cohorts, found, columns = [cohort.collapse_by_max() for cohort in study.cohorts], list[PublishedScore](), {}
     unsigned, lacking = [], []
     for panel in map(with_learnt_directions, panels):
@@ -61,9 +65,10 @@ def beside_signature(
         listed, absent = fewest.genes + len(fewest.absent), sorted({gene for one in present for gene in one.absent})
         name = f"{panel} ({fewest.genes:,} of {listed:,} genes)" if absent else str(panel)
         columns[column] = scores = np.concatenate([part.scores for part in parts])
-        table = predictions.assign(rival=scores, fold="")[~np.isnan(scores)]
+        table = predictions.assign(fold="")[scored := ~np.isnan(scores)]
+        both = scores[scored], study.outcome.scores_in(table)
         labelled = study.outcome.has_contrast(table["y"].to_numpy())
-        compared = labelled and compare_scores(table, ["rival", "score"], study.outcome, seed, locked=True)
+        compared = labelled and compare_scores(table, both, study.outcome, seed, locked=True)
         (auc, ours), (difference, verdict) = compared or ([Estimate(), Estimate()], (Estimate(), None))
         found.append(PublishedScore(name, column, listed, fewest.genes, absent, auc, ours, difference, verdict))
     if not found:

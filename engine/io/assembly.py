@@ -11,6 +11,7 @@ import pandas as pd
 
 from genesift.engine.data.labels import choose_classes, spellings, with_classes
 from genesift.engine.data.outcome import CASE, CONTROL, NO_CLASS, TwoClasses, as_labels, label_key
+from genesift.engine.data.outcome_choice import choose_outcome
 from genesift.engine.data.sheets import FOUND_PATTERN, UNRELATED, WHOLE_ID, find_column, patient_column, patient_ids
 from genesift.engine.data.study import COUNTS, CT, LINEAR, Cohort, Study, ValueScale
 from genesift.engine.errors import InputError
@@ -47,7 +48,8 @@ def assemble(inputs: Sequence[CohortTables], options: SheetOptions) -> Study:
         if tables.options.patient != options.patient:
             _check_patient_option([tables])
     cautions = _check_patient_option([tables for tables in inputs if tables.options.patient == options.patient])
-    studies = [_log_scale_study(tables, options.case is not None or bool(tables.options.case)) for tables in inputs]
+    labelled = options.case is not None or bool(options.classes)
+    studies = [_log_scale_study(tables, labelled or bool(tables.options.case)) for tables in inputs]
     studies, case, control = _harmonise_labels(studies, inputs, options.case, options.control)
     parts = sorted(zip(inputs, studies, strict=True), key=lambda pair: pair[0].name)
     cohorts = [
@@ -62,13 +64,16 @@ def assemble(inputs: Sequence[CohortTables], options: SheetOptions) -> Study:
         cautions=(*cautions, *(caution for _, part in parts for caution in part.cautions)),
         settings=_settings(options),
     )
-    return choose_classes(study, case, control, sheets[0] if len(sheets) == 1 else "The sample sheets")
+    own = {tables.expression_source: tables.options for tables in inputs}
+    source = sheets[0] if len(sheets) == 1 else "The sample sheets"
+    return choose_outcome(study, replace(options, case=case, control=control), own, source)
 
 
 def _settings(options: SheetOptions) -> tuple[tuple[str, str | bool | None], ...]:
     settings = {name: getattr(options, name) for name in declared(SheetOptions) if name not in CLASS_OPTIONS}
-    if options.shared_patients is None:
-        del settings["shared_patients"]
+    for name in ("shared_patients", "time", "event", "trait"):
+        if settings[name] is None:
+            del settings[name]
     references = ",".join(as_names(settings.pop("reference_genes")))
     return tuple((settings | ({"reference_genes": references} if references else {})).items())
 

@@ -185,7 +185,7 @@ def _described(study: Study, pair: SharedPatient) -> str:
     return (
         f"{quoted(first.samples['sample'].iloc[i])}{f' of {first.name}' * (a != b)} and "
         f"{quoted(second.samples['sample'].iloc[j])} of {second.name} "
-        f"({evidence}{', with different labels' * bool(first.y[i] != second.y[j])})"
+        f"({evidence}{', with different labels' * bool(first.classes[i] != second.classes[j])})"
     )
 
 

@@ -35,6 +35,7 @@ _TABLES = Annotated[list[Keywords], msgspec.Meta(min_length=1)]
 _SCALE = Shape(Literal[SCALES], f"one of {', '.join(SCALES)}")
 _SHARED_KEYS = shapes_of(SheetOptions) | {"platform": TEXT, "scale": _SCALE}
 _COHORT_KEYS = {"path": TEXT, "name": TEXT, "samples": TEXT} | _SHARED_KEYS
+del _COHORT_KEYS["classes"]
 
 
 class Source(NamedTuple):

@@ -14,7 +14,7 @@ from genesift.engine.names import listing, quoted
 from genesift.engine.options.declaration import declared
 
 MAX_BYTES = 16 << 20
-CLASS_OPTIONS = ("case", "control")
+CLASS_OPTIONS = ("case", "control", "classes")
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 

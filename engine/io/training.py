@@ -9,7 +9,6 @@ import pandas as pd
 
 from genesift.engine.data.composition import corrected_for_training
 from genesift.engine.data.labels import describe_labels
-from genesift.engine.data.outcome import NO_CLASS
 from genesift.engine.data.scaling import usable_genes
 from genesift.engine.data.study import Study
 from genesift.engine.errors import InputError, Rank, check_choice
@@ -94,33 +93,39 @@ def for_training(study: Study) -> tuple[Study, Study]:
 
 
 def _with_contrast(study: Study) -> tuple[Study, Study]:
-    """The samples to learn from, and the cohorts of one class, which say nothing about a class effect."""
-    source = ", ".join(dict.fromkeys(cohort.source for cohort in study.cohorts[:3]))
-    if not study.case:
-        raise InputError(f"{source}: say which label marks the cases, with --case. Labels: {describe_labels(study)}.")
-    if study.count_patients() == 0:
+    """The samples to learn from, and the cohorts without a contrast, such as those of one class, which teach nothing."""
+    source, outcome, given = (
+        ", ".join(dict.fromkeys(cohort.source for cohort in study.cohorts[:3])),
+        study.outcome,
+        study,
+    )
+    if not outcome.chosen:
+        raise InputError(
+            f"{source}: say which label marks the cases, with --case. Labels: {describe_labels(study)}. For another "
+            "outcome, give --classes, --time and --event, or --trait."
+        )
+    if outcome.has_controls and study.count_patients() == 0:
         raise InputError(
             f"{source}: there is only one class, or none. With --case {listing(study.case)}, the labels are "
             f"{describe_labels(study)}. Both cases and controls are needed."
         )
-    given = study
-    if unused := int((study.y == NO_CLASS).sum()):
-        note = f"Left out {counted(unused, 'sample')} with no label, or with neither the case nor the control label."
-        study = study.take(study.y != NO_CLASS).with_warnings([note])
-    one_class = study.with_cohorts(cohort for cohort in study.cohorts if not cohort.has_both_classes)
-    study = study.with_cohorts(cohort for cohort in study.cohorts if cohort.has_both_classes)
+    if unused := int((~outcome.known(study.y)).sum()):
+        note = f"Left out {counted(unused, 'sample')} with {outcome.unknown_words}."
+        study = study.take(outcome.known(study.y))
+        gone = [cohort.name for cohort in given.cohorts if not outcome.known(cohort.y).any()]
+        study = study.with_warnings([note + f" That is all of {listing(gone, 10)}." * bool(gone)])
+    one_class = study.with_cohorts(cohort for cohort in study.cohorts if not outcome.has_contrast(cohort.y))
+    study = study.with_cohorts(cohort for cohort in study.cohorts if outcome.has_contrast(cohort.y))
     if not study.cohorts:
-        raise InputError(
-            f"{source}: every cohort has only one class, so a difference between the classes cannot be told "
-            "from a difference between cohorts. At least one cohort needs both cases and controls."
-        )
+        raise InputError(f"{source}: {outcome.no_contrast_message}")
     if study.count_patients() < MIN_PATIENTS:
-        raise InputError(f"{source}: each class needs at least {MIN_PATIENTS} patients. Add samples.")
+        raise InputError(f"{source}: a signature needs at least {MIN_PATIENTS} {outcome.group_words}. Add samples.")
+    study = study.with_warnings(outcome.cohort_notes({cohort.name: cohort.y for cohort in study.cohorts}))
     study = without_class_codes(study)
     if one_class.cohorts:
         names = listing((cohort.name for cohort in one_class.cohorts), 10)
         study = study.with_warnings(
-            cautions=[f"Nothing was learnt from {names}: a cohort of one class has no contrast."]
+            cautions=[f"Nothing was learnt from {names}: {outcome.flat_cohort_words} has no contrast."]
         )
     # A patient who lost only an unlabelled sample is still learnt from, in the omics tables too.
     return replace(study, omics=given.omics and given.omics.without(given.patient_keys - study.patient_keys)), one_class

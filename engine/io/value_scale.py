@@ -8,7 +8,6 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import CASE, CONTROL
 from genesift.engine.data.study import COUNTS, CT, LINEAR, LOG, Cohort, Study, ValueScale
 from genesift.engine.errors import InputError
 from genesift.engine.io.probes import ARRAY_PROBES, id_kind
@@ -285,7 +284,7 @@ def without_low_count_genes(study: Study) -> Study:
                 raise InputError(f"{cohort.source} has no genes but its reference genes. Name fewer of them.")
         if cohort.scale.kind == COUNTS and cohort.totals is not None:
             # A gene that is on in a small class alone must stay, so that class's size caps the number.
-            smaller = min((cohort.y == CASE).sum(), (cohort.y == CONTROL).sum())
+            smaller = min(filter(None, (rows.sum() for rows in study.outcome.groups(cohort.y))), default=0)
             needed = max(2, int(min(MIN_SHARE * len(cohort), smaller / 2)))
             floor = np.log2(np.maximum(MIN_CPM, MIN_READS * (1e6 / cohort.totals)) + 1)
             expressed = (cohort.values >= floor[:, None]).sum(axis=0) >= needed

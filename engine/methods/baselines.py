@@ -6,6 +6,7 @@ from itertools import islice, pairwise, takewhile
 
 import numpy as np
 
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.methods.options import ForwardOptions
 from genesift.engine.methods.ranking import (
     DECIMALS,
@@ -30,6 +31,7 @@ MIN_GAIN = 1e-12
 class Ttest(Ranking):
     name = "ttest"
     description = "the genes of largest |t|"
+    outcomes = (Outcome,)
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(training.relevance()))
@@ -39,6 +41,7 @@ class Ttest(Ranking):
 class Random(Ranking):
     name = "random"
     description = "genes drawn at random"
+    outcomes = (Outcome,)
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         # Keyed on the samples too, or every fold would draw the same genes and look perfectly stable.

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.outcome import Target
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import Z_SCORES, Pooled, usable_genes
 from genesift.engine.data.study import SAMPLE, Cohort, Study
@@ -31,7 +32,7 @@ from genesift.engine.model.strategy import (
 from genesift.engine.names import counted, listing
 from genesift.engine.records import unrecorded
 from genesift.engine.stats.differential import CohortTests, cohort_tests
-from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
 
 DECIMALS = 9
@@ -44,17 +45,41 @@ def best_first(scores: Floats) -> Ints:
     return np.argsort(-scores.round(DECIMALS), kind="stable")
 
 
-def class_differences(X: Floats, y: Bools) -> Floats:
-    """Each gene's mean in the cases less that in the controls."""
-    cases = int(np.count_nonzero(y))
-    differences: Floats = np.where(y, 1 / max(cases, 1), -1 / max(len(y) - cases, 1)) @ X
+def class_differences(X: Floats, y: Target) -> Floats:
+    """Each gene's mean in the cases less that in the controls, or its slope on a number.
+
+    For several classes it is classes × genes, each class against the rest.
+    """
+    centred = y - y.mean(axis=0)
+    squares = (centred**2).sum(axis=0)
+    differences: Floats = (centred / np.where(squares > 0, squares, 1.0)).T @ X
     return differences
 
 
-def directions(X: Floats, y: Bools) -> Floats:
-    """1 for a gene that is higher in cases, −1 for one that is lower, and 0 for one that is neither."""
+def directions(X: Floats, y: Target) -> Floats:
+    """1 for a gene that rises with the target, −1 for one that falls, and 0 for one that does neither."""
     signs: Floats = np.sign(class_differences(X, y).round(DECIMALS)) + 0.0
     return signs
+
+
+def explained_deviations(X: Floats, y: Target) -> Floats:
+    """The standard deviation of each gene's regression on the target, with the sign of its slope if it has only one."""
+    if y.ndim == 1:
+        return class_differences(X, y) * float(y.std())
+    shares = y.mean(axis=0)
+    deviations: Floats = np.sqrt((shares * (1 - shares) ** 2) @ class_differences(X, y) ** 2)
+    return deviations
+
+
+def signed_mean(X: Floats, y: Target) -> tuple[Floats, Floats]:
+    """Each gene's weight and its part of the intercept, in a score that sums the genes and is divided by their number.
+
+    Several classes have a row each, which scores the nearness to that class's centroid.
+    """
+    if y.ndim == 1:
+        return directions(X, y), np.zeros(X.shape[1])
+    centroids = class_differences(X, y) * (1 - y.mean(axis=0))[:, None]
+    return centroids, -centroids * (X.mean(axis=0) + centroids / 2)
 
 
 def column_norms(X: Floats) -> Floats:
@@ -63,10 +88,12 @@ def column_norms(X: Floats) -> Floats:
     return np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
-def class_correlations(X: Floats, y: Bools) -> Floats:
-    """Each centred column's r with the classes. It ranks as the pooled-variance t does: t² = (n − 2)r²/(1 − r²)."""
-    centred = y - np.count_nonzero(y) / len(y)
-    correlations: Floats = centred @ X / (column_norms(X) * (np.sqrt(centred @ centred) or 1.0))
+def class_correlations(X: Floats, y: Target) -> Floats:
+    """Each centred column's r with the target. It ranks as the pooled-variance t does: t² = (n − 2)r²/(1 − r²).
+
+    For several classes it is the correlation ratio, which ranks as F does.
+    """
+    correlations: Floats = explained_deviations(X, y) * np.sqrt(len(X)) / column_norms(X)
     return correlations
 
 
@@ -93,29 +120,40 @@ class _LinearRecord(msgspec.Struct):
     coefficients: list[Number]
 
 
+class _ClassesRecord(msgspec.Struct):
+    intercept: list[Number]
+    coefficients: list[list[Number]]
+
+
 @dataclass(frozen=True, eq=False)
 class LinearModel(Model):
-    """The score is an intercept plus a coefficient times each gene."""
+    """The score is an intercept plus a coefficient times each gene. Several classes have an intercept and a row each."""
 
-    intercept: float
+    intercept: float | Floats
     coefficients: Floats
 
     def score(self, X: Floats) -> Floats:
-        return self.intercept + row_dot(X, self.coefficients)
+        if self.coefficients.ndim == 1:
+            return self.intercept + row_dot(X, self.coefficients)
+        return self.intercept + np.column_stack([row_dot(X, row) for row in self.coefficients])
 
     def to_record(self) -> dict[str, Any]:
-        return {"intercept": float(self.intercept), "coefficients": self.coefficients.tolist()}
+        return {"intercept": self.equation().intercept, "coefficients": self.coefficients.tolist()}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], genes: int) -> "LinearModel":
-        stored = parse_record(record, _LinearRecord)
-        return cls(stored.intercept, per_gene(stored.coefficients, genes, "coefficients"))
+        if not isinstance(record.get("intercept"), list):
+            stored = parse_record(record, _LinearRecord)
+            return cls(stored.intercept, per_gene(stored.coefficients, genes, "coefficients"))
+        classes = parse_record(record, _ClassesRecord)
+        rows = [per_gene(row, genes, "coefficients") for row in classes.coefficients]
+        return cls(per_gene(classes.intercept, len(rows), "intercept"), np.array(rows))
 
     def equation(self) -> Equation:
-        return Equation(self.intercept, self.coefficients)
+        return Equation(np.asarray(self.intercept, np.float64).tolist(), self.coefficients)
 
     def gene_columns(self) -> dict[str, Floats]:
-        return {"coefficient": self.coefficients}
+        return {"coefficient": self.coefficients} if self.coefficients.ndim == 1 else {}
 
 
 class TrainingSet(NamedTuple):
@@ -123,8 +161,8 @@ class TrainingSet(NamedTuple):
 
     X: Floats
     """Samples × genes, scaled within each cohort and without gaps. Constant and often missing genes are left out."""
-    y: Bools
-    """True for a case."""
+    y: Target
+    """True for a case. For the other outcomes that a strategy may take, see ``Outcome.design``."""
     genes: pd.Index
     """The names of the columns, in order."""
     seed: int
@@ -137,9 +175,9 @@ class TrainingSet(NamedTuple):
         return self.study.cohort_numbers
 
     def relevance(self) -> Floats:
-        """Each gene's r with the classes. Sample scaling weighs it down for a gene that platforms shift."""
+        """Each gene's r with the target. Sample scaling weighs it down for a gene that platforms shift."""
         if self.study.scaling == SAMPLE:
-            return class_differences(self.X, self.y) * float(self.y.std())
+            return explained_deviations(self.X, self.y)
         return class_correlations(self.X, self.y)
 
     @property
@@ -190,14 +228,16 @@ class Ranking(Strategy):
             yield _RankedSearch(self.name, ranked, description, len(training.genes), default, most)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
-        model = LinearModel(0.0, directions(pooled.X, pooled.y) / pooled.X.shape[1])
+        weights, intercepts = signed_mean(pooled.X, pooled.y)
+        model = LinearModel(intercepts.mean(axis=-1), weights / pooled.X.shape[1])
         return model, model.score(pooled.X)
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
         if type(self).fit is not Ranking.fit:
             return super().score_panels(pooled, training, new, panels, context)
-        signed = np.ascontiguousarray((new * directions(pooled.X, pooled.y)).T)
-        totals = np.zeros((len(panels), len(new)))
+        weights, intercepts = (np.expand_dims(part.T, 1) for part in signed_mean(pooled.X, pooled.y))
+        signed = np.ascontiguousarray(new.T.reshape(*new.T.shape, *[1] * (weights.ndim - 2)) * weights + intercepts)
+        totals = np.zeros((len(panels), *signed.shape[1:]))
         for columns in np.sort(panels).T:
             totals += signed[columns]
         return totals / len(panels.T)

@@ -7,6 +7,7 @@ from dataclasses import MISSING, fields
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.scaling import UNITS
 from genesift.engine.errors import InputError, check_choice
 from genesift.engine.io.published_panels import each_panel
@@ -60,6 +61,15 @@ def strategy_class(name: str) -> type[Strategy]:
         check_choice("strategy", name, [*strategy_names(), FixedPanel.name])
         _added[name] = _load([point for point in _plug_ins() if point.name == name])
     return STRATEGIES.get(name) or _added[name]
+
+
+def check_outcome(strategy: Strategy, outcome: Outcome) -> None:
+    if not isinstance(outcome, strategy.outcomes):
+        able = [name for name, kind in (STRATEGIES | _added).items() if isinstance(outcome, kind.outcomes)]
+        raise InputError(
+            f"The strategy {strategy.name} cannot take {outcome.kind} as its outcome. Those that can are "
+            f"{listing(able, len(able))}. Choose one with --strategy."
+        )
 
 
 def make_strategy(name: str | Strategy, options: Mapping[str, Any]) -> Strategy:

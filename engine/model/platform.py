@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.data.outcome import CASE, CONTROL
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.scaling import MIN_COHORT_SAMPLES, Scale, observed_mean, value_range
 from genesift.engine.data.study import Cohort, values_of
 from genesift.kernels.arrays import Bools, Floats
@@ -72,12 +72,12 @@ def _correlation_distance(sample: Floats, means: Floats) -> float:
     return float(1 - sample @ means / lengths) if lengths > 0 else 1.0
 
 
-def choose_landmarks(cohort: Cohort) -> Landmarks:
-    values, y = cohort.values, cohort.y
+def choose_landmarks(cohort: Cohort, groups: list[Bools]) -> Landmarks:
+    values = cohort.values
     deviations = values.std(axis=0)
-    difference = values[y == CASE].mean(axis=0) - values[y == CONTROL].mean(axis=0)
+    difference = np.ptp([values[rows].mean(axis=0) for rows in groups], axis=0)
     # A gene with gaps has NaN here, and fails the comparison.
-    steady = np.flatnonzero((np.abs(difference) < LANDMARK_EFFECT * deviations) & (np.ptp(values, axis=0) > 0))
+    steady = np.flatnonzero((difference < LANDMARK_EFFECT * deviations) & (np.ptp(values, axis=0) > 0))
     # Quiet genes follow a sample's quality, and would raise false alarms. So the most variable third is drawn from.
     variable = steady[np.argsort(-deviations[steady], kind="stable")[: max(len(steady) // 3, MAX_LANDMARKS)]]
     chosen = np.sort(variable[np.linspace(0, len(variable) - 1, min(len(variable), MAX_LANDMARKS)).astype(int)])
@@ -170,7 +170,9 @@ class PlatformProfile:
         return bool((fine & (low == self.low) & (high == self.high)).mean() > 1 / 2)
 
 
-def fit_profile(cohort: Cohort, genes: Sequence[str]) -> PlatformProfile:
-    own = values_of(cohort, genes)
-    low, high = value_range(own)
-    return PlatformProfile(low, high, fit_pattern(own, cohort.y == CASE), choose_landmarks(cohort))
+def fit_profile(cohort: Cohort, genes: Sequence[str], outcome: Outcome) -> PlatformProfile:
+    own, groups = values_of(cohort, genes), outcome.groups(cohort.y)
+    pattern = fit_pattern(own, groups[0])
+    # More than two classes lie on no line.
+    pattern = pattern if len(groups) == 2 else pattern._replace(misfit=0.0)
+    return PlatformProfile(*value_range(own), pattern, choose_landmarks(cohort, groups))

@@ -38,7 +38,7 @@ def prediction_table(
     Those that set the ``reference`` scale keep their scores, but count in no metric.
     """
     table = samples.assign(
-        score=scores.score,
+        **predictor.outcome.score_columns(scores.score, scores.calls),
         called=scores.calls,
         threshold=predictor.threshold,
         missing_genes=scores.scaled.missing.sum(axis=1),
@@ -54,7 +54,7 @@ def prediction_table(
         table["probability"] = predictor.calibration.apply(scores.score)
     if "probability" in table:
         # A probability presumes the right scale as much as a call does.
-        table["probability"] = table["probability"].where(predictor.outcome.known(scores.calls))
+        table["probability"] = table["probability"].where(scores.calls != NO_CLASS)
     return table if reference is None else table.assign(y=table["y"].mask(reference, NO_CLASS), reference=reference)
 
 
@@ -92,7 +92,8 @@ def as_written(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     """The table that users get, with calls in the study's own labels."""
     calls = study.outcome.decode(table["called"].to_numpy())
     others = [name for name in table.columns if name not in (*COLUMNS, "y", "called", "incomplete", PERSON)]
-    return table.assign(call=calls)[COLUMNS + others].reset_index(drop=True)
+    columns = [name for name in COLUMNS if name not in study.outcome.lacked_columns]
+    return table.assign(call=calls)[columns + others].reset_index(drop=True)
 
 
 def uncalled_note(table: pd.DataFrame) -> list[str]:
@@ -125,6 +126,8 @@ def checked_scaling(signature: Signature, asked: str | None, with_reference: boo
             "This signature has no anchor genes, which --scaling sample needs. Run find again with --scaling sample, "
             f"or use {remedies(signature)}."
         )
+    if with_reference or scaling == REFERENCE:
+        signature.outcome.check_two_classes("--reference")
     if with_reference and scaling == SAMPLE == signature.scaling:
         scaling = REFERENCE
     if with_reference and scaling != REFERENCE:

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from genesift.engine.data.adjustment import net_differences
 from genesift.engine.data.composition import on_profile
-from genesift.engine.data.outcome import Confusion, Outcome
+from genesift.engine.data.outcome import Confusion, Outcome, ScoreLine, TrainingScores
 from genesift.engine.data.scaler import Scaled, Scaler, fit_scaler
 from genesift.engine.data.study import COHORT, FROZEN, REFERENCE, SAMPLE, Cohort, Study, values_of
 from genesift.engine.data.thresholds import ThresholdRule
@@ -33,6 +34,7 @@ def lacks_too_many(missing: Bools | np.bool_) -> Bools:
 class Scores(NamedTuple):
     scaled: Scaled
     score: Floats
+    """With several classes, samples × classes."""
     calls: Ints
     """Encoded by the outcome."""
 
@@ -46,8 +48,12 @@ class Predictor:
     scaler: Scaler
     model: Model
     threshold: float
+    """Between two classes, or between risk groups. NaN for the other outcomes."""
     training_samples: int
     training_cases: int
+    """0 unless there are two classes."""
+    line: ScoreLine | None = field(default=None, kw_only=True)
+    """Puts the model's scores into a trait's units, or makes them the log-odds of several classes."""
     score_scale: tuple[float, float] = field(default=(0.0, 1.0), kw_only=True)
     """Midway between the classes' expected scores, and their standard deviation. Only validation uses it."""
     calibration: Calibration | None = field(default=None, kw_only=True)
@@ -63,7 +69,8 @@ class Predictor:
 
     def apply(self, scaled: Scaled, eligible: Bools | bool = True) -> Scores:
         """A sample gets a call if it is ``eligible`` and has enough of the genes."""
-        scores = finite_scores(self.model.score(scaled.X), (len(scaled.X),), self.strategy)
+        scores = finite_scores(self.model.score(scaled.X), (len(scaled.X), *self.outcome.score_shape), self.strategy)
+        scores = self.line.apply(scores) if self.line else scores
         eligible = ~lacks_too_many(scaled.missing) & (scaled.reasons == "") & eligible
         return Scores(scaled, scores, self.outcome.decide(scores, self.threshold, eligible))
 
@@ -75,15 +82,16 @@ def fit_predictor(
     fitted = fit_scaler(training, panel.genes, strategy.units_for(training), every_scaling=final)
     scaler, pooled, outcome = fitted.scaler, fitted.pooled, training.outcome
     model, scores = strategy.fit(pooled, fitted.training, context, panel.held_out)
-    scores, y = finite_scores(scores, pooled.y.shape, strategy.name), training.y
+    scores = finite_scores(scores, (len(training), *outcome.score_shape), strategy.name)
+    expected = partial(expected_scores, strategy, model, training, fitted, context)
     # Cohort scaling keeps its paper's threshold. Scores that were held out of the search lack only platform shifts.
-    if training.scaling == SAMPLE or (training.scaling != COHORT and panel.held_out is None):
-        scores, y = expected_scores(strategy, model, training, fitted, context) or (scores, y)
-    means, variances = np.array([(scores[rows].mean(), scores[rows].var()) for rows in outcome.groups(y)]).T
-    scale = float(means.mean()), float(np.sqrt(variances.mean() + means.var())) or 1.0
-    threshold = outcome.threshold(rule, scores, y, strict=final)
+    as_given = training.scaling == COHORT or (training.scaling != SAMPLE and panel.held_out is not None)
+    threshold, line, scale = outcome.decision(
+        TrainingScores(scores, training.y, training.cohort_numbers, expected, as_given), rule, strict=final
+    )
+    cases = int(pooled.y.sum()) if outcome.has_controls else 0
     return Predictor(
-        strategy.name, outcome, scaler, model, threshold, len(training), int(pooled.y.sum()), score_scale=scale
+        strategy.name, outcome, scaler, model, threshold, len(training), cases, line=line, score_scale=scale
     )
 
 
@@ -92,7 +100,10 @@ class Signature(Predictor):
     """Everything that ``predict`` needs, and nothing about any one training sample."""
 
     fold_changes: Floats
-    """The mean of the cases less that of the controls, within the training cohorts and net of any adjustment."""
+    """The mean of the cases less that of the controls, within the training cohorts and net of any adjustment.
+
+    For other outcomes it is the slope on their target, or classes × genes with each class against the rest.
+    """
     stored: StoredScale
     """Whether the training values were counts, linear or logged."""
     profile: PlatformProfile | None
@@ -139,7 +150,9 @@ class Signature(Predictor):
 
     @property
     def directions(self) -> list[str]:
-        """Whether each gene is ``up`` or ``down`` in cases."""
+        """Whether each gene is ``up`` or ``down`` in cases, or with risk or the trait. Or the class where it is highest."""
+        if self.outcome.score_shape:
+            return self.outcome.decode(self.fold_changes.argmax(axis=0))
         return ["up" if change > 0 else "down" for change in self.fold_changes]
 
     def score(self, cohort: Cohort, scaling: str, reference: Cohort | None = None) -> Scores:
@@ -153,13 +166,15 @@ class Signature(Predictor):
     def equation(self) -> Equation | None:
         """The model's linear part: on given or normalised values, on z-scores against controls, or on scaled ones."""
         line, controls, sample = self.model.equation(), self.scaler.controls, self.scaler.sample
+        if line and self.line:
+            line = Equation(self.line.apply(np.asarray(line.intercept)).tolist(), self.line.slope * line.coefficients)
         if line and controls and self.scaling == REFERENCE:
             intercept = line.intercept + float(controls.means @ line.coefficients)
             return Equation(intercept, line.coefficients * controls.deviations)
         scale = sample.scale if sample and self.scaling == SAMPLE else self.scaler.frozen
         if line and scale and self.scaling in (SAMPLE, FROZEN):
             coefficients = line.coefficients / np.where(scale.spread > 0, scale.spread, np.inf)
-            return Equation(line.intercept - float(np.nan_to_num(scale.offset) @ coefficients), coefficients)
+            return Equation((line.intercept - coefficients @ np.nan_to_num(scale.offset)).tolist(), coefficients)
         return line
 
     def was_trained_on(self, cohort: Cohort) -> bool:
@@ -174,13 +189,14 @@ def lock(predictor: Predictor, training: Study, rule: ThresholdRule) -> Signatur
     """Add to the final fit what no fold needs: its description, and what ``predict`` checks new samples against."""
     genes = predictor.genes
     cohorts = training.with_genes(genes).cohorts
-    changes = [net_differences(cohort, training.outcome) for cohort in cohorts]
-    weights = np.array([len(cohort) * cohort.measured for cohort in cohorts])
+    changes = np.array([net_differences(cohort, training.outcome) for cohort in cohorts])
+    weights = np.array([len(cohort) * ~np.isnan(own) for cohort, own in zip(cohorts, changes, strict=True)])
+    single = training.cohorts[0].collapse_by_max() if predictor.scaler.frozen else None
     return Signature(
         **vars(predictor),
         fold_changes=(np.nan_to_num(changes) * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1),
         stored=stored_scale(training),
-        profile=fit_profile(training.cohorts[0].collapse_by_max(), genes) if predictor.scaler.frozen else None,
+        profile=fit_profile(single, genes, training.outcome) if single else None,
         threshold_rule=str(rule),
         training_digests=tuple(sorted(_digest(cohort, genes) for cohort in cohorts)),
     )

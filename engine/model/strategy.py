@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.outcome import Outcome, TwoClasses
 from genesift.engine.data.scaling import CENTRED, Z_SCORES, Pooled
 from genesift.engine.data.study import SAMPLE, InputFile, Study
 from genesift.engine.errors import InputError
@@ -42,7 +43,9 @@ class Context(NamedTuple):
 
 
 class Equation(NamedTuple):
-    intercept: float
+    """With several classes, it has an intercept and a row of coefficients for each."""
+
+    intercept: float | list[float]
     coefficients: Floats
 
 
@@ -54,7 +57,7 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, X: Floats) -> Floats:
-        """A score for each row, higher for one more like a case."""
+        """A score for each row, higher for a case, a higher risk or a higher trait. Or rows × classes, as log-odds."""
 
     @abstractmethod
     def to_record(self) -> dict[str, Any]:
@@ -149,6 +152,8 @@ class Strategy(ABC):
     """The checks of the compiled kernels that it runs, which a card must pass first."""
     mixes_seeds: ClassVar[bool] = False
     """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
+    outcomes: ClassVar[tuple[type[Outcome], ...]] = (TwoClasses,)
+    """The kinds that it takes. ``(Outcome,)`` is all of them."""
     reads_omics: ClassVar[bool] = False
     keeps_required: ClassVar[bool] = False
     """Whether ``search`` puts ``training.required`` into every panel. If not, it is handed the other genes."""
@@ -209,15 +214,15 @@ class Strategy(ABC):
         """The model on the given genes, and the training scores on which its threshold is to be set."""
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
-        """Panels × new samples: the scores of the model when it is fitted on each row of columns in turn.
+        """Panels × new samples (× classes): the scores of the model when it is fitted on each row of columns in turn.
 
         Random panels come in thousands, so a strategy does well to override this with a batched version.
         """
-        scores = np.empty((len(panels), len(new)))
+        scores = np.empty((len(panels), len(new), *training.outcome.score_shape))
         for k, columns in enumerate(np.sort(panels)):
             own = Pooled(pooled.X[:, columns], pooled.y, pooled.means[columns])
             model, _ = self.fit(own, training.with_genes(training.cohorts[0].genes[columns]), context, None)
-            scores[k] = finite_scores(model.score(new[:, columns]), (len(new),), self.name)
+            scores[k] = finite_scores(model.score(new[:, columns]), scores.shape[1:], self.name)
         return scores
 
     @staticmethod

@@ -35,6 +35,7 @@ STAGES = "The stages before the forests, each optional"
 CALLS = "Calls, and their worth in the clinic"
 CLUSTER, RESULTS = "Running on a cluster", "Results"
 _reading = partial(option, panel="Reading the data", recorded=False)
+_outcome = partial(option, panel="Other outcomes than cases and controls", recorded=False)
 _omics = partial(option, panel=STAGES, recorded=False)
 
 
@@ -45,6 +46,12 @@ class SheetOptions(KeywordOptions):
     control: Labels = _reading(
         None, "The label of the controls. Samples with other labels are left out.", kind=list[str]
     )
+    classes: Labels = _outcome(None, "Three or more labels to tell apart, with commas between them.", kind=list[str])
+    time: str | None = _outcome(None, "The column of survival or follow-up times.", metavar="COLUMN")
+    event: str | None = _outcome(
+        None, "The column that tells events from censored times. COLUMN=VALUE names the event.", metavar="COLUMN"
+    )
+    trait: Names = _outcome(None, "The column of a numeric trait to predict.", kind=str, metavar="COLUMN")
     label: str | None = _reading(None, "The sample sheet's column of labels.", shown="label")
     cohort: str | None = _reading(None, "A column by which to split the samples into cohorts.")
     patient: str | None = _reading(

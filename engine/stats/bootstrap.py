@@ -19,7 +19,7 @@ from genesift.kernels.draws import task_key
 REPLICATES = 2000
 FEW_PATIENTS = 5
 NOISE = 0.02
-"""A difference in AUC of at most this much gets no verdict, however sure it is."""
+"""A difference in the metric of at most this much gets no verdict, however sure it is."""
 _SAME_VALUE = 1e-12
 _WEIGHTS_AT_ONCE = 4_000_000
 
@@ -32,18 +32,26 @@ class Replicated(NamedTuple):
     cohorts: Floats
     """Each cohort's value."""
     patients: Ints
-    """Cohorts × the numbers of patients in the smaller and the larger class."""
+    """Cohorts × ``Outcome.counts``, such as the numbers of patients in the smaller and the larger class."""
+    outcome: Outcome
     folds: int = 0
     """How many models were trained for these scores. 0 for a locked one, which is judged in these cohorts alone."""
 
     def estimate(self) -> Estimate:
-        return self._cross_validated() if self.folds else self._locked()
+        """It is worked out for a share, so a correlation is first put on the range 0 to 1."""
+        worst = 2 * self.outcome.chance - 1
+        value, replicates, cohorts = ((one - worst) / (1 - worst) for one in self[:3])
+        share = self._replace(value=value, replicates=replicates, cohorts=cohorts)
+        _, low, high = (
+            worst + (1 - worst) * end for end in (share._cross_validated() if self.folds else share._locked())
+        )
+        return Estimate(self.value, min(low, self.value), max(high, self.value))
 
     def _cross_validated(self) -> Estimate:
         """Wilson's interval, for as many patients as would give the variance."""
-        value, (fewer, more) = self.value, self.patients.T
-        # A few patients' bootstrap often finds too little variance, so Mann and Whitney's under the null is the least.
-        count = len(fewer) / float(np.mean((fewer + more + 1) / (3 * fewer * more))) / TRAINING_VARIANCE
+        value, counts = self.value, self.outcome.null_count(*self.patients.T)
+        # A few patients' bootstrap often finds too little variance, so the metric's under the null is the least.
+        count = len(counts) / float(np.mean(1 / counts)) / TRAINING_VARIANCE
         if (reach := margin(Z * float(self.replicates.std()), self.cohorts)) > _SAME_VALUE:
             count = min(count, value * (1 - value) * (Z / reach) ** 2)
         low, high = wilson(value, count)
@@ -122,15 +130,16 @@ class Bootstrap:
             # Every fold weighs the same on average, and varies with its patients.
             above, below = np.hstack([sum(block[key] for key in keys) for block in blocks])
             value = float(np.mean(list(values.values())))
-            mean = Replicated(value, above / below, np.array([value]), self._patients[[cohort]])
+            mean = Replicated(value, above / below, np.array([value]), self._patients[[cohort]], outcome)
             found[cohort] = CohortMetric(mean, values)
         return found
 
 
 def mean_of_cohorts(cohorts: dict[int, CohortMetric], folds: int) -> Replicated:
     """``folds`` is 0 for a locked model."""
-    values, replicates, _, patients, _ = zip(*(cohort.mean for cohort in cohorts.values()), strict=True)
-    return Replicated(float(np.mean(values)), np.mean(replicates, axis=0), np.array(values), np.vstack(patients), folds)
+    values, replicates, _, patients, outcomes, _ = zip(*(cohort.mean for cohort in cohorts.values()), strict=True)
+    mean = float(np.mean(values)), np.mean(replicates, axis=0)
+    return Replicated(*mean, np.array(values), np.vstack(patients), outcomes[0], folds)
 
 
 def percentile_estimate(value: float, replicates: Floats) -> Estimate:
@@ -152,15 +161,15 @@ def paired_difference(own: Replicated, rival: Replicated) -> Difference:
 
 
 def compare_scores(
-    predictions: pd.DataFrame, columns: Sequence[str], outcome: Outcome, seed: int, *, locked: bool = False
+    predictions: pd.DataFrame, scores: Sequence[Floats], outcome: Outcome, seed: int, *, locked: bool = False
 ) -> tuple[list[Estimate], Difference] | None:
-    """The metric of each column of scores, and the last one's less the first's. None if they have no metric.
+    """The metric of each set of the rows' scores, and the last one's less the first's. None if they have no metric.
 
     Scores are compared within each ``fold``, and count as cross-validated unless they are ``locked``.
     """
-    table = predictions[outcome.known(predictions["y"].to_numpy())]
+    table = predictions[known := outcome.known(predictions["y"].to_numpy())]
     bootstrap, folds = Bootstrap(table, outcome, seed), pd.factorize(table["fold"])[0]
-    each = [bootstrap.cohorts(table[column].to_numpy(np.float64), folds) for column in columns]
+    each = [bootstrap.cohorts(own[known], folds) for own in scores]
     if not each[0]:
         return None
     means = [mean_of_cohorts(cohorts, 0 if locked else int(folds.max()) + 1) for cohorts in each]

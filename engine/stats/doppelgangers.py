@@ -54,7 +54,7 @@ class _Profiles(NamedTuple):
     ids: list[set[str]]
 
     def rest_of_class(self, y: int, without: list[int]) -> NDArray[np.float32]:
-        members = self.cohort.y == y
+        members = self.cohort.classes == y
         members[without] = False
         total: NDArray[np.float32] = members.astype(np.float32) @ self.unit_rows / max(members.sum(), 1)
         return total
@@ -178,8 +178,8 @@ def _namesakes(a: _Profiles, b: _Profiles) -> set[tuple[int, int]]:
 
 def _rare_class(a: _Profiles, b: _Profiles, i: int, j: int) -> bool:
     """Whether the two have a class with too few others to show what it makes alike."""
-    y = a.cohort.y[i]
-    return bool(b.cohort.y[j] == y and max((one.cohort.y == y).sum() for one in (a, b)) <= 3)
+    y = a.cohort.classes[i]
+    return bool(b.cohort.classes[j] == y and max((one.cohort.classes == y).sum() for one in (a, b)) <= 3)
 
 
 def _background(a: _Profiles, b: _Profiles, in_a: Ints, in_b: Ints) -> NDArray[np.float32]:
@@ -187,7 +187,7 @@ def _background(a: _Profiles, b: _Profiles, in_a: Ints, in_b: Ints) -> NDArray[n
     count = max(1, min(NEIGHBOURS, len(a.cohort) // 4, len(b.cohort) // 4, a.unit_rows.shape[1] // 20))
     i, j = in_a[0], in_b[0]
     rows = [a.unit_rows[in_a[1 : count + 1]], b.unit_rows[in_b[1 : count + 1]]]
-    if (y := a.cohort.y[i]) == b.cohort.y[j]:
+    if (y := a.cohort.classes[i]) == b.cohort.classes[j]:
         rows.append(a.rest_of_class(y, [i, j]) if a is b else a.rest_of_class(y, [i]) + b.rest_of_class(y, [j]))
     return np.vstack(rows)
 

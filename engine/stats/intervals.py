@@ -69,13 +69,17 @@ def widened_share(value: float, replicates: Floats, left_out: Floats, gain: floa
     return Estimate(value, min(least, value), max(most, value))
 
 
-def heterogeneity(cohorts: Sequence[Estimate], mean: Estimate) -> Heterogeneity | None:
-    """On the arcsine scale, where a share's variance hardly depends on it and 1 is finite. None for too few cohorts."""
+def heterogeneity(cohorts: Sequence[Estimate], mean: Estimate, worst: float = 0.0) -> Heterogeneity | None:
+    """On the arcsine scale, where a share's variance hardly depends on it and 1 is finite. None for too few cohorts.
+
+    The metric runs from ``worst`` to 1.
+    """
     if (count := len(cohorts)) < MIN_COHORTS:
         return None
-    values, lows, highs = np.arcsin(np.sqrt(np.array(cohorts).clip(0, 1))).T
+    values, lows, highs = np.arcsin(np.sqrt(((np.array(cohorts) - worst) / (1 - worst)).clip(0, 1))).T
     variances = np.maximum((highs - lows) / (2 * Z), _SUREST) ** 2
     q = float(np.sum((values - np.average(values, weights=1 / variances)) ** 2 / variances))
     reach = special.stdtrit(count - 1, 1 - TAIL) * np.sqrt(max(values.var(ddof=1), variances.mean()) * (1 + 1 / count))
-    low, high = (np.sin(np.clip(values.mean() + np.array([-reach, reach]), 0, np.pi / 2)) ** 2).tolist()
+    ends = np.sin(np.clip(values.mean() + np.array([-reach, reach]), 0, np.pi / 2)) ** 2
+    low, high = (worst + (1 - worst) * ends).tolist()
     return Heterogeneity((min(low, mean.low), max(high, mean.high)), 1 - (count - 1) / q if q > count - 1 else 0.0)

@@ -68,7 +68,10 @@ def test_five_cases_that_happen_to_agree_do_not_exclude_chance():
 def test_a_gain_in_one_cohort_of_four_is_no_verdict():
     table = held_out([0.5] * 4, 300)
     table = table.assign(rival=table["score"], score=table["score"] + 3 * table["y"] * (table["cohort"] == "0"))
-    verdicts = [compare_scores(table, ["rival", "score"], TwoClasses(), 0, locked=one)[1] for one in (True, False)]
+    verdicts = [
+        compare_scores(table, table[["rival", "score"]].to_numpy().T, TwoClasses(), 0, locked=one)[1]
+        for one in (True, False)
+    ]
     assert [found.verdict for found in verdicts] == ["better", "within noise"]
 
 

@@ -61,7 +61,8 @@ def test_the_bootstrap_within_folds_covers_the_truth_of_fixed_scores(monkeypatch
     random, y = np.random.default_rng(1), np.arange(60) % 2
     tables = [table(y, random.normal(y), fold=np.arange(60) % 5) for _ in range(300)]
     aucs = [
-        bootstrap.compare_scores(one, ["score"], TwoClasses(), k, locked=True)[0][0] for k, one in enumerate(tables)
+        bootstrap.compare_scores(one, [one["score"].to_numpy()], TwoClasses(), k, locked=True)[0][0]
+        for k, one in enumerate(tables)
     ]
     assert 0.91 <= np.mean([auc.low <= stats.norm.cdf(1 / np.sqrt(2)) <= auc.high for auc in aucs]) <= 0.99
 
