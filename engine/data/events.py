@@ -44,13 +44,13 @@ def read_events(columns: Mapping[str, EventColumn]) -> tuple[dict[str, Floats], 
     codes = {cohort: _codes(column) for cohort, column in columns.items()}
     numbers = {cohort: {code for code in own.values() if isinstance(code, int)} for cohort, own in codes.items()}
     from_zero, from_one = (any(code in own for own in numbers.values()) for code in (0, 2))
-    events, readings = {}, dict[str, list[str]]()
+    events, readings = dict[str, Floats](), dict[str, list[str]]()
     for cohort, column in columns.items():
         event = _event_number(column, numbers[cohort], from_zero, from_one)
         meanings = {
             cell: code == event if isinstance(code, int) else code == "event" for cell, code in codes[cohort].items()
         }
-        events[cohort] = column.cells.map(meanings).to_numpy(np.float64)
+        events[cohort] = np.asarray(column.cells.map(meanings), np.float64)
         if meanings:
             readings.setdefault(_in_words(column.name, meanings), []).append(cohort)
     _check_named(list(columns.values()), codes)

@@ -36,7 +36,7 @@ def label_key(label: str) -> str:
 
 
 class Design(NamedTuple):
-    """A training set's outcome, as regressions within cohorts take it. It has a column for each column of the target."""
+    """A training set's outcome, as regressions within cohorts take it, with as many columns as the target has."""
 
     target: Target
     contrast: Floats
@@ -263,7 +263,7 @@ class Categorical(Outcome):
         return Design(target, contrast, means - 1 / max(means.shape[1], 2))
 
     def has_contrast(self, y: Y) -> bool:
-        return sum(rows.any() for rows in self.groups(y)) > 1
+        return sum(bool(rows.any()) for rows in self.groups(y)) > 1
 
     def pairs(self, y: Y) -> int:
         sizes = [int(rows.sum()) for rows in self.groups(y)]

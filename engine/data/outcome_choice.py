@@ -147,7 +147,7 @@ def _times(cohort: Cohort, cells: pd.Series) -> Floats:
     if (negative := times < 0).any():
         raise InputError(
             f"{cohort.source}: the column {quoted(cells.name)} has negative times, such as {times[negative][0]:g}, for "
-            f"{listing(cohort.samples['sample'][negative])}. Correct them, or leave them empty to leave those samples out."
+            f"{listing(cohort.samples['sample'][negative])}. Correct them, or empty them to leave those samples out."
         )
     return times
 

@@ -31,7 +31,7 @@ def signed_times(time: Floats, event: Bools) -> Floats:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Survival(Outcome):
-    """``y`` is the time, with a minus if it is censored (so 0 has a sign too), or NaN. A higher score is a higher risk."""
+    """``y`` is the time, with a minus if it is censored (0 has a sign too), or NaN. A score is a risk."""
 
     time: str = "time"
     """The column of the sample sheet."""

@@ -93,7 +93,7 @@ def for_training(study: Study) -> tuple[Study, Study]:
 
 
 def _with_contrast(study: Study) -> tuple[Study, Study]:
-    """The samples to learn from, and the cohorts without a contrast, such as those of one class, which teach nothing."""
+    """The samples to learn from, and the cohorts without a contrast, such as those of one class."""
     source, outcome, given = (
         ", ".join(dict.fromkeys(cohort.source for cohort in study.cohorts[:3])),
         study.outcome,

@@ -127,7 +127,7 @@ class _ClassesRecord(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class LinearModel(Model):
-    """The score is an intercept plus a coefficient times each gene. Several classes have an intercept and a row each."""
+    """The score is an intercept plus a coefficient times each gene. Several classes have one such row each."""
 
     intercept: float | Floats
     coefficients: Floats

@@ -150,7 +150,7 @@ class Signature(Predictor):
 
     @property
     def directions(self) -> list[str]:
-        """Whether each gene is ``up`` or ``down`` in cases, or with risk or the trait. Or the class where it is highest."""
+        """For each gene, ``up`` or ``down`` in cases, with risk or with the trait. Or the class of its highest mean."""
         if self.outcome.score_shape:
             return self.outcome.decode(self.fold_changes.argmax(axis=0))
         return ["up" if change > 0 else "down" for change in self.fold_changes]
@@ -169,7 +169,7 @@ class Signature(Predictor):
         if line and self.line:
             line = Equation(self.line.apply(np.asarray(line.intercept)).tolist(), self.line.slope * line.coefficients)
         if line and controls and self.scaling == REFERENCE:
-            intercept = line.intercept + float(controls.means @ line.coefficients)
+            intercept = (line.intercept + line.coefficients @ controls.means).tolist()
             return Equation(intercept, line.coefficients * controls.deviations)
         scale = sample.scale if sample and self.scaling == SAMPLE else self.scaler.frozen
         if line and scale and self.scaling in (SAMPLE, FROZEN):

@@ -87,7 +87,7 @@ class SearchDetails:
 
 
 class EquationDetails(NamedTuple):
-    intercept: float
+    intercept: float | list[float]
     units: str
 
 

@@ -40,8 +40,8 @@ class Replicated(NamedTuple):
     def estimate(self) -> Estimate:
         """It is worked out for a share, so a correlation is first put on the range 0 to 1."""
         worst = 2 * self.outcome.chance - 1
-        value, replicates, cohorts = ((one - worst) / (1 - worst) for one in self[:3])
-        share = self._replace(value=value, replicates=replicates, cohorts=cohorts)
+        replicates, cohorts = ((one - worst) / (1 - worst) for one in (self.replicates, self.cohorts))
+        share = self._replace(value=(self.value - worst) / (1 - worst), replicates=replicates, cohorts=cohorts)
         _, low, high = (
             worst + (1 - worst) * end for end in (share._cross_validated() if self.folds else share._locked())
         )
