@@ -25,6 +25,7 @@ BASELINE = "a9bdccf"
 """The commit against which the targets are set."""
 CARDS = {"h100": H100, "4090": RTX_4090}
 EXACT = ("PTX instructions", "float64 instructions", "shuffles", "loads", "load sectors", "stores", "store sectors")
+EXACT += ("shared accesses", "shared wavefronts")
 MODELLED = ("from L2", "from DRAM", "to DRAM", "cycles")
 WORKERS, CALL = 10, 200
 
@@ -61,7 +62,7 @@ def _is_set_up(run):
 
 def _one_call(problem, card):
     """Milliseconds for 200 descents, of which each has half a multiprocessor or more."""
-    device = SimulatedCard(WORKERS, model=card, warps=-(-CALL // card.multiprocessors))
+    device = SimulatedCard(WORKERS, model=card, warps=-(-CALL // card.multiprocessors), ignore_races=True)
     copies = CALL / problem(device)[1]
     kernels = sum(card.call_seconds(run, 1 if _is_set_up(run) else copies) for run in device.runs)
     return 1000 * (kernels + sum(PRODUCT_SECONDS + card.product_seconds(product) for product in device.products))
@@ -80,13 +81,14 @@ def _print_profile(runs, tasks, path):
 def measure(name, card, options):
     """Each row of the table, for one task of a problem on one card."""
     problem = partial(PROBLEMS[name], seed=options.seed, **({"size": options.size} if options.size else {}))
-    device = SimulatedCard(WORKERS, model=card)
+    # Another commit may not declare its harmless races.
+    device = SimulatedCard(WORKERS, model=card, ignore_races=options.json)
     found, tasks = problem(device)
     np.testing.assert_allclose(found, problem("cpu")[0], rtol=1e-6, atol=1e-6)
     runs = [run for run in device.runs if not _is_set_up(run)]
     if options.profile:
         _print_profile(runs, tasks, options.profile)
-    counts, used = sum((run.counts for run in runs), Counter()), resources(runs[-1].ptx, card.capability)
+    counts, used = sum((run.counts for run in runs), Counter()), resources(runs[-1].ptx)
     # Products ahead of the first kernel set the problem up.
     seconds, limits = card.batch_seconds(runs, [product for product in device.products if product.after_runs])
     rows = {f"exact: {what}": counts[what] / tasks for what in EXACT}

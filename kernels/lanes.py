@@ -11,7 +11,7 @@ The primitives below are their own one-lane versions in plain Python. ``devices/
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,17 @@ ROUTINES: dict[Callable[..., Any], bool] = {}
 
 ALIGNMENT = 8
 """Rows of float64 are padded to a multiple of this, so that each starts on a 64-byte line."""
+
+
+class HarmlessRace(NamedTuple):
+    """Annotates a job's array as an exception to the third rule: lanes of one group may write one element at once.
+
+    The simulator in the tests fails on any other race.
+    """
+
+    reason: str
+    with_reads: bool = False
+    """They may also read an element that another lane writes."""
 
 
 def routine(function: Function) -> Function:

@@ -86,7 +86,8 @@ def in_own_columns(condition: Row) -> bool:
 @inline
 def anywhere(condition: Row) -> bool:
     """Whether it holds in any column. Implies ``sync()``."""
-    return lane_sum(1.0 if in_own_columns(condition) else 0.0) > 0.0
+    # Python 3.12 copies what follows a conditional expression into both branches, so lanes would shuffle apart.
+    return lane_sum(np.float64(in_own_columns(condition))) > 0.0
 
 
 @inline

@@ -1,11 +1,12 @@
 """The arrays of the forest kernel, what their fields and bits mean, and how values are encoded into them."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, Floats, Ints, Words
+from genesift.kernels.lanes import HarmlessRace
 from genesift.kernels.rows import RUN
 
 Int32s: TypeAlias = NDArray[np.int32]
@@ -92,12 +93,12 @@ class ForestJob(NamedTuple):
     tree_keys: Words
     bag_counts: Int32s
     """Trees × (items, the cases' weight)."""
-    items: Unsigned
+    items: Annotated[Unsigned, HarmlessRace("Rows beyond a column's last item go to the spare tree.")]
     """(As they are partitioned, as the bags have them) × trees × items, with a spare tree at the end of both."""
-    tests: Unsigned
+    tests: Annotated[Unsigned, HarmlessRace("Rows beyond a column's last test use the spare run.", with_reads=True)]
     """The run that all roots read, one for each tree within which each node has its own, and a spare."""
     tallies: Int32s
-    nodes: Counts
+    nodes: Annotated[Counts, HarmlessRace("Children that are leaves all go to the spare node.")]
     queues: Unsigned
     """The first waiting node of each size."""
     next_nodes: Unsigned
