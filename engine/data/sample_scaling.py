@@ -7,15 +7,23 @@ its platform's dynamic range. Intensities have a slope near 1 and log ratios nea
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.data.sample_checks import MIN_ANCHORS, SampleCheck, fit_check, tissue_scores
+from genesift.engine.data.sample_checks import SampleCheck, fit_check, tissue_scores
+from genesift.engine.data.sample_fit import (
+    AnchorTable,
+    Designs,
+    cohort_table,
+    fit_anchors,
+    fit_sample_scale,
+    gene_residuals,
+    line_from_sums,
+)
 from genesift.engine.data.scaling import (
     CENTRED,
-    LEAST_DEVIATION,
-    UNITS,
     Pooled,
     Scale,
     observed_mean,
@@ -25,24 +33,14 @@ from genesift.engine.data.scaling import (
 from genesift.engine.data.study import Anchors, Cohort, Study, values_of
 from genesift.engine.names import counted
 from genesift.kernels.arrays import Bools, Floats
-from genesift.kernels.shrinkage import class_effects, surviving_shares
+from genesift.kernels.moments import Rows
+from genesift.kernels.shrinkage import class_effects
 
 MAX_ANCHORS, NORMALISERS = 1000, 5
 MIN_GENES, FEW_GENES, MAX_ANCHOR_T = 20, 100, 2.0
 """A smaller table has no anchors. In one of few genes, they are those with a smaller |t| between the classes."""
-SLOPE_PENALTY = 1.0
-"""A ridge toward a slope of 1, in squared log2 units. It matters only where a few anchors are equally bright."""
-FLAT_PROFILE = 0.5
-"""In log2 units. If no cohort's anchors vary this much in level, a slope would fit only the profile's own noise."""
-SHIFT_WEIGHT = 0.5
-"""Of the variance between platforms, beside that between patients. It partly averages out over a panel."""
-PRIOR_COHORTS = 3
-"""The weight of the median gene's variance between platforms, in degrees of freedom."""
-SINGLE_COHORT_SHIFT = 2.0
-"""With one cohort, that variance is taken to be this many times the median gene's variance between patients."""
 MAX_SHARE_OFF = 0.1
 """A normaliser is at its sample's lowest value in no more of any cohort than this."""
-_LEAST_GAIN = 0.5
 
 
 def with_anchors(study: Study) -> Study:
@@ -96,13 +94,10 @@ class Profile(NamedTuple):
         # Row by row and not by BLAS, so that a sample's line is the same to the last bit in any batch.
         errors = np.subtract(anchors, self.anchor_levels, order="C")
         seen = ~np.isnan(errors)
-        errors[~seen], counts = 0, seen.sum(axis=1, keepdims=True)
-        counts = np.where(counts >= MIN_ANCHORS, counts, np.nan)
-        levels = seen * np.nan_to_num(self.anchor_levels * self.sloped)
-        centre = levels.sum(axis=1, keepdims=True) / counts
-        levels -= seen * centre
-        slope = (levels * errors).sum(axis=1, keepdims=True) / ((levels**2).sum(axis=1, keepdims=True) + SLOPE_PENALTY)
-        return errors.sum(axis=1, keepdims=True) / counts - slope * centre, slope
+        errors[~seen], levels = 0, seen * np.nan_to_num(self.anchor_levels)
+        terms = seen, levels, levels**2, errors, levels * errors
+        count, total, squares, error, products = (term.sum(axis=1, keepdims=True) for term in terms)
+        return line_from_sums(count, total, squares, error, products, self.sloped)
 
     def normalise(self, values: Floats, anchors: Floats) -> Floats:
         """The genes' values as they would be on the training's mean platform."""
@@ -138,59 +133,31 @@ class Normalised(NamedTuple):
     """Each anchor's variance between patients and platforms."""
 
 
-class _Moments(NamedTuple):
-    levels: Floats
-    residuals: Floats
-    """Samples × genes, from their cohort's mean. 0 for a gap, and in a cohort where the gene is constant."""
-    means: Floats
-    """Cohorts × genes."""
-    variance: Floats
-    difference: Floats
-    """The design's columns × genes: between the classes, or for each unit of the target, within cohorts."""
-    z: Floats
-
-
 def normalise_training(training: Study, without: Sequence[str] = ()) -> Normalised:
     """A fitted panel is left out of the anchors, or an assay of few genes would be normalised on its own signal."""
     cohorts, given = training.cohorts, [cohort.anchors for cohort in training.cohorts if cohort.anchors]
-    y, contrast, offsets, centred = training.design
-    names, outside = given[0].genes, _usable_anchors(given, without, contrast)
-    tables = [each.values.compress(outside, axis=1) for each in given]
-    scales, anchor_scales = [own_scale(cohort, CENTRED) for cohort in cohorts], list(map(UNITS[CENTRED], tables))
-    levels, anchor_levels = _levels(scales), _levels(anchor_scales)
-    own_levels = (scale.offset[~np.isnan(scale.offset)] for scale in anchor_scales)
-    sloped = any(len(own) > 1 and own.std() >= FLAT_PROFILE for own in own_levels)
-    provisional = Profile(tuple(np.array(names, object)[outside]), anchor_levels, levels, sloped)
-    lines = [provisional.line(table) for table in tables]
-    intercepts, slopes = np.nan_to_num([[observed_mean(part)[0] for part in line] for line in lines]).T
-    levels = _on_mean_platform(levels, scales, intercepts, slopes)
-    genes = _moments([cohort.values for cohort in cohorts], scales, levels, lines, contrast)
-    anchors = _moments(tables, anchor_scales, anchor_levels, lines, contrast) if outside.any() else genes
+    outside = _usable_anchors(given, without, training.design.contrast)
+    rows = Rows(np.ones((1, len(training)), bool), tuple(range(len(cohorts))))
+    table = AnchorTable([each.values.compress(outside, axis=1) for each in given])
+    anchors = fit_anchors(table, rows, np.ones((1, outside.sum()), bool))
+    scales, among = [own_scale(cohort, CENTRED) for cohort in cohorts], np.ones((1, len(cohorts[0].genes)), bool)
+    moments = cohort_table([cohort.values for cohort in cohorts], scales=scales).moments(rows)
+    genes, designs = gene_residuals(moments, among, anchors), Designs.of([training.design], rows)
+    fit = fit_sample_scale(genes, among, anchors, designs, moments.sizes, given[0].searched)
 
-    kept, kept_of_anchors = surviving_shares(genes.z, anchors.z, given[0].searched)
-    centre, midpoints, between = _midpoints(genes, kept, offsets, slopes)
-    anchor_centre, _, of_anchors = _midpoints(anchors, kept_of_anchors, offsets, slopes)
-    if len(cohorts) > 1:
-        weight = PRIOR_COHORTS / (len(cohorts) - 1 + PRIOR_COHORTS)
-        between, of_anchors = (own + weight * (np.median(of_anchors) - own) for own in (between, of_anchors))
-    else:
-        between += SINGLE_COHORT_SHIFT * np.median(anchors.variance)
-    spread = np.maximum(np.sqrt(genes.variance + SHIFT_WEIGHT * between), LEAST_DEVIATION)
-
-    X, first = genes.residuals, 0
-    for cohort, own in () if centred else zip(cohorts, offsets @ (kept * genes.difference), strict=True):
-        X[first : first + len(cohort)] += own
-        first += len(cohort)
-    X /= spread
-    shifts = np.nan_to_num(midpoints - centre) / spread * len(cohorts) / max(len(cohorts) - 1, 1)
-    profile = Profile(provisional.anchors, anchor_centre[: len(anchor_levels)], centre, sloped)
-    scale, excess = Scale(centre, spread), (1 - kept) * genes.difference / spread
-    return Normalised(Pooled(X, y, X.mean(axis=0)), profile, scale, shifts, excess, anchors.variance + of_anchors)
+    X, centre, spread = fit.scaled(genes.values())[0], fit.genes.centre[0], fit.spread[0]
+    shifts = fit.genes.shifts()[0] / spread * len(cohorts) / max(len(cohorts) - 1, 1)
+    names = tuple(compress(given[0].genes, outside.tolist()))
+    profile = Profile(names, fit.anchors.centre[0, : len(names)], centre, bool(anchors.sloped.item()))
+    pooled, excess = Pooled(X, training.design.target, X.mean(axis=0)), (fit.difference - fit.surviving)[0] / spread
+    return Normalised(pooled, profile, Scale(centre, spread), shifts, excess, fit.instability[0])
 
 
 def sample_scale(training: Study, normalised: Normalised, with_normalisers: bool) -> SampleScale:
     profile, given = normalised.profile, [cohort.anchors for cohort in training.cohorts if cohort.anchors]
-    tables = [each.values.compress(np.isin(each.genes, profile.anchors), axis=1) for each in given]
+    kept = set(profile.anchors)
+    columns = [anchor in kept for anchor in given[0].genes]
+    tables = [each.values.compress(columns, axis=1) for each in given]
     check = fit_check(tables, [each.tissue for each in given])
     normalisers = _normalisers(tables, normalised) if with_normalisers and profile.anchors else ()
     return SampleScale(profile, normalised.scale, check, normalisers)
@@ -203,56 +170,12 @@ def _usable_anchors(given: list[Anchors], panel: Sequence[str], contrast: Floats
         residuals = np.nan_to_num(np.vstack([each.values - observed_mean(each.values) for each in given]))
         usable = np.abs(class_effects(residuals, contrast, len(given))[1]).max(axis=0) < MAX_ANCHOR_T
     outside = usable & np.array([anchor not in taken for anchor in given[0].genes], bool)
-    return next((mask for mask in (outside, usable) if mask.sum() >= NORMALISERS), np.zeros_like(usable))
+    return enough_anchors(outside, usable)
 
 
-def _levels(scales: list[Scale]) -> Floats:
-    """Every cohort weighs the same. A gene without any value is put at the others' mean."""
-    levels = observed_mean(np.array([scale.offset for scale in scales]))
-    return np.nan_to_num(levels, nan=float(np.nan_to_num(observed_mean(levels[:, None]))[0]))
-
-
-def _on_mean_platform(levels: Floats, scales: list[Scale], intercepts: Floats, slopes: Floats) -> Floats:
-    """A gene that some cohorts lack was seen on other platforms than the anchors, so its level is carried over.
-
-    Log ratios alone tell no level, and the gene then keeps the one it has.
-    """
-    means = np.array([scale.offset for scale in scales])
-    gain = (1 + slopes) @ ~np.isnan(means)
-    carried = np.nansum(means - intercepts[:, None], axis=0) / np.maximum(gain, _LEAST_GAIN)
-    return np.where(np.isnan(means).any(axis=0) & (gain > _LEAST_GAIN), carried, levels)
-
-
-def _moments(
-    tables: list[Floats], scales: list[Scale], levels: Floats, lines: list[tuple[Floats, Floats]], contrast: Floats
-) -> _Moments:
-    residuals, means, first = np.empty((len(contrast), len(levels))), [], 0
-    measured = np.zeros(len(levels))
-    terms = np.array([np.ones(len(levels)), levels])
-    for table, (_, varies), line in zip(tables, scales, lines, strict=True):
-        own = np.matmul(np.hstack(line), terms, out=residuals[first : first + len(table)])
-        means.append(observed_mean(np.subtract(table, own, out=own)))
-        own -= means[-1]
-        measured += len(table) * ~np.isnan(means[-1])
-        own[:, varies == 0] = 0
-        if np.isnan(own.sum()):
-            np.nan_to_num(own, copy=False)
-        first += len(table)
-    variance = np.einsum("ij,ij->j", residuals, residuals) / np.maximum(measured, 1)
-    return _Moments(levels, residuals, np.array(means), variance, *class_effects(residuals, contrast, len(tables)))
-
-
-def _midpoints(moments: _Moments, kept: Floats, offsets: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
-    """The profile, had the classes been of one size; each cohort's such mean, on that profile; and their variance.
-
-    A log ratio of 0 is thus taken for midway between the classes, whatever the training's share of cases.
-    """
-    midpoints = moments.means - offsets @ (kept * moments.difference)
-    mean = observed_mean(midpoints)
-    centre = np.where(np.isnan(mean), moments.levels, mean)
-    midpoints -= np.outer(slopes, centre - moments.levels)
-    counts = (~np.isnan(midpoints)).sum(axis=0)
-    return centre, midpoints, np.nansum((midpoints - centre) ** 2, axis=0) / np.maximum(counts - 1, 1)
+def enough_anchors(outside: Bools, usable: Bools) -> Bools:
+    """Along the last axis: the usable anchors that are outside a panel, or if too few, all of them, or else none."""
+    return np.where(outside.sum(axis=-1, keepdims=True) >= NORMALISERS, outside, usable & (usable.sum() >= NORMALISERS))
 
 
 def _normalisers(tables: list[Floats], normalised: Normalised) -> tuple[str, ...]:

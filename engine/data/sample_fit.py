@@ -1,0 +1,258 @@
+"""Fits sample scaling to a batch of training sets. A single training set is a batch of one.
+
+Every array's first axis is the batch, with length 1 where all members share it. What owes nothing to the outcome is
+kept apart from what does, so that permutations compute it once. docs/single-samples.md states the method.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from genesift.engine.data.outcome import Design
+from genesift.engine.data.sample_checks import MIN_ANCHORS
+from genesift.engine.data.scaling import CENTRED, LEAST_DEVIATION, UNITS, Scale
+from genesift.kernels.arrays import Bools, Floats
+from genesift.kernels.devices.base import Device
+from genesift.kernels.moments import CohortTable, Moments, Residuals, Rows, Table, less_lines
+from genesift.kernels.shrinkage import effects_from_sums, surviving_shares
+
+SLOPE_PENALTY = 1.0
+"""A ridge toward a slope of 1, in squared log2 units. It matters only where a few anchors are equally bright."""
+FLAT_PROFILE = 0.5
+"""In log2 units. If no cohort's anchors vary this much in level, a slope would fit only the profile's own noise."""
+SHIFT_WEIGHT = 0.5
+"""Of the variance between platforms, beside that between patients. It partly averages out over a panel."""
+PRIOR_COHORTS = 3
+"""The weight of the median gene's variance between platforms, in degrees of freedom."""
+SINGLE_COHORT_SHIFT = 2.0
+"""With one cohort, that variance is taken to be this many times the median gene's variance between patients."""
+_LEAST_GAIN = 0.5
+_SAME_OFFSET = 1e-13
+
+
+def cohort_table(
+    tables: Sequence[Floats], device: Device | None = None, scales: Sequence[Scale] | None = None
+) -> CohortTable:
+    """``scales`` are the tables' own in ``CENTRED`` units, if those are at hand."""
+    means, varies = map(np.array, zip(*(scales or map(UNITS[CENTRED], tables)), strict=True))
+    return CohortTable.of(tables, means, varies > 0, device)
+
+
+def line_from_sums(
+    count: Floats, levels: Floats, squares: Floats, errors: Floats, products: Floats, sloped: Bools | bool
+) -> tuple[Floats, Floats]:
+    """A sample's intercept, and its slope less 1. NaN with too few anchors.
+
+    The sums are over its anchors: of 1, their levels l, l², their errors e from those levels, and l·e.
+    """
+    count = np.where(count >= MIN_ANCHORS, count, np.nan)
+    centre = levels / count
+    slope = sloped * (products - centre * errors) / (squares - centre * levels + SLOPE_PENALTY)
+    return errors / count - slope * centre, slope
+
+
+class AnchorTable:
+    """The cohorts' anchors, for sums over samples and for sums over anchors."""
+
+    def __init__(self, tables: Sequence[Floats], device: Device | None = None) -> None:
+        self.by_anchor, stacked = cohort_table(tables, device), np.vstack(tables).T[None]
+        gaps = np.isnan(stacked)
+        self._values = Table(np.where(gaps, 0.0, stacked) if gaps.any() else stacked, device)
+        self._seen = Table(1.0 - gaps, device) if gaps.any() else None
+
+    def lines(self, levels: Floats, used: Bools, sloped: Bools) -> Floats:
+        """Batch × (intercept, slope less 1) × samples, on the ``used`` anchors of a profile."""
+        powers = np.stack(np.broadcast_arrays(used, used * levels, used * levels**2), axis=1, dtype=np.float64)
+        sums = self._seen.times(powers) if self._seen else powers.sum(axis=2, keepdims=True)
+        count, total, squares = sums.swapaxes(0, 1)
+        values, products = self._values.times(powers[:, :2]).swapaxes(0, 1)
+        return np.stack(line_from_sums(count, total, squares, values - total, products - squares, sloped), axis=1)
+
+
+class AnchorFit(NamedTuple):
+    """The training samples' lines on the mean profile of their cohorts."""
+
+    used: Bools
+    """Batch × anchors."""
+    sloped: Bools
+    """Batch × 1."""
+    lines: Floats
+    """Batch × (intercept, slope less 1) × samples."""
+    mean_lines: Floats
+    """The same by cohort."""
+    residuals: Residuals | None
+    """None without anchors."""
+
+
+def fit_anchors(table: AnchorTable, rows: Rows, used: Bools) -> AnchorFit:
+    if not used.size:
+        lines, mean_lines = np.zeros((1, 2, rows.mask.shape[1])), np.zeros((1, 2, len(rows.cohorts)))
+        return AnchorFit(used, np.zeros((1, 1), bool), lines, mean_lines, None)
+    moments = table.by_anchor.moments(rows)
+    means, weights = moments.raw_means().swapaxes(1, 2), used[:, None].astype(np.float64)
+    counts = np.maximum(Table(np.sign(moments.counts).swapaxes(1, 2)).times(weights), 1)
+    variances = Table(means**2).times(weights) / counts - (Table(means).times(weights) / counts) ** 2
+    sloped, levels = (variances >= FLAT_PROFILE**2).any(axis=2), _levels(moments, used)
+    lines = table.lines(levels, used, sloped)
+    residuals = less_lines(moments, lines, levels)
+    return AnchorFit(used, sloped, lines, residuals.moments.centred(lines)[1], residuals)
+
+
+def _levels(moments: Moments, among: Bools) -> Floats:
+    """Every cohort weighs the same. A gene without any value is put at the others' mean."""
+    cohorts = (moments.counts > 0).sum(axis=1)
+    levels: Floats = moments.raw_means().sum(axis=1) / np.maximum(cohorts, 1)
+    if cohorts.all():
+        return levels
+    known = among & (cohorts > 0)
+    mean = (levels * known).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    return np.where(cohorts > 0, levels, mean)
+
+
+def gene_residuals(moments: Moments, among: Bools, anchors: AnchorFit) -> Residuals:
+    """A gene that some cohorts lack was seen on other platforms than the anchors, so its level is carried over.
+
+    Log ratios alone tell no level, and the gene then keeps the one it has.
+    """
+    levels, measured = _levels(moments, among), moments.counts > 0
+    if not measured.all():
+        intercepts, slopes = Table(measured.astype(np.float64)).times(anchors.mean_lines).swapaxes(0, 1)
+        gain = measured.sum(axis=1) + slopes
+        carried = (moments.raw_means().sum(axis=1) - intercepts) / np.maximum(gain, _LEAST_GAIN)
+        levels = np.where(~measured.all(axis=1) & (gain > _LEAST_GAIN), carried, levels)
+    return less_lines(moments, anchors.lines, levels)
+
+
+class Designs(NamedTuple):
+    """A ``Design`` for each training set."""
+
+    contrast: Floats
+    """Batch × columns × all the samples, with 0 outside the training set."""
+    offsets: Floats
+    """Batch × cohorts × columns."""
+    centred: bool
+
+    @classmethod
+    def of(cls, designs: Sequence[Design], rows: Rows) -> "Designs":
+        contrast = np.zeros((len(designs), rows.mask.shape[1], designs[0].contrast.shape[1]))
+        contrast[np.broadcast_to(rows.mask, contrast.shape[:2])] = np.concatenate([one.contrast for one in designs])
+        offsets = np.array([one.offsets for one in designs])
+        offsets = offsets[:1] if np.abs(offsets - offsets[0]).max() < _SAME_OFFSET else offsets
+        return cls(np.ascontiguousarray(contrast.swapaxes(1, 2)), offsets, designs[0].centred)
+
+
+class Platforms(NamedTuple):
+    """Where the cohorts lie, had the classes been of one size in each.
+
+    A log ratio of 0 is thus taken for midway between the classes, whatever the training's share of cases. A cohort lies
+    at ``deviations − weights @ terms`` from the profile. The terms are the class differences, which it holds by its
+    offsets, and the profile's distance from the levels, which it follows by its slope.
+    """
+
+    residuals: Residuals
+    weights: Floats
+    """Batch × cohorts × terms."""
+    terms: Floats
+    """Batch × terms × genes."""
+    variance: Floats
+    """Batch × genes: between the cohorts."""
+
+    @property
+    def centre(self) -> Floats:
+        """The profile."""
+        return self.residuals.levels + self.terms[:, -1]
+
+    def shifts(self) -> Floats:
+        """Batch × cohorts × genes."""
+        return (self.residuals.deviations - self.weights @ self.terms) * (self.residuals.moments.counts > 0)
+
+
+def _platforms(residuals: Residuals, kept: Floats, difference: Floats, offsets: Floats, slopes: Floats) -> Platforms:
+    deviations, measured = residuals.deviations, Table(np.sign(residuals.moments.counts))
+    cohorts, (batch, columns, genes) = measured.values.sum(axis=1), difference.shape
+    terms, share = np.empty((batch, columns + 1, genes)), 1 / np.maximum(cohorts, 1)
+    effects = np.multiply(kept, difference, out=terms[:, :-1])
+    held = np.einsum("...cg,...cg->...g", measured.times(offsets.swapaxes(1, 2)) * share[:, None], effects)
+    np.subtract(deviations.sum(axis=1) * share, held, out=terms[:, -1])
+
+    weights = np.empty((max(len(offsets), len(slopes)), offsets.shape[1], columns + 1))
+    weights[..., :-1], weights[..., -1] = offsets, 1 + slopes
+    # Σ(d − w·x)² = Σd² + x·(Σww′x − 2Σwd), which takes no array of cohorts × genes for each member of the batch.
+    pairs = (weights[..., None] * weights[..., None, :]).reshape(*weights.shape[:2], -1).swapaxes(1, 2)
+    gram = measured.times(pairs).reshape(-1, columns + 1, columns + 1, genes)
+    inner = np.einsum("...cdg,...dg->...cg", gram, terms)
+    inner -= Table(deviations).times(2 * weights.swapaxes(1, 2))
+    squares = np.einsum("tcg,tcg->tg", inner, terms)
+    squares += np.einsum("tkg,tkg->tg", deviations, deviations)
+    squares *= 1 / np.maximum(cohorts - 1, 1)
+    return Platforms(residuals, weights, terms, squares)
+
+
+class SampleFit(NamedTuple):
+    """The arrays are batch × genes, or batch × columns × genes."""
+
+    genes: Platforms
+    anchors: Platforms
+    designs: Designs
+    products: Floats
+    """Of the genes' residuals with the contrast."""
+    difference: Floats
+    """Between the classes, within cohorts."""
+    spread: Floats
+    instability: Floats
+    """Each anchor's variance between patients and platforms."""
+
+    @property
+    def surviving(self) -> Floats:
+        """The part of each class difference that is not expected to be chance."""
+        return self.genes.terms[:, :-1]
+
+    def scaled(self, residuals: Floats) -> Floats:
+        """The genes' ``Residuals.values`` in a model's units: less each cohort's own shift, but not its classes'."""
+        if self.designs.centred:
+            return residuals / self.spread[:, None]
+        scaled: Floats = (self.genes.residuals.moments.members @ self.designs.offsets) @ self.surviving
+        scaled += residuals
+        scaled /= self.spread[:, None]
+        return scaled
+
+
+def fit_sample_scale(
+    genes: Residuals, among: Bools, anchor_fit: AnchorFit, designs: Designs, sizes: Floats, searched: int
+) -> SampleFit:
+    """Only the genes ``among`` count. ``sizes`` is batch × cohorts, and the anchors stand for ``searched`` genes."""
+    anchors, used = (anchor_fit.residuals, anchor_fit.used) if anchor_fit.residuals else (genes, among)
+    contrast, cohorts = designs.contrast, sizes.shape[1]
+    gram, degrees = contrast @ contrast.swapaxes(1, 2), sizes.sum(axis=1).astype(np.int64) - cohorts - 1
+    products = genes.products(contrast)
+    difference, z = effects_from_sums(products, genes.squares, gram, degrees)
+    anchor_difference, anchor_z = effects_from_sums(anchors.products(contrast), anchors.squares, gram, degrees)
+    kept, anchor_kept = surviving_shares(z, anchor_z, searched, (among, used))
+
+    slopes = anchor_fit.mean_lines[:, 1]
+    of_genes = _platforms(genes, kept, difference, designs.offsets, slopes)
+    of_anchors = _platforms(anchors, anchor_kept, anchor_difference, designs.offsets, slopes)
+    variance, anchor_variance = (
+        own.squares / np.maximum(Table(np.sign(own.moments.counts)).times(sizes[:, None])[:, 0], 1)
+        for own in (genes, anchors)
+    )
+    if cohorts > 1:
+        weight = PRIOR_COHORTS / (cohorts - 1 + PRIOR_COHORTS)
+        prior = weight * _medians(of_anchors.variance, used)
+        instability = anchor_variance + (1 - weight) * of_anchors.variance + prior
+    else:
+        weight, prior, instability = 0, SINGLE_COHORT_SHIFT * _medians(anchor_variance, used), anchor_variance
+    spread = of_genes.variance * (SHIFT_WEIGHT * (1 - weight))
+    spread += variance
+    spread += SHIFT_WEIGHT * prior
+    np.sqrt(np.maximum(spread, LEAST_DEVIATION**2, out=spread), out=spread)
+    return SampleFit(of_genes, of_anchors, designs, products, difference, spread, instability)
+
+
+def _medians(values: Floats, among: Bools) -> Floats:
+    """Of each row, as a column."""
+    ordered, counts = np.sort(np.where(among, values, np.inf), axis=1), among.sum(axis=1, keepdims=True)
+    middle = np.broadcast_to(np.hstack([(counts - 1) // 2, counts // 2]), (len(ordered), 2))
+    medians: Floats = np.take_along_axis(ordered, middle, axis=1).mean(axis=1, keepdims=True)
+    return medians
