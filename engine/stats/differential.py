@@ -181,7 +181,7 @@ def differential_expression(study: Study, shared: pd.Index, advance: Callable[[f
     """Each cohort is tested on all its genes, net of its confounders. The consensus is over the ``shared`` ones."""
     tables, counts, on_shared, effects = [], [], [], []
     for cohort in study.cohorts:
-        fit, places = moderated_fit(cohort, cohort.confounders), cohort.genes.get_indexer(shared)
+        fit, places = moderated_fit(cohort, cohort.y[:, None] == CASE), cohort.genes.get_indexer(shared)
         tests = _as_tests(cohort, *map(np.nan_to_num, (fit.coefficient, fit.t, fit.df)))
         sizes = {"effect_size": fit.effect_size, "effect_size_se": np.sqrt(fit.effect_variance)}
         tables.append(tests.table(cohort.name, cohort.genes).assign(**sizes))

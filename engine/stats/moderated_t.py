@@ -1,7 +1,7 @@
 """A linear model for each gene of a cohort, with limma's moderated variances (Smyth 2004).
 
-A patient is the unit of replication, so the model has two independent error strata: the case − control differences of
-the patients who have both classes, and the patients' means. Unpaired and fully paired cohorts have one stratum each,
+A patient is the unit of replication, so the model has two independent error strata: the differences within the patients
+whose samples differ in the outcome, and the patients' means. Unpaired and fully paired cohorts have one stratum each,
 and their tests are limma's. A partly paired cohort has both, whose estimates are pooled by inverse variance.
 """
 
@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
-from genesift.engine.data.outcome import CASE
 from genesift.engine.data.scaling import observed_mean
 from genesift.engine.data.study import COUNTS, Cohort
-from genesift.engine.stats.least_squares import group_means, least_squares, membership
+from genesift.engine.stats.least_squares import Fits, group_means, least_squares, membership
 from genesift.kernels.arrays import Floats, Ints
 
 LEAST_VARIANCE = 1e-5
@@ -24,18 +23,27 @@ SPLINE_GENES = (1, 3, 6, 30)
 
 
 class ModeratedFit(NamedTuple):
-    """Of the class's coefficient. NaN marks a gene without a test."""
+    """Of the first term's coefficient. NaN marks a gene without a test."""
 
     coefficient: Floats
     error: Floats
     df: Floats
     effect_size: Floats
-    """Hedges' g: the coefficient in residual standard deviations of a sample, whatever the pairing."""
+    """Whatever the pairing, Hedges' g: the coefficient in residual standard deviations of a sample. For a numeric term,
+    Fisher's z of its partial correlation.
+    """
     effect_variance: Floats
 
     @property
     def t(self) -> Floats:
         return self.coefficient / self.error
+
+
+class ModeratedF(NamedTuple):
+    """NaN marks a gene without a test."""
+
+    f: Floats
+    p: Floats
 
 
 class _Estimates(NamedTuple):
@@ -44,36 +52,94 @@ class _Estimates(NamedTuple):
     df: Floats
 
 
-class _Stratum(NamedTuple):
-    """A regression through the origin, whose first column is the class."""
+class _Regression(NamedTuple):
+    """With the coefficient of the design's first column, and its variance for a residual variance of 1."""
 
+    coefficient: Floats
+    unit_variance: Floats
+    residual: Floats
+    df: Ints
+
+
+class _Stratum(NamedTuple):
     values: Floats
     design: Floats
+    """The tested terms come first."""
+    through_origin: bool = True
+
+    def fit(self, without: int = 0) -> _Regression:
+        """``without`` leaves out that many of the first columns."""
+        values, design = self.values, self.design * (np.arange(self.design.shape[1]) >= without)
+        if not self.through_origin:
+            return _as_regression(_least_squares(values, design))
+        # With each row's negative added, the intercept is 0 and every sum of squares doubles.
+        fits = _least_squares(np.vstack([values, -values]), np.vstack([design, -design]))
+        df = np.where(fits.total > 0, fits.df + 1 - fits.n // 2, 0)
+        return _Regression(fits.coefficients[0], 2 * fits.unit_variances[0], fits.residual / 2, df)
 
 
-def moderated_fit(cohort: Cohort, covariates: Floats | None = None) -> ModeratedFit:
-    """``covariates`` are further columns of the design: samples × columns, without gaps or an intercept."""
-    cases, patients = cohort.y == CASE, pd.factorize(cohort.samples["patient"])[0]
-    design = np.column_stack([cases, *([] if covariates is None else covariates.T)]).astype(np.float64)
-    levels = observed_mean(cohort.values) if cohort.scale.kind == COUNTS else None
-    plain = least_squares(cohort.values, design, np.zeros(len(cohort), np.int64), 1)
-    repeated = patients.max() + 1 < len(cohort)
-    if repeated:
-        within = least_squares(cohort.values, design, patients, 1).variance
-        strata = _strata(cohort.values, design, patients, _correlation(within, plain.variance))
-        fit = _pooled([_moderated(*_through_origin(stratum), levels) for stratum in strata])
+def moderated_fit(cohort: Cohort, terms: Floats, *, numeric: bool = False) -> ModeratedFit:
+    """``terms`` is samples × the columns that code the outcome. The first is tested, net of the cohort's confounders."""
+    design, levels = _design(cohort, terms), _levels(cohort)
+    plain = _least_squares(cohort.values, design)
+    strata = _patient_strata(cohort, design, terms, plain)
+    if strata:
+        fit = _pooled([_moderated(stratum.fit(), levels) for stratum in strata])
     else:
-        df = np.where(plain.total > 0, plain.df, 0)
-        fit = _moderated(plain.coefficients[0], plain.unit_variances[0], plain.residual, df, levels)
-    error, scale = np.sqrt(fit.variance), _hedges_factor(plain.df) / np.sqrt(plain.variance)
-    g = fit.coefficient * scale
-    if repeated:
-        # The variance at which g has the p value of the moderated t. Hedges' formula is this, to first order.
+        fit = _moderated(_as_regression(plain), levels)
+
+    def standardised(coefficient: Floats) -> Floats:
+        deviations = coefficient / np.sqrt(plain.variance)
+        if numeric:
+            return np.arcsinh(deviations / np.sqrt(plain.unit_variances[0] * np.where(plain.df > 1, plain.df, np.nan)))
+        return deviations * _hedges_factor(plain.df)
+
+    error, size = np.sqrt(fit.variance), standardised(fit.coefficient)
+    if strata:
+        # The variance at which the size has the p value of the moderated t. The usual formulas are this, to first order.
         t = np.maximum(np.abs(fit.coefficient / error), 1e-3)
-        variance = (scale * error * t / p_and_z(t, fit.df)[1]) ** 2
+        variance = (standardised(error * t) / p_and_z(t, fit.df)[1]) ** 2
+    elif numeric:
+        variance = np.where(np.isnan(size), np.nan, 1 / np.maximum(plain.df - 1, 1))
     else:
-        variance = plain.unit_variances[0] + g**2 / (2 * np.maximum(plain.n, 1))
-    return ModeratedFit(fit.coefficient, error, fit.df, g, variance)
+        variance = plain.unit_variances[0] + size**2 / (2 * np.maximum(plain.n, 1))
+    return ModeratedFit(fit.coefficient, error, fit.df, size, variance)
+
+
+def moderated_f(cohort: Cohort, terms: Floats) -> ModeratedF:
+    """Of all the ``terms`` together. Two error strata's tests are added as the chi-squares with their p values."""
+    design, levels, tests = _design(cohort, terms), _levels(cohort), []
+    strata = _patient_strata(cohort, design, terms, _least_squares(cohort.values, design))
+    for stratum in strata or [_Stratum(cohort.values, design, through_origin=False)]:
+        full, reduced = stratum.fit(), stratum.fit(without=terms.shape[1])
+        added = np.where(reduced.df > full.df, reduced.df - full.df, np.nan)
+        mean_square = np.maximum(reduced.residual - full.residual, 0) / added
+        _, variance, df = _moderated(full._replace(coefficient=added, unit_variance=np.ones(len(added))), levels)
+        tests.append((f := mean_square / variance, special.fdtrc(added, df, f), added))
+    f, p, added = np.array(tests).swapaxes(0, 1)
+    if len(tests) == 1:
+        return ModeratedF(f[0], p[0])
+    chi_squared = np.nansum(special.chdtri(added, np.maximum(p, np.finfo(float).tiny)), axis=0)
+    df = np.where(np.isnan(p).all(axis=0), np.nan, np.sum(added, axis=0, where=~np.isnan(p)))
+    return ModeratedF(chi_squared / df, special.chdtrc(df, chi_squared))
+
+
+def _design(cohort: Cohort, terms: Floats) -> Floats:
+    return np.column_stack([terms, *([] if cohort.confounders is None else cohort.confounders.T)]).astype(np.float64)
+
+
+def _levels(cohort: Cohort) -> Floats | None:
+    return observed_mean(cohort.values) if cohort.scale.kind == COUNTS else None
+
+
+def _least_squares(values: Floats, design: Floats) -> Fits:
+    return least_squares(values, design, np.zeros(len(design), np.int64), 1)
+
+
+def _as_regression(fits: Fits) -> _Regression:
+    return _Regression(
+        fits.coefficients[0], fits.unit_variances[0], fits.residual, np.where(fits.total > 0, fits.df, 0)
+    )
 
 
 def p_and_z(t: Floats, df: Floats) -> tuple[Floats, Floats]:
@@ -94,31 +160,41 @@ def _correlation(within: Floats, total: Floats) -> float:
     return float(np.clip(1 - np.nan_to_num(observed_mean(shares[:, None])[0]), 0, 1))
 
 
-def _strata(values: Floats, design: Floats, patients: Ints, correlation: float) -> list[_Stratum]:
-    """Repeated samples of one class are averaged first. A gene that lacks one of a patient's classes loses both."""
-    cell = 2 * patients + design[:, 0].astype(np.int64)
+def _patient_strata(cohort: Cohort, design: Floats, terms: Floats, plain: Fits) -> list[_Stratum]:
+    """None if each patient has one sample. A patient's samples with the same outcome are averaged first, into a cell."""
+    values, patients = cohort.values, pd.factorize(cohort.samples["patient"])[0]
+    if patients.max() + 1 == len(cohort):
+        return []
+    outcomes = np.unique(terms, axis=0, return_inverse=True)[1]
+    cell = (kinds := outcomes.max() + 1) * patients + outcomes
     (cells, sizes), members = np.unique(cell, return_counts=True), membership(cell)
     # Measured from a value of its own, a constant gene is exactly zero.
     means = group_means(values - np.fmax.reduce(values, axis=0), members), group_means(design, members)
-    controls = np.flatnonzero(np.diff(cells // 2) == 0)
-    strata = [_Stratum(*(part[controls + 1] - part[controls] for part in means))] if len(controls) else []
-    if 2 * len(controls) < len(cells):
-        samples, owners = np.bincount(patients)[:, None], membership(cells // 2)
+    contrasts = _helmert_contrasts(cells // kinds)
+    strata = [_Stratum(contrasts @ means[0], contrasts @ means[1])] if contrasts.shape[0] else []
+    if len(cells) < kinds * (patients.max() + 1):
+        samples, owners = np.bincount(patients)[:, None], membership(cells // kinds)
         own_values, own_design = (owners @ (part * sizes[:, None]) / samples for part in means)
+        correlation = _correlation(least_squares(values, design, patients, 1).variance, plain.variance)
         weights = 1 / np.sqrt(correlation + (1 - correlation) / samples)
         strata.append(_Stratum(weights * own_values, weights * np.hstack([own_design, np.ones_like(weights)])))
     return strata
 
 
-def _through_origin(stratum: _Stratum) -> tuple[Floats, Floats, Floats, Ints]:
-    """With each row's negative added, the intercept of ``least_squares`` is 0 and every sum of squares doubles."""
-    values, design = (np.vstack([part, -part]) for part in stratum)
-    fits = least_squares(values, design, np.zeros(len(design), np.int64), 1)
-    df = np.where(fits.total > 0, fits.df + 1 - fits.n // 2, 0)
-    return fits.coefficients[0], 2 * fits.unit_variances[0], fits.residual / 2, df
+def _helmert_contrasts(patients: Ints) -> sparse.csr_array:
+    """Each cell against the mean of its patient's earlier ones. They are independent, and as variable as a difference."""
+    earlier = np.arange(len(patients)) - np.searchsorted(patients, patients)
+    contrasts = sparse.lil_array((np.count_nonzero(earlier), len(patients)))
+    for row, cell in enumerate(np.flatnonzero(earlier)):
+        count = earlier[cell]
+        contrasts[row, cell - count : cell + 1] = np.append(np.full(count, -1 / count), 1) * np.sqrt(
+            2 * count / (count + 1)
+        )
+    return contrasts.tocsr()
 
 
-def _moderated(coefficient: Floats, unit: Floats, residual: Floats, df: Ints, levels: Floats | None) -> _Estimates:
+def _moderated(regression: _Regression, levels: Floats | None) -> _Estimates:
+    coefficient, unit, residual, df = regression
     tested = (df > 0) & ~np.isnan(coefficient)
     estimates = _Estimates(*np.full((3, len(df)), np.nan))
     if (residual[tested] > 0).any():

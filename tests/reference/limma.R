@@ -8,9 +8,9 @@ suppressMessages({
 folder <- commandArgs(trailingOnly = TRUE)[1]
 sheet <- function(name) transform(read.csv(file.path(folder, paste0(name, ".csv"))), case = label == "disease")
 values <- function(data) t(data[grep("^G[0-9]", names(data))])
-moderated <- function(x, data, formula, trend = FALSE, ...) {
+moderated <- function(x, data, formula, trend = FALSE, term = "caseTRUE", ...) {
   fit <- eBayes(lmFit(x, model.matrix(formula, data), ...), trend = trend)
-  shown <- function(table) unname(head(table[, "caseTRUE"], 80))
+  shown <- function(table) unname(head(table[, term], 80))
   list(log2_fold_change = shown(fit$coefficients), t = shown(fit$t), p = shown(fit$p.value))
 }
 unpaired <- sheet("unpaired")
@@ -39,6 +39,17 @@ meta <- do.call(rbind, lapply(rownames(values(unpaired)), function(gene) {
   data.frame(effect_size = fit$beta[1], effect_size_se = fit$se, tau_squared = fit$tau2, i_squared = fit$I2 / 100)
 }))
 
+classes <- lapply(paste0("classes", 0:2), sheet)
+blocks <- sheet("blocks")
+moderated_f <- function(data, formula) {
+  table <- topTable(eBayes(lmFit(values(data), model.matrix(formula, data))), c("labelb", "labelc"), Inf, sort.by = "none")
+  list(f = table$F, p = table$P.Value, c_against_b = table$labelc - table$labelb)
+}
+correlations <- do.call(rbind, lapply(rownames(values(blocks)), function(gene) {
+  fit <- rma(measure = "ZCOR", ri = sapply(classes, function(data) cor(data[[gene]], data$dose)), ni = rep(15, 3), method = "DL")
+  data.frame(effect_size = fit$beta[1], effect_size_se = fit$se)
+}))
+
 cat(toJSON(digits = I(9), auto_unbox = TRUE, dataframe = "columns", list(
   versions = c(R = as.character(getRversion()), lapply(
     c(limma = "limma", edgeR = "edgeR", metafor = "metafor"), function(name) as.character(packageVersion(name))
@@ -53,5 +64,10 @@ cat(toJSON(digits = I(9), auto_unbox = TRUE, dataframe = "columns", list(
   tmm_trend = moderated(log2(cpm(calcNormFactors(DGEList(reads))) + 1), counts, ~case, trend = TRUE),
   sizes_against_mean = unname(against_mean),
   sizes = unname(calcNormFactors(reads) * colSums(reads)),
-  meta = meta
+  meta = meta,
+  trait = moderated(values(classes[[1]]), classes[[1]], ~ dose + age, term = "dose"),
+  trait_meta = correlations,
+  classes = moderated_f(classes[[1]], ~ label + age),
+  classes_in_blocks = moderated_f(blocks, ~ label + patient),
+  b_against_a = moderated(values(classes[[1]]), classes[[1]], ~ label + age, term = "labelb")
 )))

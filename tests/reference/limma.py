@@ -44,6 +44,17 @@ def logged(design, seed=0):
     return frames(values.round(4), controls, cases, random)
 
 
+def three_classes(seed=0, patients=15):
+    """Classes a, b and c take turns, so 5 patients make a complete block design. The first 20 genes follow the dose."""
+    random = np.random.RandomState(seed)
+    owners, classes = np.arange(15) * patients // 15, np.arange(15) % 3
+    values = random.normal(size=(patients, GENES))[owners] + random.normal(size=(15, GENES))
+    expression, sheet = frames(8 + values / np.sqrt(random.chisquare(6, GENES)), owners, [], random)
+    expression.iloc[:, :20] += 0.6 * sheet[["dose"]].to_numpy()
+    expression.iloc[:, 20:40] += random.normal(0, 0.8, (3, 20))[classes]
+    return expression.round(4), sheet.assign(label=np.array(list("abc"))[classes], age=random.randint(20, 80, 15))
+
+
 def counts(seed=0, genes=1500, samples=12, depth=3e6):
     """Ten abundant genes are eight times as high in the cases, and no other gene differs."""
     random, half = np.random.RandomState(seed), samples // 2
@@ -58,6 +69,7 @@ def counts(seed=0, genes=1500, samples=12, depth=3e6):
 if __name__ == "__main__":
     cohorts = {design: logged(design) for design in PATIENTS} | {"counts": counts()}
     cohorts |= {f"cohort{seed}": logged("unpaired", seed) for seed in range(4)}
+    cohorts |= {f"classes{seed}": three_classes(seed) for seed in range(3)} | {"blocks": three_classes(patients=5)}
     with tempfile.TemporaryDirectory() as folder:
         for name, (expression, sheet) in cohorts.items():
             sheet.join(expression).to_csv(Path(folder) / f"{name}.csv")

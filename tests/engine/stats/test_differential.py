@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ def de(cohorts, **options):
     return genesift.de(studies.study(cohorts, **options), device="cpu", progress=False)
 
 
+def by_class(cohort, confounders=None):
+    return moderated_fit(replace(cohort, confounders=confounders), cohort.y[:, None])
+
+
 @pytest.mark.parametrize("design", ["unpaired", "paired", "repeated"])
 def test_de_gives_limmas_tests(design):
     found = de({"a": limma.logged(design)})
@@ -32,14 +37,14 @@ def test_de_gives_limmas_tests(design):
 def test_covariates_join_the_model_and_aliased_ones_do_no_harm(design):
     cohort = studies.study({"a": limma.logged(design)}).cohorts[0]
     dose = cohort.covariates["dose"].to_numpy()
-    fit = moderated_fit(cohort, np.column_stack([dose, 2 * dose, np.ones(len(dose))]))
+    fit = by_class(cohort, np.column_stack([dose, 2 * dose, np.ones(len(dose))]))
     np.testing.assert_allclose(fit.t, R[f"{design}_with_dose"]["t"], rtol=1e-6)
-    assert np.isnan(moderated_fit(cohort, cohort.y[:, None] * 1.0).t).all()
+    assert np.isnan(by_class(cohort, cohort.y[:, None] * 1.0).t).all()
 
 
 def test_counts_get_limmas_trend():
     cohort = studies.study({"a": limma.counts()}).cohorts[0]
-    np.testing.assert_allclose(moderated_fit(cohort).t[: limma.GENES], R["trend"]["t"], rtol=1e-6)
+    np.testing.assert_allclose(by_class(cohort).t[: limma.GENES], R["trend"]["t"], rtol=1e-6)
 
 
 def test_a_partly_paired_design_is_close_to_limmas_consensus_correlation():
@@ -66,7 +71,7 @@ def test_any_design_keeps_its_level_whatever_a_genes_correlation(controls, cases
     values += np.sqrt(1 - correlation) * random.normal(size=values.shape)
     values[random.random(values.shape) < 0.01] = np.nan
     cohort = studies.study({"a": limma.frames(8 + values, controls, cases, random)}).cohorts[0]
-    fit = moderated_fit(cohort)
+    fit = by_class(cohort)
     assert 0.035 < np.mean(p_and_z(fit.t, fit.df)[0] < 0.05) < 0.065
     assert 0.035 < np.mean(fit.effect_size**2 / fit.effect_variance > 1.96**2) < 0.065
 
