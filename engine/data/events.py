@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.covariates import name_words
+from genesift.engine.data.covariates import as_values, name_words
 from genesift.engine.data.outcome import label_key
 from genesift.engine.errors import InputError
 from genesift.engine.names import listing, quoted
@@ -56,6 +56,12 @@ def read_events(columns: Mapping[str, EventColumn]) -> tuple[dict[str, Floats], 
     _check_named(list(columns.values()), codes)
     lead = "{}: " if len(readings) > 1 else ""
     return events, [lead.format(listing(cohorts)) + text for text, cohorts in readings.items()]
+
+
+def looks_like_events(cells: pd.Series) -> bool:
+    """Whether each known value is one of the usual codes."""
+    known = as_values(cells, "", categorical=True).dropna().unique()
+    return all(_code(cell) in ("event", "censored", 0, 1, 2) for cell in known)
 
 
 def _codes(column: EventColumn) -> dict[str, int | str]:

@@ -7,10 +7,11 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.censoring import check_uncensored
 from genesift.engine.data.classes import MAX_CLASSES, Classes
 from genesift.engine.data.covariates import LABEL, as_values, is_numeric, one_kind
 from genesift.engine.data.events import EventColumn, read_events
-from genesift.engine.data.labels import choose_classes, describe_labels, spellings, with_encoding
+from genesift.engine.data.labels import choose_classes, describe_labels, spellings, with_classes, with_encoding
 from genesift.engine.data.outcome import Outcome, as_labels, label_key
 from genesift.engine.data.sheets import find_column
 from genesift.engine.data.study import Cohort, Study
@@ -44,7 +45,10 @@ def choose_outcome(study: Study, options: SheetOptions, own: Mapping[str, SheetO
     if asked == ["--trait"]:
         if not all(one.trait for one in of_cohorts):
             raise InputError("Some cohorts have a trait and others have none. Give it at the top of the study file.")
-        return with_trait(study, [Trait(name=str(one.trait)) for one in of_cohorts])
+        chosen = with_trait(study, [Trait(name=str(one.trait)) for one in of_cohorts])
+        if not any(one.uncensored for one in every):
+            check_uncensored(study, str(of_cohorts[0].trait), pd.Series(chosen.y))
+        return chosen
     if asked == ["--classes"]:
         return with_encoding(study, _classes(study, options.classes, source))
     return choose_classes(study, options.case, options.control, source)
@@ -166,6 +170,20 @@ def without_values(study: Study, outcome: Outcome) -> Study:
     """For new samples whose sheets say nothing of a survival time or a trait."""
     unknown = [np.full(len(cohort), np.nan) for cohort in study.cohorts]
     return _with_values(study, outcome, unknown, [[] for _ in study.cohorts])
+
+
+def without_outcome(study: Study, columns: Mapping[str, str]) -> Study:
+    """As if read without one, for a command that predicts nothing. Cases and controls stay.
+
+    ``columns`` names those of ``Outcome.sample_columns`` that become covariates, and their names there.
+    """
+    if study.outcome.has_controls:
+        return study
+    cohorts = [
+        replace(c, covariates=c.covariates.assign(**{name: c.samples[own] for own, name in columns.items()}))
+        for c in study.cohorts
+    ]
+    return with_classes(study.with_cohorts(cohorts), (), ())
 
 
 def _unit_cautions(study: Study) -> list[str]:

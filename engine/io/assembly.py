@@ -71,8 +71,8 @@ def assemble(inputs: Sequence[CohortTables], options: SheetOptions) -> Study:
 
 def _settings(options: SheetOptions) -> tuple[tuple[str, str | bool | None], ...]:
     settings = {name: getattr(options, name) for name in declared(SheetOptions) if name not in CLASS_OPTIONS}
-    for name in ("shared_patients", "time", "event", "trait"):
-        if settings[name] is None:
+    for name in ("shared_patients", "time", "event", "trait", "uncensored"):
+        if not settings[name]:
             del settings[name]
     references = ",".join(as_names(settings.pop("reference_genes")))
     return tuple((settings | ({"reference_genes": references} if references else {})).items())

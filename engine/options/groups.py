@@ -52,6 +52,7 @@ class SheetOptions(KeywordOptions):
         None, "The column that tells events from censored times. COLUMN=VALUE names the event.", metavar="COLUMN"
     )
     trait: Names = _outcome(None, "The column of a numeric trait to predict.", kind=str, metavar="COLUMN")
+    uncensored: bool = _outcome(False, "Take a trait as it is, though it looks like a censored survival time.")
     label: str | None = _reading(None, "The sample sheet's column of labels.", shown="label")
     cohort: str | None = _reading(None, "A column by which to split the samples into cohorts.")
     patient: str | None = _reading(

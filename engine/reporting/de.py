@@ -1,22 +1,35 @@
-"""The result of ``de``, and the figures of differential expression, most of which the filter of RDFS shares."""
+"""The result of ``de``: its report and its methods paragraph, for each kind of outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genesift.engine.data.study import COUNTS
+from genesift.engine.data.survival import Survival
+from genesift.engine.data.trait import Trait
 from genesift.engine.names import counted
-from genesift.engine.plots import marks
-from genesift.engine.plots.heat import colour_bar, heat_map
-from genesift.engine.plots.marks import Figure
-from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.style import DOWN_MARK, GREY, INK, PALE, SMALL, UP_MARK, Mark
+from genesift.engine.reporting.effect_figures import (
+    BETWEEN_CLASSES,
+    SIGNIFICANT,
+    Effect,
+    differential_genes,
+    fold_changes,
+    overlap,
+    volcano,
+)
+from genesift.engine.reporting.hazards import (
+    HAZARDS,
+    PER_UNIT,
+    RATIO_TITLES,
+    cox_sentences,
+    follow_up_table,
+    ratio_cells,
+    strongest_ratios,
+)
 from genesift.engine.reporting.page import Block, Heading, Paragraph, Table
-from genesift.engine.reporting.result import Result
+from genesift.engine.reporting.result import Result, Run
 from genesift.engine.reporting.sections import cautions, class_names, input_notes, long_table
 from genesift.engine.reporting.wording import (
     agreement_words,
@@ -26,22 +39,20 @@ from genesift.engine.reporting.wording import (
     study_sentences,
     usable_sentence,
 )
-from genesift.engine.stats.differential import ALPHA, CohortCounts, DifferentialExpression, agreement_rule
+from genesift.engine.stats.class_differences import ClassDifferences, Contrast
+from genesift.engine.stats.differential import ALPHA, FOLD_CHANGE, SLOPE
+from genesift.engine.stats.gene_effects import CohortDesign, DifferentialExpression, StratifiedCox
 
-GENES_SHOWN = 20
-HEAT_MAP_GENES = 40
-_RANDOM_EFFECTS = {"Hedges' g": ("effect_size", "+.2f"), "q": ("q", ".1g"), "I²": ("i_squared", ".0%")}
-_META_ANALYSIS = (
-    "The cohorts' effect sizes (Hedges' g) were pooled by DerSimonian and Laird's random-effects model. Its p values "
-    "were averaged over each gene's posterior variance between cohorts, under a prior estimated from all genes, and "
-    "adjusted by Benjamini and Hochberg's method."
-)
-_DIRECTIONS = {"up": ("Higher in cases", UP_MARK), "down": ("Lower in cases", DOWN_MARK)}
-_AREAS = {title: Mark(mark.colour, "") for title, mark in reversed(_DIRECTIONS.values())}
+GENES_SHOWN, PAIRS_DRAWN = 20, 6
+Columns = Mapping[str, tuple[str, str]]
+"""By title, a column of genes.csv and its format."""
+_Q: Columns = {"q": ("q", ".1g")}
+_I_SQUARED: Columns = {"I²": ("i_squared", ".0%")}
+_VOTES: Columns = {"z": ("z", "+.1f"), "Cohorts higher": ("up", "d"), "Cohorts lower": ("down", "d")}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DeResult(Result[DifferentialExpression]):
+class DeResult(Result[DifferentialExpression | ClassDifferences]):
     @property
     def tests(self) -> pd.DataFrame:
         """A row for each gene of each cohort."""
@@ -53,55 +64,162 @@ class DeResult(Result[DifferentialExpression]):
         return self.tables["genes.csv"]
 
     def report(self) -> list[Block]:
-        found, run = self.details, self.run
-        (case, control), cohorts, meta = class_names(run.study), len(found.tests), found.random_effects
-        genes, counts = self.consensus, [[cohort, *(f"{n:,}" for n in numbers)] for cohort, *numbers in found.tests]
-        pooled = _RANDOM_EFFECTS if meta else {}
-        strongest = [
-            [row["gene"], f"{row['log2_fold_change']:+.2f}", f"{row['z']:+.1f}", str(row["up"]), str(row["down"])]
-            + [number(row[name], form) for name, form in pooled.values()]
-            + ([row["name"]] if "name" in row else [])
-            for row in genes[genes["consistent"]][:GENES_SHOWN].to_dict("records")
-        ]
-        titles = ["Strongest", "log2 fold change", "z", "Cohorts higher", "Cohorts lower", *pooled]
-        titles += ["Name"] * ("name" in genes)
-        rule = f"the same way {agreement_words(cohorts).replace(', and', ' and')}" if meta else f"at p < {ALPHA}"
-        return [
-            Heading(f"Genes that differ in {case} against {control}"),
-            Paragraph(
-                f"{len(found.genes):,} of {counted(len(genes), 'gene')} differ {rule}. "
-                f"Chance would give {found.expected_by_chance:,.1f}. {_discoveries(found)}",
-                "headline",
-            ),
-            *cautions(run),
-            *([Table(titles, strongest)] if strongest else []),
-            *([_volcano(genes, cohorts)] if len(genes) else []),
-            Heading("In each cohort"),
-            *long_table(["Cohort", "Tested", "Higher", "Lower", f"q < {ALPHA}"], counts, "summary.json"),
-            Paragraph(f"Higher and lower are in {case}, at p < {ALPHA}, among all the genes that the cohort has."),
-            differential_genes(found.tests),
-            *([overlap(genes, cohorts)] if cohorts > 1 else []),
-            *([fold_changes(found.by_cohort, found.genes, "consistent genes")] if strongest else []),
-            *input_notes(run),
-        ]
+        found, genes = self.details, self.consensus
+        if isinstance(found, ClassDifferences):
+            blocks = _classes_report(found, genes, self.run)
+        elif isinstance(found.outcome, Survival) and found.cox:
+            blocks = _survival_report(found, found.cox, genes, self.run, found.outcome.time)
+        elif isinstance(found.outcome, Trait):
+            blocks = _trait_report(found, genes, self.run, found.outcome.name)
+        else:
+            blocks = _two_class_report(found, genes, self.run)
+        return [*blocks, *input_notes(self.run)]
 
     def _methods(self) -> list[str]:
-        found, counts = self.details, any(cohort.scale == COUNTS for cohort in self.run.study.cohorts)
-        adjusted = self.run.study.adjusted_for
-        return [
-            study_sentences(self.run.study),
-            usable_sentence(self.run.study, samples="samples"),
-            consistency_sentences(len(found.tests), "moderated"),
-            "Each gene's variance was moderated by empirical Bayes, as in limma"
-            f"{', with a trend in the mean for counts' * counts}.",
-            *_design_sentences(found),
-            *([f"Each cohort's linear model was adjusted for {in_words(adjusted)}."] if adjusted else []),
-            "The log2 fold change is the class's coefficient in the linear model, and q values are Benjamini and "
-            "Hochberg's, within a cohort.",
-            f"{counted(len(found.genes), 'gene')} passed, where {found.expected_by_chance:,.1f} would be "
-            "expected if no gene differed.",
-            *([_META_ANALYSIS, _discoveries(found)] if found.random_effects else []),
-        ]
+        found, study = self.details, self.run.study
+        if isinstance(found, ClassDifferences):
+            sentences = _classes_methods(found, self.run)
+        elif isinstance(found.outcome, Survival) and found.cox:
+            sentences = _survival_methods(found, found.cox, self.run, found.outcome.time)
+        elif isinstance(found.outcome, Trait):
+            sentences = _trait_methods(found, self.run, found.outcome.name)
+        else:
+            sentences = _two_class_methods(found, self.run)
+        return [study_sentences(study), usable_sentence(study, samples="samples"), *sentences]
+
+
+def _two_class_report(found: DifferentialExpression, genes: pd.DataFrame, run: Run) -> list[Block]:
+    case, control = class_names(run.study)
+    columns = {"log2 fold change": (FOLD_CHANGE, "+.2f"), **_VOTES, **_pooled_columns(found, "Hedges' g")}
+    return [
+        Heading(f"Genes that differ in {case} against {control}"),
+        *_consistent_genes(found, genes, run, "differ", columns, BETWEEN_CLASSES),
+        *_cohort_section(found, BETWEEN_CLASSES, f"Higher and lower are in {case}", found.genes, "consistent genes"),
+    ]
+
+
+def _trait_report(found: DifferentialExpression, genes: pd.DataFrame, run: Run, trait: str) -> list[Block]:
+    effect = Effect(SLOPE, "slope", f"log2 change per unit of {trait}", f"Rises with {trait}", f"Falls with {trait}")
+    columns = {"Slope": (SLOPE, "+.2g"), **_VOTES, **_pooled_columns(found, "Fisher's z")}
+    return [
+        Heading(f"Genes that follow {trait}"),
+        *_consistent_genes(found, genes, run, f"follow {trait}", columns, effect),
+        *_cohort_section(found, effect, f"Higher and lower are as {trait} rises", found.genes, "consistent genes"),
+    ]
+
+
+def _consistent_genes(
+    found: DifferentialExpression, genes: pd.DataFrame, run: Run, verb: str, columns: Columns, effect: Effect
+) -> list[Block]:
+    several = len(found.tests) > 1
+    rule = (
+        f"the same way {agreement_words(len(found.tests)).replace(', and', ' and')}" if several else f"at p < {ALPHA}"
+    )
+    source = "the cohorts' t-tests, joined by Stouffer's method" if several else "its t-test"
+    lead = f"Each gene's {effect.name}{', averaged over cohorts,' * several} against the p value of {source}."
+    return [
+        Paragraph(
+            f"{len(found.genes):,} of {counted(len(genes), 'gene')} {verb} {rule}. "
+            f"Chance would give {found.expected_by_chance:,.1f}. {_discoveries(found)}",
+            "headline",
+        ),
+        *cautions(run),
+        *_strongest(genes[genes["consistent"]], columns),
+        *([volcano(genes, effect, lead)] if len(genes) else []),
+    ]
+
+
+def _survival_report(
+    found: DifferentialExpression, cox: StratifiedCox, genes: pd.DataFrame, run: Run, time: str
+) -> list[Block]:
+    several, tested = len(found.tests) > 1, genes.dropna(subset="p")
+    patients, events = sum(one.patients for one in cox.cohorts), sum(one.events for one in cox.cohorts)
+    answer = (
+        f"{cox.q_under_005:,} of {counted(cox.tested, 'gene')} are associated with {time} at q < {ALPHA}, in Cox models"
+        f"{' stratified by cohort' * several} ({counted(events, 'event')} in {counted(patients, 'patient')})."
+    )
+    shown = tested[:GENES_SHOWN]
+    cells = pd.DataFrame([ratio_cells(row) for _, row in shown.iterrows()], shown.index, RATIO_TITLES)
+    columns = {**{title: (title, "s") for title in RATIO_TITLES}, **_Q, **(_I_SQUARED if several else {})}
+    lead = "Each gene's log hazard ratio for one unit against the p value of its Cox model."
+    return [
+        Heading(f"Genes associated with {time}"),
+        Paragraph(f"{answer} {_discoveries(found)}" if several else answer, "headline"),
+        *cautions(run),
+        *_strongest(shown.join(cells), columns),
+        Paragraph(PER_UNIT),
+        *strongest_ratios(genes),
+        *([volcano(genes, HAZARDS, lead, SIGNIFICANT)] if len(tested) else []),
+        *_cohort_section(found, HAZARDS, "Higher and lower are hazards", tested["gene"].tolist() * several, "genes"),
+        Heading("Follow-up"),
+        *follow_up_table(cox.cohorts),
+    ]
+
+
+def _classes_report(found: ClassDifferences, genes: pd.DataFrame, run: Run) -> list[Block]:
+    several = len(found.tests) > 1
+    labels = list(dict.fromkeys(label for contrast in found.contrasts for label in contrast[:2]))
+    how = "a random-effects meta-analysis of each pair of classes" if several else "a moderated F-test"
+    columns = {"Strongest pair": ("pair", "s"), "log2 fold change": (FOLD_CHANGE, "+.2f")}
+    columns |= {**_Q, **_I_SQUARED} if several and "i_squared" in genes else _Q
+    shown = genes[genes["q"] < ALPHA][:GENES_SHOWN]
+    pairs = [[f"{label} against {against}", *(f"{n:,}" for n in counts)] for label, against, *counts in found.contrasts]
+    counts = [[cohort, *(f"{n:,}" for n in numbers)] for cohort, *numbers in found.tests]
+    return [
+        Heading(f"Genes that differ among {in_words(labels)}"),
+        Paragraph(
+            f"{len(found.genes):,} of {counted(len(genes), 'gene')} differ at q < {ALPHA}, in {how}.", "headline"
+        ),
+        *cautions(run),
+        *_strongest(
+            shown.assign(pair=[f"{a} against {b}" for a, b in shown[["label", "against"]].to_numpy()]), columns
+        ),
+        Heading("Each pair of classes"),
+        *long_table(["Pair", "Cohorts", "Consistent", f"q < {ALPHA}"], pairs, "summary.json"),
+        Paragraph("A pair is compared in the cohorts that have both of its classes. pairs.csv has each gene's tests."),
+        *(_pair_volcano(found.pairs, contrast, k) for k, contrast in enumerate(found.contrasts[:PAIRS_DRAWN], 1)),
+        Heading("In each cohort"),
+        *long_table(["Cohort", "Classes", "Tested", f"p < {ALPHA}", f"q < {ALPHA}"], counts, "summary.json"),
+        Paragraph("The counts are from the moderated F-test of the cohort's classes, among all the genes that it has."),
+    ]
+
+
+def _pair_volcano(pairs: pd.DataFrame, contrast: Contrast, k: int) -> Block:
+    """They are numbered, since a label need not suit a file."""
+    label, against = contrast[:2]
+    own = pairs[(pairs["label"] == label) & (pairs["against"] == against)]
+    source = "the cohorts' t-tests, joined by Stouffer's method" if contrast.cohorts > 1 else "its t-test"
+    lead = f"Each gene's fold change in {label} over {against} against the p value of {source}."
+    effect = Effect(up=f"Higher in {label}", down=f"Higher in {against}")
+    return volcano(own, effect, lead, SIGNIFICANT, name=f"volcano_{k}", title=f"{label} against {against}")
+
+
+def _pooled_columns(found: DifferentialExpression, size: str) -> Columns:
+    return {size: ("effect_size", "+.2f"), **_Q, **_I_SQUARED} if found.random_effects else {}
+
+
+def _strongest(genes: pd.DataFrame, columns: Columns) -> list[Block]:
+    columns = {"Strongest": ("gene", "s"), **columns, **({"Name": ("name", "s")} if "name" in genes else {})}
+    rows = [
+        [row[name] if form == "s" else number(row[name], form) for name, form in columns.values()]
+        for row in genes[:GENES_SHOWN].to_dict("records")
+    ]
+    return [Table(list(columns), rows)] if rows else []
+
+
+def _cohort_section(
+    found: DifferentialExpression, effect: Effect, sides: str, genes: Sequence[str], which: str
+) -> list[Block]:
+    """``genes`` are drawn cohort by cohort, and ``which`` says what they are."""
+    cohorts, counts = len(found.tests), [[cohort, *(f"{n:,}" for n in numbers)] for cohort, *numbers in found.tests]
+    return [
+        Heading("In each cohort"),
+        *long_table(["Cohort", "Tested", "Higher", "Lower", f"q < {ALPHA}"], counts, "summary.json"),
+        Paragraph(f"{sides}, at p < {ALPHA}, among all the genes that the cohort has."),
+        differential_genes(found.tests, effect=effect),
+        *([overlap(found.consensus, cohorts, effect)] if cohorts > 1 else []),
+        *([fold_changes(found.by_cohort, genes, which, effect)] if genes else []),
+    ]
 
 
 def _discoveries(found: DifferentialExpression) -> str:
@@ -111,152 +229,87 @@ def _discoveries(found: DifferentialExpression) -> str:
     return f"A random-effects meta-analysis gives {counted(meta.q_under_005, 'gene')} q < {ALPHA}{spread}."
 
 
-def _design_sentences(found: DifferentialExpression) -> list[str]:
-    pairs, sentences = sum(design.pairs for design in found.designs), []
-    if any(design.repeats for design in found.designs):
-        sentences.append("A patient's samples of one class were averaged.")
+def _two_class_methods(found: DifferentialExpression, run: Run) -> list[str]:
+    return [
+        consistency_sentences(len(found.tests), "moderated"),
+        *_linear_sentences(found.designs, run, "class", "Classes were compared within the {} who had both."),
+        "The log2 fold change is the class's coefficient in the linear model, and q values are Benjamini and "
+        "Hochberg's, within a cohort.",
+        *_consensus_sentences(found, "Hedges' g"),
+    ]
+
+
+def _trait_methods(found: DifferentialExpression, run: Run, trait: str) -> list[str]:
+    return [
+        f"Within each cohort, each gene's log2 values were regressed on {trait}, and the slope was tested by a "
+        "two-sided moderated t-test, with Benjamini and Hochberg's q values.",
+        *_linear_sentences(
+            found.designs, run, f"value of {trait}", "Slopes were also fitted within the {} who had several."
+        ),
+        _rule_sentence(len(found.tests)),
+        *_consensus_sentences(found, "Fisher's z of the partial correlation"),
+    ]
+
+
+def _survival_methods(found: DifferentialExpression, cox: StratifiedCox, run: Run, time: str) -> list[str]:
+    several, adjusted = len(found.tests) > 1, run.study.adjusted_for
+    adjustment = f", and adjusted {'within each ' * several}for {in_words(adjusted)}" if adjusted else ""
+    sentences = cox_sentences(time, cox.cohorts, run.study.samples, adjustment)
+    if not several:
+        return sentences
+    alone = "The same model was fitted in each cohort alone."
+    size = "the log hazard ratio per standard deviation"
+    return [*sentences, alone, _rule_sentence(len(found.tests)), *_consensus_sentences(found, size)]
+
+
+def _classes_methods(found: ClassDifferences, run: Run) -> list[str]:
+    across = [
+        _meta_analysis("Hedges' g of each pair"),
+        "A gene's p value across cohorts was the least of its pairs', multiplied by their number.",
+    ]
+    return [
+        "Within each cohort, each gene's log2 values were compared among the classes by a moderated F-test, and "
+        "between each pair of them by a two-sided moderated t-test in the same linear model, with Benjamini and "
+        "Hochberg's q values.",
+        *_linear_sentences(found.designs, run, "class", "Classes were compared within the {} who had several."),
+        *(across if len(found.tests) > 1 else []),
+    ]
+
+
+def _linear_sentences(designs: Sequence[CohortDesign], run: Run, outcome: str, within: str) -> list[str]:
+    """``within`` has a place for the patients whose samples differ in the ``outcome``."""
+    pairs, counts = sum(design.pairs for design in designs), any(c.scale == COUNTS for c in run.study.cohorts)
+    trend = ", with a trend in the mean for counts" * counts
+    sentences = [f"Each gene's variance was moderated by empirical Bayes, as in limma{trend}."]
+    if any(design.repeats for design in designs):
+        sentences.append(f"A patient's samples of one {outcome} were averaged.")
     if pairs:
-        sentences.append(f"Classes were compared within the {counted(pairs, 'patient')} who had both.")
-    if any(0 < design.pairs < design.patients for design in found.designs):
+        sentences.append(within.format(counted(pairs, "patient")))
+    if any(0 < design.pairs < design.patients for design in designs):
         sentences.append(
             "In a partly paired cohort, that estimate and the one between patients were pooled by inverse variance."
         )
+    if adjusted := run.study.adjusted_for:
+        sentences.append(f"Each cohort's linear model was adjusted for {in_words(adjusted)}.")
     return sentences
 
 
-def _volcano(genes: pd.DataFrame, cohorts: int) -> Plot:
-    """``genes`` has each ``gene``'s ``log2_fold_change``, its ``z`` and whether it is ``consistent``."""
+def _rule_sentence(cohorts: int) -> str:
+    rule = f" with one sign {agreement_words(cohorts, 'with the other sign')}" if cohorts > 1 else ""
+    return f"A gene was taken to be consistent if it had p < {ALPHA}{rule}."
 
-    def numbers() -> pd.DataFrame:
-        minus_log10_p = -(np.log(2) + special.log_ndtr(-genes["z"].abs().to_numpy())) / np.log(10)
-        return genes[["gene", "log2_fold_change"]].assign(minus_log10_p=minus_log10_p, consistent=genes["consistent"])
 
-    source = "its t-test" if cohorts == 1 else "the cohorts' t-tests, joined by Stouffer's method"
-    return Plot(
-        "volcano",
-        "Size and strength of each gene's change",
-        f"Each gene's fold change{', averaged over cohorts,' * (cohorts > 1)} against the p value of {source}. "
-        "Consistent genes are coloured, and the strongest that have room are black and named.",
-        numbers,
-        _draw_volcano,
+def _consensus_sentences(found: DifferentialExpression, size: str) -> list[str]:
+    return [
+        f"{counted(len(found.genes), 'gene')} passed, where {found.expected_by_chance:,.1f} would be expected if no "
+        "gene differed.",
+        *([_meta_analysis(size), _discoveries(found)] if found.random_effects else []),
+    ]
+
+
+def _meta_analysis(size: str) -> str:
+    return (
+        f"The cohorts' effect sizes ({size}) were pooled by DerSimonian and Laird's random-effects model. Its p values "
+        "were averaged over each gene's posterior variance between cohorts, under a prior estimated from all genes, "
+        "and adjusted by Benjamini and Hochberg's method."
     )
-
-
-def _draw_volcano(figure: Figure, table: pd.DataFrame) -> None:
-    figure.set_figheight(3.7)
-    axes = figure.add_subplot(xlabel="log2 fold change", ylabel="−log10 p")
-    x, y, consistent = table["log2_fold_change"], table["minus_log10_p"], table["consistent"]
-    groups = {"Not consistent": (Mark(GREY), ~consistent)}
-    for (title, mark), rows in ((_DIRECTIONS["down"], x < 0), (_DIRECTIONS["up"], x >= 0)):
-        groups[title] = mark, consistent & rows
-    for mark, rows in groups.values():
-        marks.points(axes, x[rows], y[rows], mark, len(table) // (1 if mark.colour == GREY else 3), alpha=0.6)
-    marks.guide(axes, x=0)
-    axes.update_datalim([(0, 0)])
-    axes.margins(x=0.14)
-    for side in (x < 0, x >= 0):
-        strongest = table[consistent & side].nlargest(20, "minus_log10_p")
-        marks.name_points(axes, strongest[["gene", "log2_fold_change", "minus_log10_p"]].to_numpy().tolist(), 6)
-    marks.legend(figure, {name: mark for name, (mark, _) in groups.items()})
-
-
-def differential_genes(counts: Sequence[CohortCounts], which: str = "Genes") -> Plot:
-    return Plot(
-        "differential_genes",
-        "Differential genes in each cohort",
-        f"{which} with p < {ALPHA} in the cohort's own t-test. Dark ticks mark what chance would give on each side.",
-        lambda: pd.DataFrame(counts)[["cohort", "tested", "up", "down"]].assign(by_chance=_by_chance),
-        _draw_counts,
-    )
-
-
-def _by_chance(counts: pd.DataFrame) -> pd.Series:
-    return counts["tested"] * ALPHA / 2
-
-
-def _draw_counts(figure: Figure, table: pd.DataFrame) -> None:
-    axes, rows = marks.row_axes(figure, table["cohort"].tolist(), "Genes", 0.2), np.arange(len(table))
-    for sign, direction in ((1, "up"), (-1, "down")):
-        axes.barh(rows, sign * table[direction], 0.7, color=_DIRECTIONS[direction][1].colour)
-        axes.vlines(sign * table["by_chance"], rows - 0.35, rows + 0.35, INK, linewidth=0.9)
-    axes.axvline(0, color="white", linewidth=0.8)
-    marks.whole_numbers(axes.xaxis)
-    marks.legend(figure, _AREAS)
-
-
-def overlap(genes: pd.DataFrame, cohorts: int) -> Plot:
-    """``genes`` has, for each gene, the numbers of cohorts in which it is ``up`` and ``down``."""
-    rule = agreement_rule(cohorts)
-
-    def numbers() -> pd.DataFrame:
-        up, down = genes["up"].to_numpy(), genes["down"].to_numpy()
-        split = (up > 0) & (down > 0) & ~rule.holds(up, down)
-        kinds = {"up": ~split & (up > down), "down": ~split & (down > up), "both_ways": split}
-        counts = {name: np.bincount((up + down)[rows], minlength=cohorts + 1)[1:] for name, rows in kinds.items()}
-        return pd.DataFrame({"cohorts": np.arange(1, cohorts + 1), **counts})
-
-    return Plot(
-        "overlap",
-        "How far the cohorts agree",
-        f"Shared genes by the number of cohorts in which they have p < {ALPHA}. Consistent genes are the coloured "
-        f"ones right of the dashed line: they differ one way {agreement_words(cohorts)}.",
-        numbers,
-        partial(_draw_overlap, needed=rule.needed),
-    )
-
-
-def _draw_overlap(figure: Figure, table: pd.DataFrame, needed: int) -> None:
-    axes = marks.count_axes(figure, 2.8, xlabel=f"Cohorts in which a gene has p < {ALPHA}", ylabel="Genes")
-    for offset, name, colour in ((-1, "down", DOWN_MARK.colour), (0, "up", UP_MARK.colour), (1, "both_ways", PALE)):
-        bars = axes.bar(table["cohorts"] + 0.27 * offset, table[name], 0.27, color=colour)
-        if len(table) <= 4:
-            axes.bar_label(bars, fmt="{:,.0f}", fontsize=SMALL, padding=1)
-    axes.margins(y=0.1)
-    axes.set_xlim(0.4, len(table) + 0.6)
-    marks.guide(axes, x=needed - 0.5)
-    marks.whole_numbers(axes.yaxis)
-    marks.legend(figure, _AREAS | {"Cohorts disagree": Mark(PALE, "")})
-
-
-def fold_changes(tests: pd.DataFrame, genes: Sequence[str], which: str) -> Plot:
-    """``tests`` has ``log2_fold_change`` and ``p`` by ``gene`` and ``cohort``. ``genes`` come strongest first."""
-    shown = genes[:HEAT_MAP_GENES]
-
-    def numbers() -> pd.DataFrame:
-        table = tests.loc[tests["gene"].isin(shown), ["gene", "cohort", "log2_fold_change", "p"]]
-        mean = table.groupby("gene")["log2_fold_change"].transform("mean")
-        return table.assign(mean=-mean).sort_values(["mean", "gene", "cohort"], ignore_index=True).drop(columns="mean")
-
-    lead = f"The {len(shown)} strongest of the {len(genes):,}" if len(shown) < len(genes) else "The"
-    if tests["cohort"].nunique() == 1:
-        return Plot("fold_changes", "Fold changes", f"{lead} {which}, in order.", numbers, _draw_change_bars)
-    return Plot(
-        "fold_changes",
-        "Fold changes in each cohort",
-        f"{lead} {which}, ordered by their mean fold change. Red is higher in cases and blue lower. A dot marks "
-        f"p < {ALPHA}, and grey a gene that could not be tested.",
-        numbers,
-        _draw_fold_changes,
-    )
-
-
-def _draw_change_bars(figure: Figure, table: pd.DataFrame) -> None:
-    axes, changes = (
-        marks.row_axes(figure, table["gene"].tolist(), "log2 fold change", 0.135, 18),
-        table["log2_fold_change"],
-    )
-    axes.barh(np.arange(len(table)), changes, 0.72, color=np.where(changes > 0, UP_MARK.colour, DOWN_MARK.colour))
-    marks.legend(figure, _AREAS)
-
-
-def _draw_fold_changes(figure: Figure, table: pd.DataFrame) -> None:
-    wide = table.pivot(index="gene", columns="cohort").loc[table["gene"].unique()]
-    changes = pd.DataFrame(wide["log2_fold_change"])
-    marks.fit_rows(figure, max(len(wide), 8), 0.3, 0.135)
-    axes = figure.add_subplot()
-    image = heat_map(axes, changes.to_numpy(float))
-    rows, columns = np.nonzero(wide["p"].to_numpy(float) < ALPHA)
-    marks.points(axes, columns, rows, Mark(INK), markersize=2.6, markeredgewidth=0.4, markeredgecolor="white", alpha=1)
-    marks.name_rows(axes, changes.index.tolist(), 18)
-    marks.name_columns(axes, changes.columns.tolist())
-    colour_bar(axes, image, "log2 fold change")

@@ -28,7 +28,7 @@ from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, GREY, INK, VERMILION, Mark
 from genesift.engine.records import as_record
-from genesift.engine.reporting.de import differential_genes, fold_changes, overlap
+from genesift.engine.reporting.effect_figures import differential_genes, fold_changes, overlap
 from genesift.engine.reporting.network import stage_account, stage_cautions, stage_plots, stage_sentences
 from genesift.engine.reporting.performance import CLASS_MARKS, CLASSES, class_legend
 from genesift.engine.reporting.wording import class_name, consistency_sentences

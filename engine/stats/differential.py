@@ -1,7 +1,6 @@
 """Differential expression within each cohort, and its agreement across cohorts."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,15 @@ from scipy import special
 
 from genesift.engine.data.outcome import CASE
 from genesift.engine.data.scaling import seldom_missing
-from genesift.engine.data.study import Cohort, Study
-from genesift.engine.records import optional, unrecorded
-from genesift.engine.stats.moderated_t import moderated_fit, p_and_z
-from genesift.engine.stats.random_effects import random_effects
+from genesift.engine.data.study import Cohort
+from genesift.engine.stats.moderated_t import p_and_z
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
 from genesift.kernels.gene_tests import gene_tests
 
 ALPHA = 0.05
+FOLD_CHANGE, SLOPE, LOG_HAZARD_RATIO = "log2_fold_change", "slope", "log_hazard_ratio"
+"""The tables' names for a gene's coefficient, by the kind of outcome."""
 AGREEING_COHORTS, FEW_COHORTS = 3, 10
 """The COPD paper's rule needs the first number of cohorts to agree. It is kept for studies of up to the second."""
 PER_DISSENT = 2
@@ -101,10 +100,10 @@ class CohortTests(NamedTuple):
 
 def cohort_tests(cohort: Cohort, device: Device) -> CohortTests:
     """The papers' pooled-variance t-test, which takes samples to be independent."""
-    return _as_tests(cohort, *gene_tests(cohort.values, cohort.y == CASE, device))
+    return as_tests(cohort, *gene_tests(cohort.values, cohort.y == CASE, device))
 
 
-def _as_tests(cohort: Cohort, difference: Floats, t: Floats, degrees: Floats) -> CohortTests:
+def as_tests(cohort: Cohort, difference: Floats, t: Floats, degrees: Floats) -> CohortTests:
     p, z = p_and_z(t, np.maximum(degrees, 1))
     return CohortTests(len(cohort), np.isnan(cohort.values).sum(axis=0), degrees > 0, difference, t, p, z)
 
@@ -146,61 +145,3 @@ def consensus(genes: pd.Index, tests: Sequence[CohortTests], rule: Agreement) ->
     order = np.lexsort([-strength for strength in strengths])
     usable = seldom_missing(trials > 0, missing, weights)
     return table.take(order[usable[order]]).reset_index(drop=True)
-
-
-class CohortDesign(NamedTuple):
-    cohort: str
-    patients: int
-    pairs: int
-    """Patients with samples of both classes."""
-    repeats: int
-    """Samples beyond the first of a patient and class."""
-
-
-class MetaAnalysis(NamedTuple):
-    q_under_005: int
-    median_i_squared: float
-    """Of the genes with q < 0.05."""
-
-
-@dataclass(frozen=True, eq=False)
-class DifferentialExpression:
-    genes: list[str]
-    """The consistent ones, strongest first."""
-    cohorts_needed: int
-    expected_by_chance: float
-    tests: list[CohortCounts]
-    designs: list[CohortDesign]
-    by_cohort: pd.DataFrame = unrecorded()
-    consensus: pd.DataFrame = unrecorded()
-    random_effects: MetaAnalysis | None = optional()
-    """For several cohorts."""
-
-
-def differential_expression(study: Study, shared: pd.Index, advance: Callable[[float], None]) -> DifferentialExpression:
-    """Each cohort is tested on all its genes, net of its confounders. The consensus is over the ``shared`` ones."""
-    tables, counts, on_shared, effects = [], [], [], []
-    for cohort in study.cohorts:
-        fit, places = moderated_fit(cohort, cohort.y[:, None] == CASE), cohort.genes.get_indexer(shared)
-        tests = _as_tests(cohort, *map(np.nan_to_num, (fit.coefficient, fit.t, fit.df)))
-        sizes = {"effect_size": fit.effect_size, "effect_size_se": np.sqrt(fit.effect_variance)}
-        tables.append(tests.table(cohort.name, cohort.genes).assign(**sizes))
-        counts.append(tests.counts(cohort.name))
-        on_shared.append(tests.take(places))
-        effects.append(np.where(places >= 0, [fit.effect_size[places], fit.effect_variance[places]], np.nan))
-        advance(1)
-    genes, meta = consensus(shared, on_shared, rule := agreement_rule(len(counts))), None
-    consistent, expected = genes["gene"][genes["consistent"]].tolist(), genes.pop("chance").sum()
-    if len(counts) > 1:
-        usable = np.stack(effects, axis=1).take(shared.get_indexer(pd.Index(genes["gene"])), axis=2)
-        genes = genes.assign(**random_effects(*usable)._asdict())
-        genes["q"] = benjamini_hochberg(genes["p"].to_numpy())
-        found = genes["i_squared"][genes["q"] < ALPHA]
-        meta = MetaAnalysis(len(found), found.dropna().median())
-    designs, by_cohort = list(map(_design, study.cohorts)), pd.concat(tables, ignore_index=True)
-    return DifferentialExpression(consistent, rule.needed, expected, counts, designs, by_cohort, genes, meta)
-
-
-def _design(cohort: Cohort) -> CohortDesign:
-    patients, cells = cohort.samples["patient"].nunique(), len(cohort.samples.drop_duplicates(["patient", "y"]))
-    return CohortDesign(cohort.name, patients, cells - patients, len(cohort) - cells)

@@ -5,29 +5,25 @@ their p values keeps its level for both, and is the gene's p. ``python -m bench 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from genesift.engine.data.covariates import MIN_KNOWN, Covariates, gaps, sheet_source
 from genesift.engine.data.splits import patient_numbers
 from genesift.engine.data.study import Study
-from genesift.engine.errors import InputError
-from genesift.engine.names import counted, listing
-from genesift.engine.records import Estimate, unrecorded
-from genesift.engine.stats.differential import ALPHA, benjamini_hochberg
+from genesift.engine.data.survival import follow_up
+from genesift.engine.records import Estimate
+from genesift.engine.stats.differential import benjamini_hochberg
 from genesift.engine.stats.survival import Z, kaplan_meier, per_patient
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
 from genesift.kernels.survival.gene_tests import cox_tests
 
 NO_EVENT, CONSTANT, NO_ESTIMATE = "no event", "constant", "no finite estimate"
-MAX_COLUMNS = 30
 EVENTS_PER_TERM = 5
-"""With fewer, a Cox model's coefficients are biased away from 0 (Vittinghoff and McCulloch 2007)."""
+"""With fewer, a Cox model's coefficients are noticeably biased away from 0."""
 
 
 class GeneHazards(NamedTuple):
@@ -81,27 +77,32 @@ def _two_sided(z: Floats) -> Floats:
     return np.asarray(2 * special.ndtr(-np.abs(z)), np.float64)
 
 
-class FollowUp(NamedTuple):
-    """Of each sample."""
+class Followed(NamedTuple):
+    """Each sample's follow-up, and the numbers of its patient and its cohort."""
 
     time: Floats
     event: Bools
     patients: Ints
     cohorts: Ints
 
-    def take(self, rows: Bools | Ints) -> "FollowUp":
-        return FollowUp._make(part[rows] for part in self)
+    @classmethod
+    def in_study(cls, study: Study) -> "Followed":
+        """Its outcome is survival. The time is NaN where that is unknown."""
+        return cls(*follow_up(study.y), patient_numbers(study.samples), study.cohort_numbers)
 
-    def of_patients(self) -> "FollowUp":
+    def take(self, rows: Bools | Ints) -> "Followed":
+        return Followed._make(part[rows] for part in self)
+
+    def of_patients(self) -> "Followed":
         return self.take(per_patient(self.time, self.time, self.event, self.patients).rows)
 
 
-def gene_hazards(values: Floats, follow_up: FollowUp, covariates: Floats, device: Device) -> GeneHazards:
+def gene_hazards(values: Floats, followed: Followed, covariates: Floats, device: Device) -> GeneHazards:
     """One model for each column of ``values``, stratified by cohort. ``covariates`` is samples × columns."""
     X, design = (
-        per_patient(part, follow_up.time, follow_up.event, follow_up.patients).values for part in (values, covariates)
+        per_patient(part, followed.time, followed.event, followed.patients).values for part in (values, covariates)
     )
-    (time, event, _, cohorts), seen = follow_up.of_patients(), ~np.isnan(X)
+    (time, event, _, cohorts), seen = followed.of_patients(), ~np.isnan(X)
     coefficient, se, likelihood_ratio, varies = cox_tests(X, time, event, device, cohorts, design)
     return GeneHazards(coefficient, se, likelihood_ratio, seen.sum(axis=0), seen[event].sum(axis=0), varies)
 
@@ -115,9 +116,9 @@ class CohortSurvival(NamedTuple):
     """By the reverse Kaplan–Meier curve, in which censoring is the event."""
 
 
-def cohort_survival(names: Sequence[str], follow_up: FollowUp) -> list[CohortSurvival]:
+def cohort_survival(names: Sequence[str], followed: Followed) -> list[CohortSurvival]:
     """For each cohort that has a patient. ``names`` are by the cohorts' numbers."""
-    patients, found = follow_up.of_patients(), []
+    patients, found = followed.of_patients(), []
     for k in np.unique(patients.cohorts):
         time, event, *_ = patients.take(patients.cohorts == k)
         medians = kaplan_meier(time, event).median, kaplan_meier(time, ~event).median.value
@@ -125,9 +126,8 @@ def cohort_survival(names: Sequence[str], follow_up: FollowUp) -> list[CohortSur
     return found
 
 
-def few_events_caution(subject: str, events: int, terms: int) -> list[str]:
-    caution = (
-        f"{subject} has {counted(events, 'event')} for {counted(terms, 'term')}. With under {EVENTS_PER_TERM} events a "
-        "term, hazard ratios are biased away from 1, and p values are rough."
+def few_events_caution(models: str) -> str:
+    return (
+        f"{models} have under {EVENTS_PER_TERM} events for each term, so their hazard ratios are biased away from 1, "
+        "and their p values are rough."
     )
-    return [caution] * (events < EVENTS_PER_TERM * terms)

@@ -79,7 +79,7 @@ class _Stratum(NamedTuple):
 
 
 def moderated_fit(cohort: Cohort, terms: Floats, *, numeric: bool = False) -> ModeratedFit:
-    """``terms`` is samples × the columns that code the outcome. The first is tested, net of the cohort's confounders."""
+    """``terms`` is samples × the columns that code the outcome. The first is tested, net of any confounders."""
     design, levels = _design(cohort, terms), _levels(cohort)
     plain = _least_squares(cohort.values, design)
     strata = _patient_strata(cohort, design, terms, plain)
@@ -96,7 +96,7 @@ def moderated_fit(cohort: Cohort, terms: Floats, *, numeric: bool = False) -> Mo
 
     error, size = np.sqrt(fit.variance), standardised(fit.coefficient)
     if strata:
-        # The variance at which the size has the p value of the moderated t. The usual formulas are this, to first order.
+        # The variance at which the size has the p value of the moderated t. The usual formulas approximate it.
         t = np.maximum(np.abs(fit.coefficient / error), 1e-3)
         variance = (standardised(error * t) / p_and_z(t, fit.df)[1]) ** 2
     elif numeric:
@@ -161,7 +161,7 @@ def _correlation(within: Floats, total: Floats) -> float:
 
 
 def _patient_strata(cohort: Cohort, design: Floats, terms: Floats, plain: Fits) -> list[_Stratum]:
-    """None if each patient has one sample. A patient's samples with the same outcome are averaged first, into a cell."""
+    """None if each patient has one sample. A patient's samples with one outcome are averaged into a cell."""
     values, patients = cohort.values, pd.factorize(cohort.samples["patient"])[0]
     if patients.max() + 1 == len(cohort):
         return []
@@ -182,7 +182,7 @@ def _patient_strata(cohort: Cohort, design: Floats, terms: Floats, plain: Fits) 
 
 
 def _helmert_contrasts(patients: Ints) -> sparse.csr_array:
-    """Each cell against the mean of its patient's earlier ones. They are independent, and as variable as a difference."""
+    """Each cell against the mean of its patient's earlier ones. They are independent, and vary as a pair's."""
     earlier = np.arange(len(patients)) - np.searchsorted(patients, patients)
     contrasts = sparse.lil_array((np.count_nonzero(earlier), len(patients)))
     for row, cell in enumerate(np.flatnonzero(earlier)):

@@ -52,6 +52,11 @@ class RiskSets(NamedTuple):
     """For each sample, the last event at which it is at risk, and not one of the tied events."""
     has_ties: bool
     triangle: DeviceArray
+    """Ones on and below the diagonal, for a run."""
+    earlier_runs: DeviceArray
+    """Ones below the diagonal, with a row for each run of samples."""
+    ones: DeviceArray
+    """One for each sample. A product with them is faster than ``sum``."""
 
 
 def risk_sets(time: Floats, event: Bools, strata: Ints | None, arrays: Arrays) -> list[RiskSets]:
@@ -71,9 +76,9 @@ def _risk_sets(time: Floats, event: Bools, members: Bools, arrays: Arrays) -> Ri
     by_event = [np.pad(part[::-1], (blanks, 0)) for part in (events, last, before)]
     by_sample = [blanks + len(events) - 1 - np.searchsorted(ends, rows) for ends in (last, before)]
     flags = rows[:, None] >= padding, np.isin(rows, events)[:, None].astype(np.float64)
-    on_device = map(arrays.put, [*flags, *by_event, *by_sample])
-    has_ties, triangle = bool((last - before > 1).any()), arrays.put(np.tri(_RUN))
-    return RiskSets._make((np.pad(samples, (padding, 0), "edge"), *on_device, has_ties, triangle))
+    summing = np.tri(_RUN), np.tri(len(rows) // _RUN, k=-1), np.ones(len(rows))
+    indices, has_ties = map(arrays.put, [*flags, *by_event, *by_sample]), bool((last - before > 1).any())
+    return RiskSets._make((np.pad(samples, (padding, 0), "edge"), *indices, has_ties, *map(arrays.put, summing)))
 
 
 class Derivatives(NamedTuple):
@@ -114,7 +119,7 @@ class Stratum:
 
     def derivatives(self, coefficients: DeviceArray) -> Derivatives:
         """``coefficients`` is terms × models."""
-        xp, x, happened = self.xp, self.x, self.happened
+        xp, sets, x, happened = self.xp, self.sets, self.x, self.happened
         log_risk = xp.zeros_like(self.seen)
         for term in range(x.shape[0]):
             log_risk += x[term, ...] * coefficients[term, :]
@@ -125,17 +130,17 @@ class Stratum:
         hazard = happened / totals
         # A sample's expected number of events weighs its x and x xᵀ, in place of sums over every risk set.
         expected = risk * self._cumulative(hazard)
-        residuals = self.seen * self.sets.failed - expected
+        residuals = self.seen * sets.failed - expected
         score, information = xp.zeros_like(coefficients), xp.zeros_like(coefficients[:, None, :] * coefficients)
         means = xp.zeros_like(x[:, : happened.shape[0], :])
         for term in range(x.shape[0]):
             own, so_far = x[term, ...], slice(term + 1)
             means[term, ...] = mean = self._risk_sums(own * risk) * hazard
-            score[term, :] = _column_sums(own * residuals, xp)
-            row = _column_sums(x[so_far, ...] * (own * expected), xp) - _column_sums(means[so_far, ...] * mean, xp)
+            score[term, :] = _column_sums(own * residuals, sets)
+            row = _column_sums(x[so_far, ...] * (own * expected), sets) - _column_sums(means[so_far, ...] * mean, sets)
             information[term, so_far, :] = information[so_far, term, :] = row
-        terms = (xp.take(log_risk, self.sets.events, axis=0) - xp.log(totals)) * happened
-        return Derivatives(_column_sums(terms, xp), score.T, xp.permute_dims(information, (2, 0, 1)))
+        terms = (xp.take(log_risk, sets.events, axis=0) - xp.log(totals)) * happened
+        return Derivatives(_column_sums(terms, sets), score.T, xp.permute_dims(information, (2, 0, 1)))
 
     def _risk_sums(self, values: DeviceArray) -> DeviceArray:
         xp, sets = self.xp, self.sets
@@ -157,10 +162,10 @@ class Stratum:
 
 def _running_sums(values: DeviceArray, sets: RiskSets, xp: Any) -> DeviceArray:
     runs = sets.triangle @ xp.reshape(values, (-1, _RUN, values.shape[1]))
-    runs[1:, ...] += xp.cumulative_sum(runs[:-1, -1:, :], axis=0)
+    count = runs.shape[0]
+    runs += (sets.earlier_runs[:count, :count] @ runs[:, -1, :])[:, None, :]
     return xp.reshape(runs, values.shape)
 
 
-def _column_sums(values: DeviceArray, xp: Any) -> DeviceArray:
-    """As a product, which is faster than ``sum``."""
-    return xp.ones(values.shape[-2], dtype=values.dtype, device=values.device) @ values
+def _column_sums(values: DeviceArray, sets: RiskSets) -> DeviceArray:
+    return sets.ones[: values.shape[-2]] @ values

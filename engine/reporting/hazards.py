@@ -1,0 +1,94 @@
+"""The tables, the figure and the sentences of per-gene Cox models, which ``de`` and ``associate`` share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from genesift.engine.names import counted
+from genesift.engine.plots import marks
+from genesift.engine.plots.marks import Figure
+from genesift.engine.plots.plot import Plot
+from genesift.engine.plots.style import DOWN_MARK, UP_MARK
+from genesift.engine.reporting.effect_figures import Effect
+from genesift.engine.reporting.page import Block, Paragraph
+from genesift.engine.reporting.sections import long_table
+from genesift.engine.reporting.wording import UNKNOWN, number
+from genesift.engine.stats.differential import LOG_HAZARD_RATIO
+from genesift.engine.stats.hazards import CohortSurvival
+
+HAZARDS = Effect(LOG_HAZARD_RATIO, "log hazard ratio", "log hazard ratio", "Higher hazard", "Lower hazard", "Cox model")
+RATIO_TITLES = ["Hazard ratio", "95% interval"]
+PER_UNIT = (
+    "A hazard ratio is for one unit more of a gene, which is a doubling of log2 values. Above 1, higher expression "
+    "goes with earlier events."
+)
+GENES_DRAWN = 20
+_RATIO = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
+_WIDEST = 1e3
+"""The figure cuts an interval at this ratio, and at its inverse."""
+
+
+def ratio_cells(row: pd.Series) -> list[str]:
+    ratio, low, high = (number(row[name], "#.3g").rstrip(".") for name in _RATIO)
+    return [ratio, UNKNOWN if ratio == UNKNOWN else f"{low} to {high}"]
+
+
+def follow_up_table(cohorts: Sequence[CohortSurvival]) -> list[Block]:
+    def median(time: float) -> str:
+        return "not reached" if np.isnan(time) else f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
+
+    rows = [
+        [c.cohort, f"{c.patients:,}", f"{c.events:,}", median(c.median_survival.value), median(c.median_follow_up)]
+        for c in cohorts
+    ]
+    return [
+        *long_table(["Cohort", "Patients", "Events", "Median survival", "Median follow-up"], rows, "summary.json"),
+        Paragraph(
+            "Medians are Kaplan–Meier estimates, in the units of the times. That of follow-up is the reverse one."
+        ),
+    ]
+
+
+def cox_sentences(time: str, cohorts: Sequence[CohortSurvival], samples: int, adjustment: str) -> list[str]:
+    """``adjustment`` follows the model's name, with its own comma."""
+    patients, events = sum(one.patients for one in cohorts), sum(one.events for one in cohorts)
+    sentences = [
+        f"Each gene's log2 value was the predictor in a Cox proportional-hazards model of {time} "
+        f"({counted(events, 'event')} in {counted(patients, 'patient')}), with Efron's treatment of ties"
+        f"{', stratified by cohort' * (len(cohorts) > 1)}{adjustment}.",
+        "A gene's p value was the larger of Wald's and the likelihood-ratio test's, its 95% interval was Wald's, and q "
+        "values are Benjamini and Hochberg's. Proportional hazards were assumed, and not tested.",
+    ]
+    repeats = "A patient counted once, by the mean of the samples that had the longest follow-up."
+    return sentences + [repeats] * (patients < samples)
+
+
+def strongest_ratios(genes: pd.DataFrame) -> list[Block]:
+    """``genes`` has the columns of ``GeneHazards.table``, strongest first."""
+    shown = genes.dropna(subset="p")[:GENES_DRAWN]
+    plot = Plot(
+        "hazard_ratios",
+        "Hazard ratios of the strongest genes",
+        "Each gene's hazard ratio for one unit, with its 95% interval. The genes were chosen by their p values, so "
+        "their ratios lie further from 1 than they would in new patients.",
+        lambda: shown[["gene", *_RATIO, "p", "q"]].reset_index(drop=True),
+        _draw_ratios,
+    )
+    return [plot] if len(shown) else []
+
+
+def _draw_ratios(figure: Figure, table: pd.DataFrame) -> None:
+    axes, rows = marks.row_axes(figure, table["gene"].tolist(), "Hazard ratio", 0.16, 18), np.arange(len(table))
+    ratio, low, high = table[_RATIO].to_numpy().clip(1 / _WIDEST, _WIDEST).T
+    for mark, own in ((UP_MARK, ratio >= 1), (DOWN_MARK, ratio < 1)):
+        axes.hlines(rows[own], low[own], high[own], mark.colour, linewidth=1.1)
+        marks.points(axes, ratio[own], rows[own], mark, alpha=1)
+    marks.guide(axes, x=1)
+    least, most = min(low.min(), 1), max(high.max(), 1)
+    step = np.log(most / least) / 5
+    ticks = np.exp(step * np.arange(np.ceil(np.log(least) / step), np.floor(np.log(most) / step) + 1))
+    marks.log_axis(
+        axes, "x", sorted({float(f"{tick:.{1 if step > 0.7 else 2 if step > 0.07 else 3}g}") for tick in ticks})
+    )
+    marks.legend(figure, {HAZARDS.down: DOWN_MARK, HAZARDS.up: UP_MARK})
