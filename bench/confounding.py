@@ -17,8 +17,8 @@ def _simulated(seed, effect, adjust):
     found = _found(confounded_cohort(seed, 100, 1000, effect=effect), adjust, strategy="ttest", size=5)
     values, sheet = confounded_cohort(seed + STUDIES, 200, 1000, effect=effect, overlap=0.5)
     new = genesift.predict(found.signature, (values, sheet[["label"]]), progress=False).details.validation
-    genes, (_, low, high) = set(found.genes), found.details.validation.auc
-    return found.auc, low <= 0.5 <= high, len(genes & PLATE_GENES), len(genes & PLANTED), new.auc.value
+    genes, (_, low, high) = set(found.genes), found.details.validation.metric
+    return found.auc, low <= 0.5 <= high, len(genes & PLATE_GENES), len(genes & PLANTED), new.metric.value
 
 
 def confounding(setting):

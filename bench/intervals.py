@@ -130,18 +130,18 @@ def judge(table, truth, rival):
     """Of one study: whether each interval holds its truth, and the widths."""
     found = validate(table, TwoClasses(), 0)
     _, (difference, verdict) = compare_scores(table, table[["rival", "score"]].to_numpy().T, TwoClasses(), 0)
-    means, (low, high) = Truth(*map(np.mean, truth)), found.auc_prediction_interval or (np.nan, np.nan)
+    means, (low, high) = Truth(*map(np.mean, truth)), found.metric_prediction_interval or (np.nan, np.nan)
     gap = means.auc - rival.auc.mean()
     return {
-        "AUC": found.auc.low <= means.auc <= found.auc.high,
-        "below": means.auc < found.auc.low,
-        "width": found.auc.high - found.auc.low,
+        "AUC": found.metric.low <= means.auc <= found.metric.high,
+        "below": means.auc < found.metric.low,
+        "width": found.metric.high - found.metric.low,
         "sketch": _sketch_width(table),
         "sens.": found.calls["sensitivity"].low <= means.sensitivity <= found.calls["sensitivity"].high,
         "spec.": found.calls["specificity"].low <= means.specificity <= found.calls["specificity"].high,
         "diff.": difference.low <= gap <= difference.high,
         "verdict": verdict != "within noise" and gap * difference.value <= 0,
-        "cohort": np.mean((low <= truth.auc) & (truth.auc <= high)) if found.auc_prediction_interval else np.nan,
+        "cohort": np.mean((low <= truth.auc) & (truth.auc <= high)) if found.metric_prediction_interval else np.nan,
     }
 
 
@@ -170,7 +170,7 @@ def _locked_coverage(seed):
     y = np.arange(60) % 2
     for scores in random.normal(y, size=(STUDIES, len(y))):
         table = pd.DataFrame({"y": y, "score": scores, "called": (scores > 0.5) * 1, "patient": range(len(y))})
-        _, low, high = validate(table.assign(cohort="new"), TwoClasses(), 0).auc
+        _, low, high = validate(table.assign(cohort="new"), TwoClasses(), 0).metric
         found.append(low <= auc <= high)
     return Figure("a locked signature's AUC covered, 30 + 30", 100 * np.mean(found), "%", at_least=92)
 
@@ -188,8 +188,10 @@ def new_cohorts(setting):
         study = with_scaling(training_study(given)[0], None)
         for table, auc in left_out(study, setting.device) if len(study.cohorts) > 3 else ():
             found = validate(table, study.outcome, 0)
-            low, high = found.auc_prediction_interval
-            rows.append((name, 1, low <= auc <= high, auc < low, found.auc.low <= auc <= found.auc.high, high - low))
+            low, high = found.metric_prediction_interval
+            rows.append(
+                (name, 1, low <= auc <= high, auc < low, found.metric.low <= auc <= found.metric.high, high - low)
+            )
     if rows:
         table = pd.DataFrame(rows, columns=["task", "cohorts", "inside", "below", "in the mean's interval", "width"])
         print(table.groupby("task").agg(dict.fromkeys(table.columns[1:-1], "sum") | {"width": "mean"}).round(2))

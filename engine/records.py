@@ -1,12 +1,16 @@
 """How typed results become the plain JSON of summary.json. A result's fields are named as its keys there."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import field, fields, is_dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 Json: TypeAlias = "dict[str, Json] | list[Json] | str | int | float | None"
 _OPTIONAL, _INLINE, _UNRECORDED = "optional", "inline", "unrecorded"
+_METRIC = re.compile(r"(?<![a-z])metric(?![a-z])")
+_named_for_metric: set[type] = set()
+T = TypeVar("T", bound=type)
 
 
 class Estimate(NamedTuple):
@@ -36,25 +40,33 @@ def unrecorded() -> Any:
     return field(repr=False, metadata={_UNRECORDED: True})
 
 
-def as_record(result: object) -> dict[str, Json]:
+def named_for_metric(kind: T) -> T:
+    """In the keys of this class and its subclasses, the word ``metric`` becomes the outcome's, such as ``auc``."""
+    _named_for_metric.add(kind)
+    return kind
+
+
+def as_record(result: object, metric: str = "auc") -> dict[str, Json]:
     """A dataclass, a named tuple or a mapping as a JSON object."""
     record: dict[str, Json] = {}
-    for name, value in _items(result):
+    renames = not _named_for_metric.isdisjoint(type(result).__mro__)
+    for field_name, value in _items(result):
+        name = _METRIC.sub(metric, field_name) if renames else field_name
         if isinstance(value, Estimate):
             record[name] = as_plain(value.value)
             record[f"{name}_interval"] = as_plain([value.low, value.high]) if value.defined else None
         else:
-            record[name] = as_plain(value)
+            record[name] = as_plain(value, metric)
     return record
 
 
-def as_plain(value: Any) -> Json:
+def as_plain(value: Any, metric: str = "auc") -> Json:
     """Only what JSON holds: no NumPy types, and null for NaN and infinity."""
     if is_dataclass(value) or isinstance(value, Mapping) or hasattr(value, "_asdict"):
-        return as_record(value)
+        return as_record(value, metric)
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
-        return [as_plain(item) for item in value]
+        return [as_plain(item, metric) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)

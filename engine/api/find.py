@@ -10,6 +10,7 @@ from genesift.engine.api.options import FindOptions
 from genesift.engine.data.confounders import with_adjustment
 from genesift.engine.data.covariates import Covariates, given_covariates
 from genesift.engine.data.outcome import as_labels
+from genesift.engine.data.outcome_choice import with_horizon
 from genesift.engine.data.scaler import check_prevalence, with_scaling
 from genesift.engine.data.study import Study
 from genesift.engine.data.thresholds import ThresholdRule
@@ -71,10 +72,28 @@ class FindResult(Result[FindDetails]):
         return self.tables["predictions.csv"]
 
     @property
-    def auc(self) -> float | None:
-        """The mean held-out AUC, or None without validation."""
+    def metric(self) -> float | None:
+        """The outcome's mean held-out metric, or None without validation."""
         validation = self.details.validation
-        return validation.auc.value if validation and validation.auc.defined else None
+        return validation.metric.value if validation and validation.metric.defined else None
+
+    @property
+    def auc(self) -> float | None:
+        """``metric``, for two or more classes."""
+        return self._metric_named("auc")
+
+    @property
+    def concordance(self) -> float | None:
+        """``metric``, for survival."""
+        return self._metric_named("concordance")
+
+    @property
+    def spearman(self) -> float | None:
+        """``metric``, for a numeric trait."""
+        return self._metric_named("spearman")
+
+    def _metric_named(self, key: str) -> float | None:
+        return self.metric if self.signature.outcome.metric_key == key else None
 
     def report(self) -> list[Block]:
         return find_report(self.details, self.run, self.tables)
@@ -114,9 +133,9 @@ def find(options: FindOptions) -> FindResult:
     check_outcome(strategy, study.outcome)
     if not strategy.reads_omics:
         study = ignoring_omics(study, f"the {strategy.name} strategy")
-    study = with_scaling(with_adjustment(study, options.adjust), options.scaling)
+    study = with_scaling(with_adjustment(with_horizon(study, options.horizon), options.adjust), options.scaling)
     study = study.with_warnings(cautions=strategy.cautions(study, [options.size]), rank=Rank.LIMITATION)
-    check_prevalence(options.prevalence, study.scaling)
+    check_prevalence(options.prevalence, study.scaling, study.outcome)
     if clinical := given_covariates(study, options.covariates, options.categorical):
         check_enough(study, clinical, clinical.complete)
     entry = Entry("study", study, validated=options.validate == "auto")
@@ -135,10 +154,10 @@ def find(options: FindOptions) -> FindResult:
     with progress_bar("Summing up", 1, progress) as advance:
         findings = discovery.search.findings(options.size, context._replace(advance=advance))
     comparisons = _Comparisons({})
-    if (validated := next(iter(discovery.panels.values()), None)) and validated.validation.auc.defined:
+    if (validated := next(iter(discovery.panels.values()), None)) and validated.validation.metric.defined:
         comparisons = _compare(options, procedure, validated, clinical, context)
         if permuted and len(permuted.finished):
-            comparisons.nulls["permutations"] = describe_null(validated.validation.auc.value, permuted.finished)
+            comparisons.nulls["permutations"] = describe_null(validated.validation.metric.value, permuted.finished)
 
     details, tables, study = _describe(options, study, one_class, discovery, findings, comparisons, permuted)
     settings = {**options.settings, **strategy_settings(options, strategy), **asdict(rule), "scaling": study.scaling}
@@ -192,7 +211,7 @@ def _describe(
         "predictions.csv": predictions.join(added.scores) if added else predictions,
         "fold_genes.csv": discovery.fold_genes,
         **findings.tables,
-        **{f"{name}.csv": pd.DataFrame({"auc": null.aucs}) for name, null in nulls.items()},
+        **{f"{name}.csv": pd.DataFrame({study.outcome.metric_key: null.metrics}) for name, null in nulls.items()},
         **({"equation.csv": equation_table(signature, equation)} if equation else {}),
     }
     details = FindDetails(

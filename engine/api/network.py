@@ -1,5 +1,7 @@
 """``network``: the stages before the forests, and how well each stage's genes tell the classes apart."""
 
+from typing import cast
+
 from genesift.engine.api.command import as_device, command
 from genesift.engine.api.options import NetworkOptions
 from genesift.engine.data.scaler import with_scaling
@@ -15,6 +17,7 @@ from genesift.engine.model.strategy import Context
 from genesift.engine.progress import progress_bar
 from genesift.engine.reporting.network import NetworkDetails, NetworkResult, StageDetails, stage_account, stage_cautions
 from genesift.engine.reporting.result import describe_run
+from genesift.engine.stats.metrics import Validation
 
 
 @command(NetworkOptions)
@@ -25,6 +28,7 @@ def network(options: NetworkOptions) -> NetworkResult:
     """
     method, seed, progress = StageComparison(**options.strategy_options), options.seed, options.progress
     study = with_scaling(as_training(options.data, options.reading, progress)[0], options.scaling)
+    study.outcome.check_two_classes("network")
     splits = OuterFolds(study).splits(seed) if options.validate == "auto" else []
 
     device = as_device(options.device, method.kernels)
@@ -37,7 +41,7 @@ def network(options: NetworkOptions) -> NetworkResult:
         findings = stages.findings(context)
         advance(1)
     with progress_bar("Comparing them", 1, progress) as advance:
-        validations = {name: (len(panel.folds), panel.validation) for name, panel in panels.items()}
+        validations = {name: (len(one.folds), cast(Validation, one.validation)) for name, one in panels.items()}
         comparison = list(method.compare(study, stages, validations, Context(seed, device, advance)))
 
     stage_details = StageDetails(summary=findings.summary, account=list(stage_account(findings.summary)))

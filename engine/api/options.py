@@ -93,7 +93,19 @@ class AdjustOptions(KeywordOptions):
     )
 
 
+def _check_positive(flag: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+        raise InputError(f"--{flag} must be a number above 0, not {value!r}.")
+
+
 class ClinicOptions(KeywordOptions):
+    horizon: float | None = option(
+        None,
+        "For survival: the time of the time-dependent AUC, in the units of --time.",
+        _check_positive,
+        panel=CALLS,
+        shown="about the median time to an event",
+    )
     prevalence: float | None = option(
         None, "The share of cases among those to be tested, for their PPV and NPV.", check_share, panel=CALLS
     )

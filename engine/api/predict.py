@@ -7,7 +7,8 @@ import pandas as pd
 from genesift.engine.api.command import as_device, as_locked, command
 from genesift.engine.api.options import PredictOptions
 from genesift.engine.data.covariates import given_covariates
-from genesift.engine.data.outcome import as_labels
+from genesift.engine.data.outcome import TwoClasses, as_labels
+from genesift.engine.data.outcome_choice import with_horizon
 from genesift.engine.data.scaler import check_prevalence
 from genesift.engine.data.study import COHORT
 from genesift.engine.errors import Rank, ranked
@@ -17,7 +18,7 @@ from genesift.engine.evaluation.published import beside_signature
 from genesift.engine.io.published_panels import each_panel
 from genesift.engine.io.training import rereadable
 from genesift.engine.methods.registry import strategy_class
-from genesift.engine.model.new_samples import read_new, with_labels, with_reference
+from genesift.engine.model.new_samples import read_new, with_outcome, with_reference
 from genesift.engine.model.predictions import apply_signature, as_written, checked_scaling
 from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Context
@@ -34,11 +35,12 @@ from genesift.engine.reporting.predict import (
 from genesift.engine.reporting.result import Result, describe_run
 from genesift.engine.stats.metrics import (
     PredictiveValues,
+    Validation,
     expected_predictive_values,
-    validate,
     with_prevalence,
     with_rank_sums,
 )
+from genesift.engine.stats.outcome_models import performance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +69,11 @@ def predict(options: PredictOptions) -> PredictResult:
     locked, data = as_locked(options.signature), rereadable(options.data)
     signature, seed = locked.signature, options.seed
     scaling = checked_scaling(signature, options.scaling, options.reference is not None)
-    check_prevalence(options.prevalence, scaling)
+    check_prevalence(options.prevalence, scaling, signature.outcome)
     panels, published = [] if options.panel is None else each_panel(options.panel), None
-    study = with_labels(
-        read_new(data, options.reading, options.progress, signature, scaling), signature, options.case, options.control
+    study = read_new(data, options.reading, options.progress, signature, scaling)
+    study = with_horizon(
+        with_outcome(study, signature, options.case, options.control, options.classes), options.horizon
     )
     study, references, settings, inputs = with_reference(
         study, data, options.reference, options.reading, options.progress, signature
@@ -79,7 +82,7 @@ def predict(options: PredictOptions) -> PredictResult:
 
     study, table, missing = apply_signature(signature, study, scaling, references, mixed=options.mixed)
     table = with_prevalence(table, signature.case_share, prevalence := options.prevalence)
-    validation = validate(table, study.outcome, seed, prevalence)
+    validation = performance(table, study.outcome, seed, prevalence)
     expected, notes = _expected(signature, scaling, options, labelled=validation is not None)
     study, refitted, added = study.with_warnings(notes), None, None
     study = replace(study, cautions=(*ranked(Rank.INVALID, inversion_cautions(validation)), *study.cautions))
@@ -87,7 +90,7 @@ def predict(options: PredictOptions) -> PredictResult:
         strategy = strategy_class(signature.strategy).refitting(signature.model)
         with progress_bar("Refitting", len(study.cohorts), options.progress) as advance:
             again, notes = refit_genes(signature, strategy, study, Context(seed, as_device("cpu"), advance))
-        refitted, study, ids = validate(again, study.outcome, seed), study.with_warnings(notes), ["cohort", "sample"]
+        refitted, study, ids = performance(again, study.outcome, seed), study.with_warnings(notes), ["cohort", "sample"]
         table = table.merge(again[[*ids, "score"]], "left", ids, suffixes=("", "_refitted"))
     if clinical:
         added, scores, notes = added_when_locked(study, table, clinical, seed)
@@ -100,7 +103,7 @@ def predict(options: PredictOptions) -> PredictResult:
     details = PredictDetails(
         genes=signature.genes,
         missing_genes=missing,
-        validation=validation and with_rank_sums(validation, table, study.outcome),
+        validation=with_rank_sums(validation, table) if isinstance(validation, Validation) else validation,
         expected=expected,
         seed=seed,
         signature_scaling=signature.scaling,
@@ -112,7 +115,7 @@ def predict(options: PredictOptions) -> PredictResult:
     )
     settings |= options.settings | {"signature": locked.setting, "strategy": signature.strategy, "scaling": scaling}
     settings |= {"covariates": clinical and clinical.names, "categorical": as_labels(options.categorical)}
-    classes = {"case": options.case, "control": options.control}
+    classes = {"case": options.case, "control": options.control, "classes": options.classes}
     settings |= {name: as_labels(given) for name, given in classes.items() if given is not None}
     return PredictResult(
         details,
@@ -135,5 +138,5 @@ def _expected(
         return None, [] if labelled else [note]
     note = f"The expected PPV and NPV come from validation with {signature.scaling} scaling."
     cohorts = signature.held_out_cohorts or [signature.held_out_calls]
-    values = expected_predictive_values(cohorts, signature.outcome, options.prevalence, options.seed)
+    values = expected_predictive_values(cohorts, TwoClasses(), options.prevalence, options.seed)
     return values, [] if scaling == signature.scaling else [note]

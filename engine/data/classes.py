@@ -60,7 +60,7 @@ class Classes(Categorical):
     def decode(self, calls: Ints) -> list[str]:
         return ["" if call == NO_CLASS else self.labels[call] for call in calls.tolist()]
 
-    def score_columns(self, scores: Floats, calls: Ints) -> dict[str, Floats]:
+    def score_columns(self, scores: Floats, calls: Ints, centre: float) -> dict[str, Floats]:
         """``score`` is the highest probability. One for a class presumes the right scale as much as a call does."""
         logarithms = special.log_softmax(scores, axis=1).T
         probabilities = np.where(calls == NO_CLASS, np.nan, np.exp(logarithms))
@@ -82,6 +82,9 @@ class Classes(Categorical):
     @property
     def group_names(self) -> tuple[str, ...]:
         return tuple(f"the samples of {label}" for label in self.labels)
+
+    def tally(self, y: Y) -> dict[str, int | dict[str, int]]:
+        return {"classes": dict(zip(self.labels, self.target(y).sum(axis=0).tolist(), strict=True))}
 
     def cohort_notes(self, cohorts: Mapping[str, Y]) -> list[str]:
         lacking = {label: [name for name, y in cohorts.items() if k not in y] for k, label in enumerate(self.labels)}

@@ -22,10 +22,10 @@ from genesift.engine.data.covariates import (
     name_words,
     sheet_source,
 )
-from genesift.engine.data.outcome import Outcome, Y, as_labels, label_key
+from genesift.engine.data.outcome import Categorical, Outcome, Y, as_labels, label_key
 from genesift.engine.data.scaling import value_range
 from genesift.engine.data.splits import MIN_PATIENTS
-from genesift.engine.data.strata import STRATUM, balancing_weights, compared_patients, study_strata
+from genesift.engine.data.strata import STRATUM, compared_patients, stratum_numbers, study_strata
 from genesift.engine.data.study import NO_ADJUSTMENT, Adjustment, Cohort, Study
 from genesift.engine.errors import InputError, Rank
 from genesift.engine.names import column_key, counted, folded, listing, quoted
@@ -223,7 +223,7 @@ def with_adjustment(study: Study, asked: Names) -> Study:
     if [folded(name) for name in as_labels(asked)] == [NO_ADJUSTMENT]:
         names = list(_suspects(study, []))
         study = replace(study, adjustment=Adjustment(ignored=tuple(names), turned_off=True))
-        return study.with_warnings(cautions=map(_ignored, names), rank=Rank.INVALID)
+        return study.with_warnings(cautions=[_ignored(name, study.outcome) for name in names], rank=Rank.INVALID)
     named = _named(study, asked)
     suspects = _suspects(study, list(named))
     chosen = dict(sorted({**named, **suspects}.items()))
@@ -236,7 +236,7 @@ def with_adjustment(study: Study, asked: Names) -> Study:
         study = study.with_warnings([f"No adjustment for {listing(idle)}: it has one value within each cohort."])
     if not used:
         return study
-    cautions = [*_check_separable(study, by_cohort, list(named)), *map(_by_default, suspects)]
+    cautions = [*_check_separable(study, by_cohort, list(named)), *(_by_default(n, study.outcome) for n in suspects)]
     study = study.with_cohorts(map(_with_confounders, study.cohorts, by_cohort))
     study = replace(study, adjustment=Adjustment(used))
     return study.with_warnings(_gaps(study, by_cohort), cautions, Rank.CONCLUSION)
@@ -292,19 +292,19 @@ def _check_separable(study: Study, by_cohort: Sequence[Columns], named: Sequence
             continue
         names = [name for name in columns if restates_label(cohort, outcome, {name: columns[name]})][:1] or [*columns]
         together, where = " together" * (len(names) > 1), f" in {quoted(cohort.name)}" * (len(study.cohorts) > 1)
-        fault = f"{listing(names)}{together} cannot be told from the label{where}"
+        fault = f"{listing(names)}{together} cannot be told from the {outcome.subject}{where}"
         alone = study.with_cohorts([cohort])
         tests = [test for name in names for test in label_associations(alone, [columns[name]])]
         by_chance = not any(test.holds(len(study.cohorts)) for test in tests)
         if by_chance and len(cautions) + 1 < len(study.cohorts) and not any(map(is_technical, names)):
-            cautions.append(f"{fault}, so that cohort says next to nothing of the classes.")
+            cautions.append(f"{fault}, so that cohort says next to nothing of the {outcome.subject}.")
             continue
-        fixes = ["Add samples of both classes that are alike in this"]
+        fixes = [f"Add samples that are alike in this and differ in the {outcome.subject}"]
         fixes += ["leave the cohort out"] * (len(study.cohorts) > 1)
         fixes += ["name fewer columns in --adjust"] * any(name in named for name in names)
         raise InputError(
-            f"{cohort.source}: {fault}: {_crossing(cohort, outcome, {name: columns[name] for name in names})}. The "
-            f"classes are confounded, so any difference between them could be due to it. {', '.join(fixes)}, or pass "
+            f"{cohort.source}: {fault}: {_crossing(cohort, outcome, {name: columns[name] for name in names})}. They "
+            f"are confounded, so any difference between them could be due to it. {', '.join(fixes)}, or pass "
             f"--adjust {NO_ADJUSTMENT} to go on regardless."
         )
     return cautions
@@ -342,20 +342,22 @@ def _gaps(study: Study, by_cohort: Sequence[Mapping[str, pd.Series]]) -> list[st
             notes.append(f"No adjustment for {quoted(name)} in {listing(lacking)}, where it is absent or constant.")
         if unknown := sum(int(own[name].isna().sum()) for own in by_cohort if name in own):
             notes.append(f"{quoted(name)} is missing for {counted(unknown, 'sample')}, which count as a level of it.")
-    if unmatched := int((balancing_weights(study.samples, study.outcome) == 0).sum()):
-        notes.append(f"The strata of {counted(unmatched, 'sample')} of {len(study):,} hold only one class.")
+    compared = study.outcome.with_contrast(study.y, stratum_numbers(study.samples)).values()
+    if unmatched := len(study) - sum(int(rows.sum()) for rows in compared):
+        fault = "only one class" if isinstance(study.outcome, Categorical) else "no pair that can be compared"
+        notes.append(f"The strata of {counted(unmatched, 'sample')} of {len(study):,} hold {fault}.")
     return notes
 
 
-def _by_default(name: str) -> str:
+def _by_default(name: str, outcome: Outcome) -> str:
     return (
-        f"{quoted(name)} goes with the label, so the analysis was adjusted for it by default: the classes were "
+        f"{quoted(name)} goes with the {outcome.subject}, so the analysis was adjusted for it by default: samples were "
         f"compared net of it. Pass --adjust {NO_ADJUSTMENT} to turn that off."
     )
 
 
-def _ignored(name: str) -> str:
+def _ignored(name: str, outcome: Outcome) -> str:
     return (
-        f"{quoted(name)} goes with the label, and --adjust {NO_ADJUSTMENT} left that confounding in. The differences "
-        "found between the classes may be due to it."
+        f"{quoted(name)} goes with the {outcome.subject}, and --adjust {NO_ADJUSTMENT} left that confounding in. The "
+        "differences that were found may be due to it."
     )

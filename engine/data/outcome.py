@@ -97,6 +97,8 @@ class Outcome(ABC):
 
     kind: ClassVar[str]
     """As messages name it."""
+    subject: ClassVar[str] = "label"
+    """What a sample has."""
     metric_key: ClassVar[str] = "auc"
     metric_name: ClassVar[str] = "AUC"
     chance: ClassVar[float] = 0.5
@@ -125,7 +127,7 @@ class Outcome(ABC):
 
     def check_two_classes(self, option: str) -> None:
         if not self.has_controls:
-            raise InputError(f"{option} needs cases and controls, and the outcome here is {self.kind}. Leave it out.")
+            raise InputError(f"{option} needs cases and controls, and the outcome here is {self.kind}.")
 
     @abstractmethod
     def decode(self, calls: Ints) -> list[str]:
@@ -135,8 +137,8 @@ class Outcome(ABC):
         """The columns of a table of samples that hold these values: ``y``, and the same as users know it."""
         return {"y": y}
 
-    def score_columns(self, scores: Floats, calls: Ints) -> dict[str, Floats]:
-        """The columns of a table of predictions that follow from the scores."""
+    def score_columns(self, scores: Floats, calls: Ints, centre: float) -> dict[str, Floats]:
+        """The columns of a table of predictions that follow from the scores, whose expected mean is ``centre``."""
         return {"score": scores}
 
     def scores_in(self, table: Any) -> Floats:
@@ -174,6 +176,10 @@ class Outcome(ABC):
     @abstractmethod
     def group_names(self) -> tuple[str, ...]:
         """For messages."""
+
+    def tally(self, y: Y) -> dict[str, int | dict[str, int]]:
+        """What summary.json says of a cohort's outcomes."""
+        return {}
 
     def cohort_notes(self, cohorts: Mapping[str, Y]) -> list[str]:
         """On training cohorts that show only part of the outcome."""
@@ -312,6 +318,9 @@ class TwoClasses(Categorical):
     @property
     def group_names(self) -> tuple[str, ...]:
         return "the cases", "the controls"
+
+    def tally(self, y: Y) -> dict[str, int | dict[str, int]]:
+        return {"cases": int((y == CASE).sum())}
 
     def strata(self, y: Ints, patients: Ints) -> Ints:
         """Controls, then the patients who have both classes, then cases."""

@@ -166,6 +166,18 @@ def _with_values(study: Study, outcome: Outcome, values: Sequence[Floats], used:
     return replace(study, cohorts=tuple(cohorts), outcome=outcome)
 
 
+def with_horizon(study: Study, horizon: float | None) -> Study:
+    """A survival outcome gets the given horizon, or keeps its own, or gets the default. No other outcome takes one."""
+    outcome = study.outcome
+    if not isinstance(outcome, Survival):
+        if horizon is not None:
+            raise InputError(
+                f"--horizon needs a survival outcome, and the outcome here is {outcome.kind}. Leave it out."
+            )
+        return study
+    return replace(study, outcome=replace(outcome, horizon=float(horizon or outcome.horizon_for(study.y))))
+
+
 def without_values(study: Study, outcome: Outcome) -> Study:
     """For new samples whose sheets say nothing of a survival time or a trait."""
     unknown = [np.full(len(cohort), np.nan) for cohort in study.cohorts]

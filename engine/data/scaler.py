@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genesift.engine.data.outcome import CONTROL
+from genesift.engine.data.outcome import CONTROL, Outcome
 from genesift.engine.data.sample_scaling import (
     Normalised,
     SampleScale,
@@ -210,7 +210,9 @@ def with_scaling(study: Study, asked: str | None) -> Study:
     return with_anchors(study).with_warnings(cautions=few_genes_cautions(study), rank=Rank.LIMITATION)
 
 
-def check_prevalence(prevalence: float | None, scaling: str) -> None:
+def check_prevalence(prevalence: float | None, scaling: str, outcome: Outcome) -> None:
+    if prevalence is not None:
+        outcome.check_two_classes("--prevalence")
     if prevalence is not None and scaling == COHORT:
         raise InputError(
             "--prevalence cannot go with cohort scaling, under which sensitivity and specificity change with a batch's "

@@ -37,8 +37,10 @@ class Survival(Outcome):
     """The column of the sample sheet."""
     event: str = "event"
     """As ``--event`` takes it."""
+    horizon: float = np.nan
+    """The time by which an event counts in the time-dependent AUC."""
 
-    kind = "survival"
+    kind, subject = "survival", "survival time"
     metric_key = metric_name = "concordance"
     group_words = "patients with an event, and as many who outlast them"
     unknown_words = "no survival time or no event status"
@@ -81,6 +83,14 @@ class Survival(Outcome):
     @property
     def group_names(self) -> tuple[str, ...]:
         return "the patients with early events", "the others"
+
+    def tally(self, y: Y) -> dict[str, int | dict[str, int]]:
+        return {"events": int(follow_up(y).event.sum())}
+
+    def horizon_for(self, y: Y) -> float:
+        """Unless one is set, the median time of the events, to one digit. That leaves patients on both sides of it."""
+        time, event = follow_up(y)
+        return float(f"{np.median(time[event]):.1g}") if np.isnan(self.horizon) and event.any() else self.horizon
 
     def strata(self, y: Y, patients: Ints) -> Ints:
         """Censored patients, then late events, then early ones."""

@@ -13,6 +13,8 @@ FENCE = 3.0
 """In interquartile ranges from a cohort's quartiles. Training takes a value beyond it as if it lay there."""
 LEAST_CORRELATION = 0.001
 """Scores that know nothing predict the mean, but keep their order."""
+TRAINING_MEAN = "training_mean"
+"""A column of the predictions: what each sample's model would predict without any gene."""
 _STRATA = 4
 
 
@@ -23,7 +25,7 @@ class Trait(Outcome):
     name: str = "trait"
     """The column of the sample sheet."""
 
-    kind = "a numeric trait"
+    kind, subject = "a numeric trait", "trait"
     metric_key, metric_name, chance = "spearman", "Spearman correlation", 0.0
     group_words = "patients on each side of the trait's median"
     lacked_columns = ("call", "threshold")
@@ -43,9 +45,13 @@ class Trait(Outcome):
     def sample_columns(self, y: Y) -> dict[str, Y]:
         return {"y": y, "observed": y}
 
-    def score_columns(self, scores: Floats, calls: Ints) -> dict[str, Floats]:
+    def score_columns(self, scores: Floats, calls: Ints, centre: float) -> dict[str, Floats]:
         """A predicted value presumes the right scale as much as a call does."""
-        return {"score": scores, "predicted": np.where(calls == NO_CLASS, np.nan, scores)}
+        return {
+            "score": scores,
+            "predicted": np.where(calls == NO_CLASS, np.nan, scores),
+            TRAINING_MEAN: np.full(len(scores), centre),
+        }
 
     def known(self, y: Y) -> Bools:
         return np.asarray(~np.isnan(y))
@@ -102,9 +108,11 @@ class Trait(Outcome):
         within = np.concatenate([scores[rows] - scores[rows].mean() for rows in members])
         variance = float(np.mean(within**2) + np.mean(shifts**2)) or 1.0
         slope = max(float(np.mean(within * trait)) / variance, LEAST_CORRELATION * float(trait.std()) / variance**0.5)
+        slope = slope or 1.0
         # Every scaling puts the mean training sample at the mean of the cohorts' traits.
-        centre = np.mean([own.mean() for own in targets])
-        return Decision(line=ScoreLine(np.asarray(centre - slope * training.scores.mean()), slope or 1.0))
+        centre = float(np.mean([own.mean() for own in targets]))
+        line = ScoreLine(np.asarray(centre - slope * training.scores.mean()), slope)
+        return Decision(line=line, scale=(centre, float(trait.std())))
 
     def decide(self, scores: Floats, threshold: float, eligible: Bools) -> Ints:
         """It only marks the samples that get no predicted value."""

@@ -1,4 +1,4 @@
-"""What a signature adds to clinical covariates: a logistic model on them, with and without its score.
+"""What a signature adds to clinical covariates: a regression on them, with and without its score.
 
 The weight of the score is never learnt from samples that the signature was fitted on. There it would look perfect,
 and push the covariates out of the model.
@@ -20,22 +20,24 @@ from genesift.engine.evaluation.discovery import CrossValidation
 from genesift.engine.evaluation.evaluator import FoldResult, Procedure, as_if_held_out, evaluate, score_split
 from genesift.engine.model.strategy import Context
 from genesift.engine.names import listing
-from genesift.engine.records import Estimate
+from genesift.engine.records import Estimate, named_for_metric
 from genesift.engine.stats.bootstrap import compare_scores
-from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.engine.stats.outcome_models import regression_weights
+from genesift.kernels.arrays import Bools, Floats
 
 ALONE, TOGETHER = "score_covariates", "score_with_covariates"
 MIN_PATIENTS = FOLDS
-"""In each class, among those who have every covariate."""
+"""In each class, or with an event, among those who have every covariate."""
 
 
+@named_for_metric
 class AddedValue(NamedTuple):
     names: Sequence[str]
     """Of the covariates."""
     samples: int
-    auc_covariates: Estimate
-    auc_signature: Estimate
-    auc_together: Estimate
+    metric_covariates: Estimate
+    metric_signature: Estimate
+    metric_together: Estimate
     difference: Estimate
     """Of the last from the first."""
     verdict: str
@@ -45,7 +47,7 @@ class CovariateComparison(NamedTuple):
     added: AddedValue | None
     """None where too few cohorts have the covariates."""
     scores: pd.DataFrame
-    """``ALONE`` and ``TOGETHER``, in log-odds up to each cohort's constant, indexed by place in the study."""
+    """``ALONE`` and ``TOGETHER``, as linear predictors up to each cohort's constant, indexed by place in the study."""
     notes: list[str]
 
 
@@ -58,8 +60,9 @@ def _with_contrast(study: Study, rows: Bools) -> Bools:
 def check_enough(study: Study, covariates: Covariates, usable: Bools) -> None:
     if (count := study.take(_with_contrast(study, usable)).count_patients()) < MIN_PATIENTS:
         raise InputError(
-            f"{sheet_source(study)}: one class has {count} labelled patients with all of {listing(covariates.names)} "
-            f"in cohorts of both classes, and --covariates needs {MIN_PATIENTS}. Add samples, or name fewer columns."
+            f"{sheet_source(study)}: --covariates needs {MIN_PATIENTS} {study.outcome.group_words} who have all of "
+            f"{listing(covariates.names)}, in cohorts with a contrast, and has {count}. Add samples, or name "
+            "fewer columns."
         )
 
 
@@ -77,15 +80,15 @@ def added_in_folds(
     """
     study, masks = validated.folds[0].split.study, [fold.split.held_out for fold in validated.folds]
     blocks = [np.any(masks[k::FOLDS], axis=0) for k in range(min(len(masks), FOLDS))]
-    pairs, learnt = list(combinations(range(len(blocks)), 2)), np.full((len(blocks), len(study)), np.nan)
+    pairs, learnt = list(combinations(range(len(blocks)), 2)), _unknown(study, len(blocks))
     evaluations = evaluate(procedure, [Split(study, blocks[i] | blocks[j]) for i, j in pairs], context)
     for (i, j), (_, _, (inner,)) in zip(pairs, evaluations, strict=True):
         # Each block is scaled as if it alone were held out.
         own = _margins(inner, [Split(study, blocks[j]), Split(study, blocks[i])])
         learnt[[i, j]] = np.fmax(learnt[[i, j]], own)
     margins = np.fmax.reduce([_margins(fold, [fold.split])[0] for fold in validated.folds])
-    table = validated.predictions.assign(margin=margins)
-    return _compare(study, table, covariates, zip(blocks, learnt, strict=True), context.seed, locked=False)
+    splits = zip(blocks, learnt, strict=True)
+    return _compare(study, validated.predictions, margins, covariates, splits, context.seed, locked=False)
 
 
 def added_when_locked(
@@ -94,23 +97,36 @@ def added_when_locked(
     """For a locked signature, whose scores are all held out. The models are cross-validated in these samples."""
     usable = _with_contrast(study, covariates.complete & study.outcome.known(predictions["y"].to_numpy()))
     check_enough(study, covariates, usable)
-    table, splits = predictions.assign(margin=predictions["score"], fold=""), []
+    table, splits = predictions.assign(fold=""), []
+    margins = _relative(study.outcome.scores_in(table))
     for split in OuterFolds(study.take(usable)).splits(seed):
         rows = np.isin(np.arange(len(study)), np.flatnonzero(usable)[split.held_out])
         table.loc[rows, "fold"] = split.name
-        splits.append((rows, np.where(usable & ~rows, table["score"], np.nan)))
-    return _compare(study, table, covariates, splits, seed, locked=True)
+        splits.append((rows, np.where((usable & ~rows)[:, None], margins, np.nan)))
+    return _compare(study, table, margins, covariates, splits, seed, locked=True)
+
+
+def _unknown(study: Study, rows: int) -> Floats:
+    """Rows × samples × a sample's scores."""
+    return np.full((rows, len(study), math.prod(study.outcome.score_shape)), np.nan)
+
+
+def _relative(scores: Floats) -> Floats:
+    """Samples × a sample's scores. Those of several classes count only beside each other."""
+    return scores[:, None] if scores.ndim == 1 else scores - scores.mean(axis=1, keepdims=True)
 
 
 def _margins(fold: FoldResult, splits: list[Split]) -> Floats:
-    """Scores in units that every fold's model shares: from its threshold, in its training scores' deviations.
+    """Scores in units that every fold's model shares: from its threshold or mean, in its training scores' deviations.
 
-    For each split, a value for every sample of the study, which is NaN unless it is evaluated there.
+    For each split, a row for every sample of the study, which is NaN unless it is evaluated there.
     """
-    predictor, found = fold.predictor, np.full((len(splits), len(fold.split.study)), np.nan)
-    spread = score_split(predictor, as_if_held_out(fold.split.training())).score.std(ddof=1) or 1.0
+    predictor, found = fold.predictor, _unknown(fold.split.study, len(splits))
+    training = _relative(score_split(predictor, as_if_held_out(fold.split.training())).score)
+    centre = training.mean(axis=0) if math.isnan(predictor.threshold) else predictor.threshold
+    spread = np.sqrt(training.var(axis=0, ddof=1).mean()) or 1.0
     for margins, split in zip(found, splits, strict=True):
-        margins[split.held_out] = (score_split(predictor, split).score - predictor.threshold) / spread
+        margins[split.held_out] = (_relative(score_split(predictor, split).score) - centre) / spread
         margins[~split.evaluation_mask] = np.nan
     return found
 
@@ -118,6 +134,7 @@ def _margins(fold: FoldResult, splits: list[Split]) -> Floats:
 def _compare(
     study: Study,
     table: pd.DataFrame,
+    margins: Floats,
     covariates: Covariates,
     splits: Iterable[tuple[Bools, Floats]],
     seed: int,
@@ -125,41 +142,23 @@ def _compare(
     locked: bool,
 ) -> CovariateComparison:
     """A split is the samples to be scored, and the margins of those that its models learn from, or else NaN."""
-    design, y, cohorts = covariates.design.to_numpy(np.float64), study.outcome.target(study.y), study.cohort_numbers
-    usable = covariates.complete & study.outcome.known(table["y"].to_numpy())
-    features = np.column_stack([design, table["margin"].to_numpy(np.float64)])
-    scores = np.full((len(study), 2), np.nan)
-    for held, margins in splits:
-        known, new = _with_contrast(study, usable & ~np.isnan(margins)), usable & held
+    design, outcome, cohorts = covariates.design.to_numpy(np.float64), study.outcome, study.cohort_numbers
+    usable, scored = covariates.complete & outcome.known(table["y"].to_numpy()), np.zeros(len(study), bool)
+    features, scores = np.column_stack([design, margins]), np.full((2, len(study), *outcome.score_shape), np.nan)
+    for held, given in splits:
+        known, new = _with_contrast(study, usable & ~np.isnan(given[:, 0])), usable & held
         if known.any():
-            learnt = np.column_stack([design, margins])[known]
-            for k, columns in enumerate((slice(-1), slice(None))):
-                weights = _weights(learnt[:, columns], y[known], cohorts[known])
-                scores[new, k] = features[new][:, columns] @ weights
-    found = pd.DataFrame(scores, columns=[ALONE, TOGETHER])
-    scored = table.join(found).dropna(subset=ALONE)
-    each = [scored[name].to_numpy(np.float64) for name in (ALONE, "score", TOGETHER)]
-    if scored.empty or not (compared := compare_scores(scored, each, study.outcome, seed, locked=locked)):
+            learnt, scored = np.column_stack([design, given])[known], scored | new
+            for own, columns in zip(scores, (slice(design.shape[1]), slice(None)), strict=True):
+                weights = regression_weights(outcome, learnt[:, columns], study.y[known], cohorts[known])
+                own[new] = features[new][:, columns] @ weights
+    each = [scores[0][scored], outcome.scores_in(table)[scored], scores[1][scored]]
+    # Several classes have no one score to show.
+    found = pd.DataFrame({} if outcome.score_shape else {ALONE: scores[0], TOGETHER: scores[1]}, range(len(study)))
+    if not (scored.any() and (compared := compare_scores(table[scored], each, outcome, seed, locked=locked))):
         note = f"Too few cohorts have {listing(covariates.names)} for both classes, so their value was not judged."
         return CovariateComparison(None, found[[]], [note])
     (alone, signature, together), difference = compared
     notes = [f"For the comparison with the covariates only: {note}" for note in covariates.notes]
-    added = AddedValue(covariates.names, len(scored), alone, signature, together, *difference)
+    added = AddedValue(covariates.names, int(scored.sum()), alone, signature, together, *difference)
     return CovariateComparison(added, found, notes)
-
-
-def _weights(features: Floats, y: Bools, cohorts: Ints) -> Floats:
-    """Of a logistic model with a level for each cohort, so that no covariate gains from telling cohorts apart.
-
-    A ridge of one on standardised features keeps them finite where the classes separate.
-    """
-    from sklearn.linear_model import LogisticRegression
-
-    spread = features.std(axis=0)
-    spread[spread <= 1e-12 * np.abs(features).max(axis=0)] = np.inf
-    # Tall columns need small coefficients, and so all but escape the ridge.
-    levels = 10.0 * (cohorts[:, None] == np.unique(cohorts))
-    standard = np.hstack([(features - features.mean(axis=0)) / spread, levels])
-    model = LogisticRegression(fit_intercept=False, solver="newton-cholesky").fit(standard, y)
-    weights: Floats = model.coef_[0, : features.shape[1]] / spread
-    return weights

@@ -1,4 +1,4 @@
-"""Names the columns that could explain a held-out AUC: those that go with both the label and the score."""
+"""Names the columns that could explain a held-out metric: those that go with both the label and the score."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -15,6 +15,7 @@ from genesift.engine.data.confounders import (
     unknown_in,
 )
 from genesift.engine.data.covariates import covariate_table, is_numeric
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.splits import Split
 from genesift.engine.data.strata import study_strata, within_groups
 from genesift.engine.data.study import Cohort, Study
@@ -26,7 +27,7 @@ from genesift.engine.names import quoted
 from genesift.engine.stats.bootstrap import NOISE
 from genesift.kernels.arrays import Floats, Ints
 
-MOST_NAMED = 5
+MOST_NAMED, _QUANTILES = 5, 5
 RESTATING_SHARE = 0.85
 """A category that explains this much of the label's variance restates it, but for a few samples."""
 
@@ -52,9 +53,10 @@ def confounder_cautions(splits: Sequence[Split], held_out: Sequence[Floats]) -> 
     sheet = covariate_table(study).drop(columns=[*study.adjustment.columns, *study.adjustment.ignored])
     if sheet.columns.empty:
         return []
-    scores, folds = np.full(len(study), np.nan), np.zeros(len(study), np.int64)
+    shape = study.outcome.score_shape
+    scores, folds = np.full((len(study), *shape), np.nan), np.zeros(len(study), np.int64)
     for k, (split, own_scores) in enumerate(zip(splits, held_out, strict=True)):
-        scores[split.evaluation_mask], folds[split.held_out] = own_scores, k
+        scores[split.evaluation_mask], folds[split.held_out] = own_scores.reshape(-1, *shape), k
     suspects = {}
     for name, columns in readable_columns(study, sheet).items():
         own = [unknown_in(c) if _restates(study, c, v) else v for c, v in zip(study.cohorts, columns, strict=True)]
@@ -62,14 +64,24 @@ def confounder_cautions(splits: Sequence[Split], held_out: Sequence[Floats]) -> 
         if holding := [k for k, test in enumerate(tests) if test.holds(len(tests))]:
             suspects[name] = own, holding
     # Each fold's model has units of its own.
-    spread = pd.Series(scores).groupby([study.cohort_numbers, folds]).transform("std").to_numpy()
-    standard, found = scores / np.where(spread > 0, spread, np.inf), []
-    groups = np.asarray(study.samples.groupby([study_strata(study), folds, "y"]).ngroup(), np.int64)
+    table = pd.DataFrame(scores - scores.mean(axis=1, keepdims=True) if shape else scores)
+    spread = table.groupby([study.cohort_numbers, folds]).transform("std").to_numpy()
+    standard, found = table.to_numpy() / np.where(spread > 0, spread, np.inf), []
+    groups = np.asarray(table.groupby([study_strata(study), folds, _levels(study)]).ngroup(), np.int64)
     for name, (own, holding) in suspects.items():
-        tests = associations(study, standard, own, groups)
-        if p := [tests[k].p for k in holding if tests[k].holds(len(suspects) * len(holding))]:
-            found.append((min(p), _caution(name, *_aucs(study, own, scores, folds))))
+        count = len(suspects) * len(holding) * standard.shape[1]
+        by_score = [associations(study, column, own, groups) for column in standard.T]
+        if p := [each[k].p for each in by_score for k in holding if each[k].holds(count)]:
+            found.append((min(p), _caution(name, study.outcome, *_metrics(study, own, scores, folds))))
     return ranked(Rank.INVALID, [text for _, text in sorted(found)[:MOST_NAMED]])
+
+
+def _levels(study: Study) -> Ints:
+    """Each sample's class, or the quintile of its target within its cohort."""
+    if not study.design.centred:
+        return study.y
+    ranks = pd.Series(study.design.target).groupby(study.cohort_numbers).rank(pct=True)
+    return np.asarray(np.ceil(ranks * _QUANTILES), np.int64)
 
 
 def _restates(study: Study, cohort: Cohort, values: pd.Series) -> bool:
@@ -78,14 +90,16 @@ def _restates(study: Study, cohort: Cohort, values: pd.Series) -> bool:
     if not study.outcome.has_contrast(cohort.y[known]):
         return False
     if is_numeric(values):
-        return any(values[rows].nunique() < 2 for rows in study.outcome.groups(cohort.y))
-    target = pd.Series(study.outcome.target(cohort.y)[known], dtype=np.float64)
-    return bool(target.groupby(values[known].to_numpy()).transform("mean").var() >= RESTATING_SHARE * target.var())
+        return any(values[rows].nunique() < 2 for rows in study.outcome.groups(cohort.y) if rows.any())
+    target = pd.DataFrame(study.outcome.target(cohort.y)[known], dtype=np.float64)
+    explained = target.groupby(values[known].to_numpy()).transform("mean").var()
+    return bool((explained / target.var() >= RESTATING_SHARE).any())
 
 
-def _aucs(study: Study, columns: list[pd.Series], scores: Floats, folds: Ints) -> tuple[float, float]:
+def _metrics(study: Study, columns: list[pd.Series], scores: Floats, folds: Ints) -> tuple[float, float]:
     """Where the column is known: within its strata, and as it was computed."""
-    known, strata = stacked(columns).notna().to_numpy() & ~np.isnan(scores), study_strata(study)
+    scored = ~np.isnan(scores.reshape(len(study), -1)[:, 0])
+    known, strata = stacked(columns).notna().to_numpy() & scored, study_strata(study)
     levels = pd.factorize(pd.concat([strata_of({"": values}) for values in columns]))[0]
 
     def metric(strata: Ints) -> float:
@@ -98,9 +112,11 @@ def _aucs(study: Study, columns: list[pd.Series], scores: Floats, folds: Ints) -
     return metric(strata * len(study) + levels), metric(strata)
 
 
-def _caution(name: str, within: float, plain: float) -> str:
-    lead = f"{quoted(name)} goes with both the label and the score"
-    aucs = f" Where it is known, the held-out AUC is {plain:.2f}, and {within:.2f} within its strata." * (within >= 0)
+def _caution(name: str, outcome: Outcome, within: float, plain: float) -> str:
+    subject, metric = outcome.subject, outcome.metric_name
+    lead = f"{quoted(name)} goes with both the {subject} and the score"
+    both = f" Where it is known, the held-out {metric} is {plain:.2f}, and {within:.2f} within its strata."
+    both *= not np.isnan(within)
     if within >= plain - NOISE:
-        return ranked(Rank.CONCLUSION, [f"{lead}, but explains little of the AUC.{aucs}"])[0]
-    return f"{lead}, so it may be a confounder.{aucs} Unless it follows from the class, name it in --adjust."
+        return ranked(Rank.CONCLUSION, [f"{lead}, but explains little of the {metric}.{both}"])[0]
+    return f"{lead}, so it may be a confounder.{both} Unless it follows from the {subject}, name it in --adjust."

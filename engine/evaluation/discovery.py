@@ -26,18 +26,21 @@ from genesift.engine.evaluation.nulls import Null, describe_null, random_panel_m
 from genesift.engine.model.signature import Predictor, Signature, lock
 from genesift.engine.model.strategy import Context, Panel, Search, Strategy
 from genesift.engine.names import match_ids
-from genesift.engine.records import Estimate
+from genesift.engine.records import Estimate, named_for_metric
 from genesift.engine.stats.bootstrap import compare_scores
 from genesift.engine.stats.calibration import Calibration, calibrate
-from genesift.engine.stats.metrics import Validation, validate, with_prevalence
+from genesift.engine.stats.metrics import Validation, with_prevalence
+from genesift.engine.stats.outcome_models import performance
+from genesift.engine.stats.performance import AnyPerformance
 
 
+@named_for_metric
 class Baseline(NamedTuple):
     """Another strategy on the same folds, with as many genes in each."""
 
-    auc: Estimate
+    metric: Estimate
     difference: Estimate
-    """The signature's AUC less that."""
+    """The signature's metric less that."""
     verdict: str
 
 
@@ -48,11 +51,11 @@ class CrossValidation:
     folds: list[FoldResult]
     predictions: pd.DataFrame
     """Each sample's, from the fold that held it out. Indexed by place in the study."""
-    validation: Validation
+    validation: AnyPerformance
 
     def random_panels(self, strategy: Strategy, panels: int, context: Context) -> Null:
-        aucs = mean_over_folds([random_panel_metrics(strategy, fold, panels, context) for fold in self.folds])
-        return describe_null(self.validation.auc.value, np.asarray(aucs))
+        metrics = mean_over_folds([random_panel_metrics(strategy, fold, panels, context) for fold in self.folds])
+        return describe_null(self.validation.metric.value, np.asarray(metrics))
 
     def against(self, baseline: Procedure, context: Context) -> Baseline | None:
         study = replace(self.folds[0].split.study, required=())
@@ -86,7 +89,7 @@ def cross_validated(folds: Sequence[FoldResult], seed: int, prevalence: float | 
         table = predictions_of(predictor, fold.split, fold.held_out)
         tables.append(with_prevalence(table, predictor.case_share, prevalence))
     predictions = pd.concat(tables).sort_index()
-    validation = validate(predictions, study.outcome, seed, prevalence)
+    validation = performance(predictions, study.outcome, seed, prevalence)
     assert validation
     scheme = "cohorts" if holds_out_cohorts(study) else "folds"
     return CrossValidation(list(folds), predictions, replace(validation, scheme=scheme))
@@ -126,12 +129,13 @@ def discover(
     chosen = [(fold.split.name, fold.panel.name, gene) for fold in folds for gene in fold.predictor.genes]
     if panels:
         (_, main), *others = panels.items()
-        signature = replace(
-            signature,
-            held_out_calls=main.validation.confusion,
-            held_out_cohorts=tuple(cohort.confusion for cohort in main.validation.cohorts),
-            calibration=_calibration(main.folds, signature),
-        )
+        if isinstance(main.validation, Validation):
+            signature = replace(
+                signature,
+                held_out_calls=main.validation.confusion,
+                held_out_cohorts=tuple(cohort.confusion for cohort in main.validation.cohorts),
+                calibration=_calibration(main.folds, signature),
+            )
         predictions = main.predictions.assign(**{f"score_{name}": other.predictions["score"] for name, other in others})
     else:
         whole = as_if_held_out(study)
@@ -145,7 +149,7 @@ def refit_genes(
     signature: Signature, strategy: Strategy, study: Study, context: Context
 ) -> tuple[pd.DataFrame, list[str]]:
     """Judges the genes apart from the model: out-of-fold predictions within each cohort, and notes on any left out."""
-    tables, notes, lacks = [], [], f"{MIN_PATIENTS} labelled patients in each class"
+    tables, notes, lacks = [], [], f"{MIN_PATIENTS} labelled {study.outcome.group_words}"
     for cohort in study.cohorts:
         columns = match_ids(signature.genes, cohort.genes.tolist())
         panel = Panel("refitted", tuple(sorted(cohort.genes[columns[columns >= 0]])), "")

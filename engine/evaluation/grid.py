@@ -78,6 +78,8 @@ class Grid:
             check_count("size", 1 if size is None else size, 1, MAX_SIZE)
         for entry in self.entries:
             check_room(entry.study, self.sizes)
+            if self.rule != ThresholdRule():
+                entry.study.outcome.check_two_classes(f"A threshold rule ({self.rule})")
         if self.tasks > MAX_TASKS or not (self.sizes and self.seeds and self.strategies):
             raise InputError(f"The grid has {self.tasks * bool(self.sizes):,} tasks. It needs from 1 to {MAX_TASKS:,}.")
         for seed in (min(self.seeds), max(self.seeds)):

@@ -10,7 +10,7 @@ from genesift.engine.data.scaler import ScaledTraining, fit_scaler
 from genesift.engine.evaluation.evaluator import FoldResult
 from genesift.engine.model.signature import lacks_too_many
 from genesift.engine.model.strategy import Context, Strategy, finite_scores
-from genesift.engine.records import unrecorded
+from genesift.engine.records import named_for_metric, unrecorded
 from genesift.engine.stats.bootstrap import p_value
 from genesift.engine.stats.intervals import TAIL
 from genesift.kernels.arrays import Bools, Floats, Ints
@@ -19,21 +19,22 @@ from genesift.kernels.draws import draws, task_key
 _PANELS_AT_ONCE, _GENES_AT_ONCE = 2048, 1 << 22
 
 
+@named_for_metric
 @dataclass(frozen=True, eq=False)
 class Null:
-    """What random panels, or permuted labels, say of a held-out AUC."""
+    """What random panels, or permuted labels, say of a held-out metric."""
 
     count: int
-    median_auc: float
-    auc_range: tuple[float, float]
+    median_metric: float
+    metric_range: tuple[float, float]
     """The central 95%."""
     p: float
-    aucs: Floats = unrecorded()
+    metrics: Floats = unrecorded()
 
 
-def describe_null(observed: float, aucs: Floats) -> Null:
-    low, median, high = np.quantile(aucs, [TAIL, 0.5, 1 - TAIL]).tolist()
-    return Null(len(aucs), median, (low, high), p_value(observed, aucs), aucs)
+def describe_null(observed: float, metrics: Floats) -> Null:
+    low, median, high = np.quantile(metrics, [TAIL, 0.5, 1 - TAIL]).tolist()
+    return Null(len(metrics), median, (low, high), p_value(observed, metrics), metrics)
 
 
 def random_panel_metrics(strategy: Strategy, fold: FoldResult, panels: int, context: Context) -> dict[int, Floats]:

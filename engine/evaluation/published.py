@@ -13,11 +13,12 @@ from genesift.engine.errors import InputError, Rank
 from genesift.engine.io.gene_lists import GeneList
 from genesift.engine.io.published_panels import SignedList, is_gene_set, with_learnt_directions
 from genesift.engine.names import listing
-from genesift.engine.records import Estimate
+from genesift.engine.records import Estimate, named_for_metric
 from genesift.engine.stats.bootstrap import compare_scores
 from genesift.kernels.arrays import Floats
 
 
+@named_for_metric
 @dataclass(frozen=True)
 class PublishedScore:
     panel: str
@@ -28,11 +29,11 @@ class PublishedScore:
     gene_count: int
     """In the cohort that has the fewest, but any."""
     missing_genes: list[str]
-    auc: Estimate
-    signature_auc: Estimate
+    metric: Estimate
+    signature_metric: Estimate
     """On the same cohorts: those that have any gene of the panel."""
     difference: Estimate
-    """The signature's AUC less the panel's."""
+    """The signature's metric less the panel's."""
     verdict: str | None
     """On the signature."""
 

@@ -36,6 +36,9 @@ class Verdict(NamedTuple):
 
 def remedies(signature: Signature) -> str:
     """The scalings that suit another platform."""
+    if not signature.outcome.has_controls:
+        batch = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples like the training samples"
+        return "--scaling sample, which scores each sample alone, or " * bool(signature.scaler.sample) + batch
     return "--scaling sample, which calls each sample alone; " * bool(signature.scaler.sample) + (
         f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls, or "
         "--reference with known controls from the same platform"
@@ -70,8 +73,14 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
     """Cohort scaling takes a batch for a mix like the training samples."""
     known, remedy = signature.outcome.known(cohort.y), "give known controls with --reference"
     remedy = f"use --scaling sample, or {remedy}" if signature.scaler.sample else remedy
-    share = float(signature.outcome.target(cohort.y[known]).mean()) if known.mean() >= 1 / 2 else signature.case_share
-    if not mixed:
+    counted_in = signature.outcome.has_controls and known.mean() >= 1 / 2
+    share = float(signature.outcome.target(cohort.y[known]).mean()) if counted_in else signature.case_share
+    if not (mixed or signature.outcome.has_controls):
+        cause = (
+            "Scaling within a cohort assumes that it is a mix of patients like the training samples. If it is, pass "
+            "--mixed. Otherwise use a signature from find --scaling sample"
+        )
+    elif not mixed:
         cause = (
             "Scaling within a cohort assumes both cases and controls, and would call many of a batch of controls "
             f"cases. If the batch does hold both, pass --mixed. Otherwise {remedy}"

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from genesift.engine.data.classes import Classes
 from genesift.engine.data.composition import corrected_as_trained
-from genesift.engine.data.labels import choose_classes, describe_labels, spellings, with_classes
+from genesift.engine.data.labels import choose_classes, describe_labels, spellings, with_classes, with_encoding
 from genesift.engine.data.outcome import CONTROL, as_labels, label_key
+from genesift.engine.data.outcome_choice import NoColumnError, class_list, with_survival, with_trait, without_values
 from genesift.engine.data.scaling import MIN_REFERENCE, USUAL_REFERENCE
 from genesift.engine.data.sheets import find_column
 from genesift.engine.data.study import CT, LOG, REFERENCE, Cohort, InputFile, Study
+from genesift.engine.data.survival import Survival
+from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError, Rank
 from genesift.engine.io.assembly import for_scoring
 from genesift.engine.io.files import IN_MEMORY
@@ -119,6 +123,61 @@ def with_rescaled(study: Study, cohorts: Sequence[Cohort]) -> Study:
     outdated = scale_notes(study.cohorts)
     notes = (*(note for note in study.notes if note not in outdated), *scale_notes(cohorts))
     return replace(study, cohorts=tuple(cohorts), notes=notes)
+
+
+def with_outcome(study: Study, signature: Signature, case: Labels, control: Labels, classes: Labels = None) -> Study:
+    """With the outcomes that the user named, or else those that the sheets have under the signature's names."""
+    trained, own = signature.outcome, study.outcome
+    named = "two classes" if as_labels(case) or as_labels(control) else Classes.kind if classes else None
+    if other := {named, own.kind if own.chosen else None} - {None, trained.kind}:
+        raise InputError(
+            f"The signature is for {trained.kind}, and the new samples were given {other.pop()} as their outcome. "
+            "Name the same kind of outcome as find was given, or none."
+        )
+    if isinstance(trained, Classes):
+        return _with_class_labels(study, trained, class_list(study, classes))
+    if isinstance(trained, Survival) and isinstance(own, Survival):
+        return replace(
+            study, outcome=replace(own, horizon=trained.horizon if own.time == trained.time else own.horizon)
+        )
+    if isinstance(trained, Survival | Trait):
+        return study if own.chosen else _with_columns_of(study, trained)
+    return with_labels(study, signature, case, control)
+
+
+def _with_columns_of(study: Study, trained: Survival | Trait) -> Study:
+    """Nobody asked for these columns, so a fault in them costs only the metrics."""
+    try:
+        if isinstance(trained, Survival):
+            return with_survival(study, [trained] * len(study.cohorts))
+        return with_trait(study, [trained] * len(study.cohorts))
+    except NoColumnError:
+        return without_values(study, trained)
+    except InputError as error:
+        caution = f"The samples were scored, but not validated. {error}"
+        return without_values(study, trained).with_warnings(cautions=[caution], rank=Rank.CONCLUSION)
+
+
+def _with_class_labels(study: Study, trained: Classes, named: tuple[str, ...]) -> Study:
+    """``named`` may have the new sheets' own label for each of the signature's classes in turn."""
+    keys = list(map(label_key, trained.labels))
+    if named and not set(map(label_key, named)) <= set(keys):
+        moved = any(key in keys and keys.index(key) != k for k, key in enumerate(map(label_key, named)))
+        if moved or len(named) != len(keys):
+            raise InputError(
+                f"The signature's classes are {listing(trained.labels, len(keys))}. Give --classes one label for each "
+                "of them, in that order."
+            )
+        study = replace(with_encoding(study, Classes(labels=named)), outcome=trained)
+        keys = list(map(label_key, named))
+    else:
+        study = with_encoding(study, trained)
+    others = sorted(label for key, label in spellings(study).items() if key not in keys)
+    caution = (
+        f"Samples labelled {listing(others)} are scored but left out of the metrics, since the classes are "
+        f"{listing(trained.labels, len(keys))}. --classes names other labels for them."
+    )
+    return study.with_warnings(cautions=[caution] if others else [])
 
 
 def with_labels(study: Study, signature: Signature, case: Labels, control: Labels) -> Study:

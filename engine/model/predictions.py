@@ -38,7 +38,7 @@ def prediction_table(
     Those that set the ``reference`` scale keep their scores, but count in no metric.
     """
     table = samples.assign(
-        **predictor.outcome.score_columns(scores.score, scores.calls),
+        **predictor.outcome.score_columns(scores.score, scores.calls, predictor.score_scale[0]),
         called=scores.calls,
         threshold=predictor.threshold,
         missing_genes=scores.scaled.missing.sum(axis=1),

@@ -55,7 +55,7 @@ class Predictor:
     line: ScoreLine | None = field(default=None, kw_only=True)
     """Puts the model's scores into a trait's units, or makes them the log-odds of several classes."""
     score_scale: tuple[float, float] = field(default=(0.0, 1.0), kw_only=True)
-    """Midway between the classes' expected scores, and their standard deviation. Only validation uses it."""
+    """Midway between the classes' expected scores, or a trait's mean, and their standard deviation."""
     calibration: Calibration | None = field(default=None, kw_only=True)
     """Fitted on the held-out scores of validation."""
 
@@ -197,7 +197,7 @@ def lock(predictor: Predictor, training: Study, rule: ThresholdRule) -> Signatur
         fold_changes=(np.nan_to_num(changes) * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1),
         stored=stored_scale(training),
         profile=fit_profile(single, genes, training.outcome) if single else None,
-        threshold_rule=str(rule),
+        threshold_rule=str(rule) * training.outcome.has_controls,
         training_digests=tuple(sorted(_digest(cohort, genes) for cohort in cohorts)),
     )
 

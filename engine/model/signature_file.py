@@ -1,20 +1,25 @@
 """signature.json. docs/results.md describes the format."""
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 import genesift
-from genesift.engine.data.outcome import Confusion, TwoClasses
+from genesift.engine.data.classes import MAX_CLASSES, Classes
+from genesift.engine.data.outcome import Confusion, Outcome, ScoreLine, TwoClasses
 from genesift.engine.data.sample_checks import SampleCheck
 from genesift.engine.data.sample_scaling import Profile, SampleScale
 from genesift.engine.data.scaler import Controls, Scaler
 from genesift.engine.data.scaling import Scale
 from genesift.engine.data.study import FROZEN, REFERENCE, SAMPLE, CountProfile
+from genesift.engine.data.survival import Survival
+from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError
 from genesift.engine.model.platform import Landmarks, Pattern, PlatformProfile
 from genesift.engine.model.signature import Signature
@@ -93,20 +98,64 @@ class _Calibration(Struct):
     slope: Number
 
 
-class _File(_Version):
-    strategy: str
+_Slope = Annotated[float, Meta(gt=0, lt=1e300)]
+
+
+class _Survival(Struct, tag="survival", tag_field="kind"):
+    time: str
+    event: str
+    horizon: Annotated[float, Meta(ge=0, lt=1e300)] | None
+    effects: list[Number]
+    threshold: Number
+
+
+class _Trait(Struct, tag="trait", tag_field="kind"):
+    trait: str
+    effects: list[Number]
+    intercept: Number
+    slope: _Slope
+    mean: Number
+    deviation: Number
+
+
+class _Classes(Struct, tag="classes", tag_field="kind"):
+    classes: Annotated[tuple[str, ...], Meta(min_length=3, max_length=MAX_CLASSES)]
+    log2_fold_changes: list[list[Number]]
+    intercepts: list[Number]
+    slope: _Slope
+
+
+class _TwoClasses(Struct):
+    """Its keys stand at the top of the file, which then has no ``outcome``."""
+
     case: _Names
     control: _Names
-    genes: _Names
     log2_fold_changes: list[Number]
+    threshold: Number
+    threshold_rule: str
+
+
+class _Learnt(NamedTuple):
+    """The fields of a ``Signature`` whose form depends on its outcome."""
+
+    outcome: Outcome
+    fold_changes: Floats
+    threshold: float = math.nan
+    threshold_rule: str = ""
+    line: ScoreLine | None = None
+    score_scale: tuple[float, float] = (0.0, 1.0)
+
+
+class _File(_Version):
+    strategy: str
+    genes: _Names
     scale: _Stored
     units: Literal["min-max", "centred", "z-scores"]
     scaling: Literal["sample", "frozen", "cohort", "reference"]
     means: list[Number]
     model: dict[str, Any]
-    threshold: Number
-    threshold_rule: str
     training: _Training
+    outcome: _Survival | _Trait | _Classes | None = None
     held_out_calls: tuple[_Count, _Count, _Count, _Count] | None = None
     held_out_cohorts: tuple[tuple[_Count, _Count, _Count, _Count], ...] = ()
     controls: _Controls | None = None
@@ -114,6 +163,41 @@ class _File(_Version):
     sample: _Sample | None = None
     deviations: list[Number] | None = None
     calibration: _Calibration | None = None
+
+
+def _outcome_record(signature: Signature) -> dict[str, Json]:
+    effects, line, part = signature.fold_changes.tolist(), signature.line, Struct()
+    match signature.outcome:
+        case Survival(time=time, event=event, horizon=horizon):
+            part = _Survival(time, event, None if math.isnan(horizon) else horizon, effects, signature.threshold)
+        case Trait(name=name) if line:
+            part = _Trait(name, effects, float(line.intercept), line.slope, *signature.score_scale)
+        case Classes(labels=labels) if line:
+            part = _Classes(labels, effects, line.intercept.tolist(), line.slope)
+        case _:
+            both = _TwoClasses(
+                signature.case, signature.control, effects, signature.threshold, signature.threshold_rule
+            )
+            return as_record(msgspec.structs.asdict(both))
+    return as_record({"outcome": msgspec.to_builtins(part)})
+
+
+def _learnt(part: _Survival | _Trait | _Classes | _TwoClasses, genes: int) -> _Learnt:
+    match part:
+        case _Survival(time, event, horizon, effects, threshold):
+            outcome = Survival(time=time, event=event, horizon=math.nan if horizon is None else horizon)
+            return _Learnt(outcome, per_gene(effects, genes, "effects"), threshold)
+        case _Trait(name, effects, intercept, slope, mean, deviation):
+            line, slopes = ScoreLine(np.asarray(intercept), slope), per_gene(effects, genes, "effects")
+            return _Learnt(Trait(name=name), slopes, line=line, score_scale=(mean, deviation))
+        case _Classes(labels, rows, intercepts, slope):
+            if not len(labels) == len(set(labels)) == len(rows):
+                raise ValueError("'classes' must differ from each other, and each have its 'log2_fold_changes'")
+            changes = np.array([per_gene(row, genes, "log2_fold_changes") for row in rows])
+            line = ScoreLine(per_gene(intercepts, len(labels), "intercepts"), slope)
+            return _Learnt(Classes(labels=labels), changes, line=line)
+    changes = per_gene(part.log2_fold_changes, genes, "log2_fold_changes")
+    return _Learnt(TwoClasses(part.case, part.control), changes, part.threshold, part.threshold_rule)
 
 
 def to_record(signature: Signature) -> dict[str, Json]:
@@ -132,16 +216,12 @@ def to_record(signature: Signature) -> dict[str, Json]:
             "format_version": 1 if scaler.format_1 else FORMAT_VERSION,
             "genesift_version": genesift.__version__,
             "strategy": signature.strategy,
-            "case": signature.case,
-            "control": signature.control,
             "genes": signature.genes,
-            "log2_fold_changes": signature.fold_changes,
+            **_outcome_record(signature),
             "scale": signature.stored,
             "units": scaler.units,
             "scaling": scaler.scaling,
             "means": scaler.means,
-            "threshold": signature.threshold,
-            "threshold_rule": signature.threshold_rule,
             "training": msgspec.structs.asdict(_Training(*training)),
             "held_out_calls": signature.held_out_calls and list(signature.held_out_calls),
             "held_out_cohorts": [list(calls) for calls in signature.held_out_cohorts],
@@ -161,7 +241,9 @@ def load_signature(file: Path, strategy_named: Callable[[str], type[Strategy]]) 
         record = json.loads(file.read_bytes())
         version = parse_record(record, _Version).format_version
         if version <= FORMAT_VERSION:
-            return _from_file(parse_record(record, _File), strategy_named)
+            parsed = parse_record(record, _File)
+            learnt = _learnt(parsed.outcome or parse_record(record, _TwoClasses), len(parsed.genes))
+            return _from_file(parsed, learnt, strategy_named)
     except OSError as error:
         raise InputError(f"{file} cannot be read ({error.strerror}). Give the {FILE_NAME} that find wrote.") from None
     except InputError as error:
@@ -174,7 +256,7 @@ def load_signature(file: Path, strategy_named: Callable[[str], type[Strategy]]) 
     )
 
 
-def _from_file(file: _File, strategy_named: Callable[[str], type[Strategy]]) -> Signature:
+def _from_file(file: _File, learnt: _Learnt, strategy_named: Callable[[str], type[Strategy]]) -> Signature:
     genes, frozen, scale, profile = file.genes, file.frozen, None, None
 
     def arrays(part: Struct, *names: str, count: int = len(genes)) -> list[Floats]:
@@ -204,21 +286,20 @@ def _from_file(file: _File, strategy_named: Callable[[str], type[Strategy]]) -> 
     if reads := file.scale.count_profile:
         (levels,) = arrays(reads, "levels", count=len(reads.genes))
         stored = stored._replace(count_profile=CountProfile(reads.genes, tuple(levels.tolist())))
-    fold_changes, means = arrays(file, "log2_fold_changes", "means")
+    (means,), model = arrays(file, "means"), strategy_named(file.strategy).load_model(file.model, len(genes))
+    if (equation := model.equation()) and np.shape(equation.intercept) != learnt.outcome.score_shape:
+        raise ValueError("'model' does not give the scores that its outcome needs")
     return Signature(
+        **learnt._asdict(),
         strategy=file.strategy,
-        outcome=TwoClasses(file.case, file.control),
         scaler=Scaler(
             genes, file.units, file.scaling, means, scale, controls, sample, spreads_in_units, file.format_version == 1
         ),
-        model=strategy_named(file.strategy).load_model(file.model, len(genes)),
-        threshold=file.threshold,
+        model=model,
         training_samples=file.training.samples,
         training_cases=file.training.cases,
-        fold_changes=fold_changes,
         stored=stored,
         profile=profile,
-        threshold_rule=file.threshold_rule,
         training_digests=file.training.cohort_digests,
         held_out_calls=Confusion(*file.held_out_calls) if file.held_out_calls else None,
         held_out_cohorts=tuple(Confusion(*calls) for calls in file.held_out_cohorts),

@@ -127,7 +127,7 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
         *(_performance(found, validation, run) if validation else []),
         *cautions(run),
         *predictive_values(validation.at_prevalence if validation else None, "the held-out calls"),
-        *([rivals(validation, found.ttest_panel, found.nulls)] if validation and validation.auc.defined else []),
+        *([rivals(validation, found.ttest_panel, found.nulls)] if validation and validation.metric.defined else []),
         *added_value(found.covariates),
         *([*_held_out(validation, scored), *_other_panels(found.panels)] if validation else []),
         Heading("The genes"),
@@ -144,12 +144,12 @@ def validation_cautions(study: Study, validation: Validation | None, rule: Thres
     if not validation:
         text = "Nothing was held out. predictions.csv scores the training samples, and says nothing of new ones."
         return ranked(Rank.CONCLUSION, [text])
-    if not validation.auc.defined:
+    if not validation.metric.defined:
         return ranked(Rank.CONCLUSION, ["No fold held out both classes of one cohort, so there is no held-out AUC."])
     texts = []
-    if validation.auc.low <= study.outcome.chance:
+    if validation.metric.low <= study.outcome.chance:
         texts.append("The held-out AUC is not clearly above 0.5. These genes may be no better than chance.")
-    elif weak := [entry.cohort for entry in validation.cohorts if entry.auc.value < WEAK_AUC]:
+    elif weak := [entry.cohort for entry in validation.cohorts if entry.metric.value < WEAK_AUC]:
         texts.append(f"The held-out AUC is under {WEAK_AUC} in {listing(weak)}.")
     texts += [
         f"The held-out {name} is {validation.calls[name].value:.2f}, short of the {least:g} that the threshold gave on "
@@ -173,7 +173,7 @@ def validation_cautions(study: Study, validation: Validation | None, rule: Thres
 
 def _leaning(validation: Validation) -> list[str]:
     """The cohorts whose scores tell the classes apart, but whose calls miss most of one."""
-    separated = (one for one in validation.cohorts if one.auc.low > 0.5)
+    separated = (one for one in validation.cohorts if one.metric.low > 0.5)
     return [one.cohort for one in separated if one.sensitivity.high < 0.5 or one.specificity.high < 0.5]
 
 
@@ -221,7 +221,7 @@ def _held_out(validation: Validation, scored: Scored) -> list[Block]:
     return [
         Heading("How well it holds in held-out samples"),
         *subgroups(validation),
-        *([roc(scored, validation.scheme == "folds")] if validation.auc.defined else []),
+        *([roc(scored, validation.scheme == "folds")] if validation.metric.defined else []),
         scores(scored, "Held-out scores by class", remark),
         *call_metrics(validation),
         *([contingency(validation.confusion, scored)] if validation.called else []),
@@ -233,7 +233,7 @@ def _held_out(validation: Validation, scored: Scored) -> list[Block]:
 def _other_panels(panels: dict[str, PanelDetails]) -> list[Block]:
     first, *others = panels
     rows = [
-        [name, str(len(genes)), share(validation.auc.value), interval(validation.auc)]
+        [name, str(len(genes)), share(validation.metric.value), interval(validation.metric)]
         for name, (_, genes, validation) in panels.items()
         if validation
     ]
@@ -263,16 +263,16 @@ def _training(scored: Scored) -> list[Block]:
 def _ttest_panel(found: Baseline) -> Paragraph:
     verdict = "which is within noise" if found.verdict == "within noise" else f"so it does {found.verdict}"
     return Paragraph(
-        f"A t-test panel of the same size had an AUC of {share(found.auc.value)}. The signature's is "
+        f"A t-test panel of the same size had an AUC of {share(found.metric.value)}. The signature's is "
         f"{difference(found.difference)}, {verdict}."
     )
 
 
 def _null(name: str, null: Null) -> Paragraph:
     lead = "Random panels of the same size" if name == "random_panels" else "Runs on permuted labels"
-    (low, high), verdict = null.auc_range, random_panel_verdict(null.p, null.count) * (name == "random_panels")
+    (low, high), verdict = null.metric_range, random_panel_verdict(null.p, null.count) * (name == "random_panels")
     return Paragraph(
-        f"{lead} ({null.count:,}) had a median AUC of {share(null.median_auc)}, and 95% lay from {share(low)} to "
+        f"{lead} ({null.count:,}) had a median AUC of {share(null.median_metric)}, and 95% lay from {share(low)} to "
         f"{share(high)} ({null_p(null.p, null.count)}).{verdict}"
     )
 

@@ -120,10 +120,10 @@ def rivals(validation: Validation, ttest: Baseline | None, nulls: Mapping[str, N
 
 def _rival_numbers(validation: Validation, ttest: Baseline | None, nulls: Mapping[str, Null]) -> pd.DataFrame:
     estimates = {"Signature": validation, "t-test panel": ttest}
-    rows: list[tuple[object, ...]] = [(name, "estimate", *one.auc, None) for name, one in estimates.items() if one]
+    rows: list[tuple[object, ...]] = [(name, "estimate", *one.metric, None) for name, one in estimates.items() if one]
     for key, null in nulls.items():
-        rows.append((_NULLS[key], "median", null.median_auc, *null.auc_range, null.count))
-        aucs = null.aucs
+        rows.append((_NULLS[key], "median", null.median_metric, *null.metric_range, null.count))
+        aucs = null.metrics
         bins = min(_MOST_BINS, round(1.5 * len(aucs) ** 0.5))
         counts, edges = np.histogram(aucs, bins, (min(aucs.min(), aucs.max() - 0.03), aucs.max()))
         rows += [(_NULLS[key], "bin", None, *edges[k : k + 2], count) for k, count in enumerate(counts)]

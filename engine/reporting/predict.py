@@ -72,7 +72,7 @@ class PredictDetails:
     def evaluated(self) -> Validation | None:
         """The validation, if it has any metric."""
         validation = self.validation
-        return validation if validation and (validation.auc.defined or validation.called) else None
+        return validation if validation and (validation.metric.defined or validation.called) else None
 
 
 def predict_report(found: PredictDetails, run: Run, predictions: pd.DataFrame) -> list[Block]:
@@ -92,16 +92,16 @@ def predict_report(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         *(_against_labels(validation, scored) if validation else []),
         *_samples(predictions, scored),
         *_genes(found),
-        *(_refitted(found.refitted) if found.refitted and found.refitted.auc.defined else []),
+        *(_refitted(found.refitted) if found.refitted and found.refitted.metric.defined else []),
         *input_notes(run),
     ]
 
 
 def inversion_cautions(validation: Validation | None) -> list[str]:
-    if not (validation and validation.auc.high < 0.5):
+    if not (validation and validation.metric.high < 0.5):
         return []
     return [
-        f"The AUC of {share(validation.auc.value)} is clearly under 0.5: cases score lower than controls, so do not "
+        f"The AUC of {share(validation.metric.value)} is clearly under 0.5: cases score lower than controls, so do not "
         "use these calls. Likely causes are swapped labels, values that fall as expression rises (Ct values, or log "
         "ratios with the channels swapped), or another meaning of case and control than in training."
     ]
@@ -139,10 +139,10 @@ def _probability(sample: "pd.Series[Any]", found: PredictDetails) -> str:
 
 def _against_labels(validation: Validation, scored: Scored) -> list[Block]:
     blocks: list[Block] = [Heading("Against the labels"), *subgroups(validation)]
-    if len(validation.cohorts) == 1 and validation.auc.defined:
+    if len(validation.cohorts) == 1 and validation.metric.defined:
         p = validation.cohorts[0].rank_sum_p
         blocks.append(Paragraph(f"Rank-sum test of the scores, taking samples to be independent: p = {p:.2g}."))
-    blocks += [roc(scored, in_folds=False)] if validation.auc.defined else []
+    blocks += [roc(scored, in_folds=False)] if validation.metric.defined else []
     blocks += call_metrics(validation)
     blocks += [contingency(validation.confusion, scored)] if validation.called > 1 else []
     return [*blocks, *probability_blocks(validation, scored)]
@@ -162,7 +162,7 @@ def _genes(found: PredictDetails) -> list[Block]:
     blocks: list[Block] = [Heading("The genes"), Paragraph(f"{some_names(found.genes, GENES_NAMED)}.")]
     if scored.samples["cohort"].value_counts().to_numpy().max(initial=0) >= MIN_HEAT_MAP_SAMPLES:
         blocks.append(signature_heat_map(scored))
-    mixed = sum(entry.auc.defined for entry in found.validation.cohorts) if found.validation else 0
+    mixed = sum(entry.metric.defined for entry in found.validation.cohorts) if found.validation else 0
     return [*blocks, gene_effects(scored, mixed)] if mixed else blocks
 
 
@@ -227,7 +227,7 @@ def prediction_sentences(found: PredictDetails) -> list[str]:
     validation, sentences = found.validation, []
     if lacking := sorted({gene for genes in found.missing_genes.values() for gene in genes}):
         sentences.append(f"Absent or constant in at least one cohort: {some_names(lacking, MOST_NAMED)}.")
-    if validation and validation.auc.defined:
+    if validation and validation.metric.defined:
         mean = "The AUC was computed within each cohort and averaged with equal weight, and the calls were pooled."
         sentences.append(mean if len(validation.cohorts) > 1 else "The classes were compared by AUC and rank-sum test.")
     if evaluated := found.evaluated:

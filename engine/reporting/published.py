@@ -45,8 +45,8 @@ def published_blocks(panels: Sequence[PublishedScore] | None) -> list[Block]:
     rows = [
         [
             one.panel,
-            with_span(*one.auc),
-            with_span(*one.signature_auc),
+            with_span(*one.metric),
+            with_span(*one.signature_metric),
             _difference(*one.difference, one.verdict) if one.verdict else UNKNOWN,
             one.column,
         ]

@@ -123,7 +123,7 @@ class Result(ABC, Generic[Details]):
         run = as_record(self.run)
         if not self.run.study.cohorts:
             del run["study"]
-        return {"command": self.run.command, **as_record(self.details), **run}
+        return {"command": self.run.command, **as_record(self.details, self.run.study.outcome.metric_key), **run}
 
     @abstractmethod
     def report(self) -> list[Block]:

@@ -49,13 +49,13 @@ def random_panel_verdict(p: float, count: int) -> str:
 
 
 def auc_sentence(lead: str, validation: Validation) -> list[Block]:
-    auc = validation.auc
+    auc = validation.metric
     text = f"{lead}: {share(auc.value)} (95% interval {interval(auc)}). 0.5 is chance, 1 is perfect."
-    if validation.auc_prediction_interval:
-        low, high = validation.auc_prediction_interval
+    if validation.metric_prediction_interval:
+        low, high = validation.metric_prediction_interval
         text += (
             f" In one new cohort, expect {span(low, low, high)} (95% prediction interval; "
-            f"I² = {validation.auc_i_squared:.0%})."
+            f"I² = {validation.metric_i_squared:.0%})."
         )
     return [Paragraph(text, "headline")] if auc.defined else []
 
@@ -114,9 +114,9 @@ def added_value(found: AddedValue | None) -> list[Block]:
     names = in_words(found.names)
     verdict = f"adds to {names}" if found.verdict == "better" else f"shows no added value over {names}"
     aucs = {
-        "Covariates alone": found.auc_covariates,
-        "Signature alone": found.auc_signature,
-        "Both": found.auc_together,
+        "Covariates alone": found.metric_covariates,
+        "Signature alone": found.metric_signature,
+        "Both": found.metric_together,
     }
     return [
         Heading("Beside the clinical covariates"),

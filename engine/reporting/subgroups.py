@@ -21,7 +21,7 @@ _SUMMARIES = {"mean": "Mean", "prediction": "A new cohort"}
 def subgroups(validation: Validation) -> list[Block]:
     """Nothing for one cohort with one label in each class."""
     several = len(validation.cohorts) > 1
-    with_aucs = sum(entry.auc.defined for entry in validation.cohorts)
+    with_aucs = sum(entry.metric.defined for entry in validation.cohorts)
     merged = validation.case_labels or validation.control_labels
     return [
         *cohort_table(validation),
@@ -35,8 +35,8 @@ def cohort_table(validation: Validation) -> list[Block]:
     rows = [
         [
             entry.cohort,
-            share(entry.auc.value),
-            interval(entry.auc),
+            share(entry.metric.value),
+            interval(entry.metric),
             f"{entry.samples:,}",
             f"{entry.cases:,}",
             share(entry.sensitivity.value),
@@ -54,7 +54,7 @@ def heterogeneity_sentences(validation: Validation) -> list[str]:
         "Heterogeneity (I², from Cochran's Q) and the 95% prediction interval for one new cohort (by Student's t) were "
         "computed from the cohorts' AUCs on the arcsine scale."
     )
-    return [sentence] if validation.auc_prediction_interval else []
+    return [sentence] if validation.metric_prediction_interval else []
 
 
 def _by_label(validation: Validation) -> list[tuple[str, str, int, Estimate]]:
@@ -76,17 +76,21 @@ def _label_table(validation: Validation) -> list[Block]:
 def _forest(validation: Validation) -> Plot:
     caption = "Each cohort's AUC with its 95% interval. A square's area follows the cohort's size. The diamond is the "
     caption += "unweighted mean with its 95% interval."
-    if validation.auc_prediction_interval:
-        caption += f" The bar is the 95% prediction interval for one new cohort. I² = {validation.auc_i_squared:.0%}."
+    if validation.metric_prediction_interval:
+        caption += (
+            f" The bar is the 95% prediction interval for one new cohort. I² = {validation.metric_i_squared:.0%}."
+        )
     return Plot("forest_plot", "AUC in each cohort", caption, partial(_forest_numbers, validation), _draw_forest)
 
 
 def _forest_numbers(validation: Validation) -> pd.DataFrame:
-    entries = [entry for entry in validation.cohorts if entry.auc.defined]
-    rows: list[tuple[object, ...]] = [("cohort", one.cohort, one.samples, one.cases, *one.auc) for one in entries]
-    rows.append(("mean", None, sum(one.samples for one in entries), sum(one.cases for one in entries), *validation.auc))
-    if validation.auc_prediction_interval:
-        rows.append(("prediction", None, None, None, None, *validation.auc_prediction_interval))
+    entries = [entry for entry in validation.cohorts if entry.metric.defined]
+    rows: list[tuple[object, ...]] = [("cohort", one.cohort, one.samples, one.cases, *one.metric) for one in entries]
+    rows.append(
+        ("mean", None, sum(one.samples for one in entries), sum(one.cases for one in entries), *validation.metric)
+    )
+    if validation.metric_prediction_interval:
+        rows.append(("prediction", None, None, None, None, *validation.metric_prediction_interval))
     table = pd.DataFrame(rows, columns=["part", "cohort", "samples", "cases", "auc", "low", "high"])
     return table.astype({"samples": "Int64", "cases": "Int64"})
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from genesift.engine.data.outcome import CASE
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.scaling import CENTRED, MAX_MISSING_SHARE, MIN_MAX, Z_SCORES
 from genesift.engine.data.splits import MIN_COHORTS
 from genesift.engine.data.study import COHORT, COUNTS, CT, FROZEN, LINEAR, REFERENCE, SAMPLE, Study
 from genesift.engine.names import counted
-from genesift.engine.records import optional
+from genesift.engine.records import inline, optional, unrecorded
 from genesift.engine.stats.bootstrap import FEW_PATIENTS, REPLICATES
 from genesift.engine.stats.differential import ALPHA, PER_DISSENT, agreement_rule
 
@@ -84,12 +84,17 @@ def in_words(items: Sequence[str]) -> str:
 class CohortDescription:
     cohort: str
     samples: int
-    cases: int
     patients: int
     scale: str
+    counts: dict[str, int | dict[str, int]] = inline()
+    """Its ``cases``, its ``events``, or the samples of each of its ``classes``."""
     reference_genes: tuple[str, ...] | None = optional()
     library_sizes: str | None = optional()
     """``TMM`` where counts were corrected for composition."""
+
+    @property
+    def cases(self) -> int:
+        return cases if isinstance(cases := self.counts.get("cases"), int) else 0
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class StudyDescription:
     control: tuple[str, ...]
     samples: int
     cohorts: list[CohortDescription]
+    outcome: Outcome = unrecorded()
     adjusted_for: tuple[str, ...] | None = optional()
 
 
@@ -106,15 +112,16 @@ def describe_study(study: Study) -> StudyDescription:
         CohortDescription(
             cohort.name,
             len(cohort),
-            int((cohort.y == CASE).sum()),
             cohort.samples["patient"].nunique(),
             cohort.scale.kind,
+            study.outcome.tally(cohort.y),
             cohort.scale.reference_genes or None,
             "TMM" if cohort.count_profile else None,
         )
         for cohort in study.cohorts
     ]
-    return StudyDescription(study.case, study.control, len(study), cohorts, study.adjustment.columns or None)
+    adjusted_for = study.adjustment.columns or None
+    return StudyDescription(study.case, study.control, len(study), cohorts, study.outcome, adjusted_for)
 
 
 def study_sentences(study: StudyDescription) -> str:

@@ -1,4 +1,4 @@
-"""The metrics of a table of predictions, with 95% intervals from a bootstrap of patients."""
+"""The metrics of the predictions of two classes, with 95% intervals from a bootstrap of patients."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import Confusion, Outcome, label_key
+from genesift.engine.data.outcome import Confusion, TwoClasses, label_key
 from genesift.engine.data.splits import FOLDS, MIN_COHORTS
 from genesift.engine.data.strata import balancing_weights
 from genesift.engine.records import Estimate, inline, optional
-from genesift.engine.stats.bootstrap import REPLICATES, Bootstrap, mean_of_cohorts, percentile_estimate
-from genesift.engine.stats.intervals import TRAINING_VARIANCE, heterogeneity, learning_gain, widened_share
+from genesift.engine.stats.bootstrap import REPLICATES, Bootstrap, percentile_estimate
+from genesift.engine.stats.intervals import TRAINING_VARIANCE, learning_gain, widened_share
+from genesift.engine.stats.performance import CohortPerformance, Evaluated, Performance, evaluated
 from genesift.engine.stats.probabilities import (
     MIN_JUDGED,
     CalibrationMetrics,
@@ -30,11 +31,8 @@ _LEAST = {"mcc": -1.0}
 
 
 @dataclass(frozen=True)
-class CohortValidation:
-    cohort: str
-    samples: int
+class CohortValidation(CohortPerformance):
     cases: int
-    auc: Estimate
     sensitivity: Estimate
     specificity: Estimate
     confusion: Confusion = inline()
@@ -54,12 +52,6 @@ class ControlLabel(NamedTuple):
     specificity: Estimate
 
 
-class FoldValidation(NamedTuple):
-    cohort: str
-    fold: str
-    auc: float
-
-
 class PredictiveValues(NamedTuple):
     prevalence: float
     ppv: Estimate
@@ -67,16 +59,7 @@ class PredictiveValues(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Validation:
-    scheme: str | None = optional()
-    """What was held out: ``cohorts`` or ``folds``. A locked signature has none."""
-    auc: Estimate
-    auc_prediction_interval: tuple[float, float] | None
-    """Where one new cohort's AUC will lie. It takes three cohorts with an AUC, as does I²."""
-    auc_i_squared: float | None
-    cohorts: list[CohortValidation]
-    folds: list[FoldValidation]
-    samples: int
+class Validation(Performance[CohortValidation]):
     cases: int
     called: int
     confusion: Confusion = inline()
@@ -99,7 +82,7 @@ class _Calls(NamedTuple):
     """Cells × cohorts. In an adjusted study, the samples are weighted."""
     replicates: Floats
     """Cells × replicates, of all cohorts together."""
-    outcome: Outcome
+    outcome: TwoClasses
     folds: int
     """How many models were trained for these calls. 0 for a locked one."""
     counts: Confusion
@@ -127,47 +110,33 @@ class _Calls(NamedTuple):
 
 
 def validate(
-    predictions: pd.DataFrame, outcome: Outcome, seed: int, prevalence: float | None = None
+    predictions: pd.DataFrame, outcome: TwoClasses, seed: int, prevalence: float | None = None
 ) -> Validation | None:
-    """None if no sample has a label. With a column ``fold`` the table is cross-validated, and otherwise locked.
+    """None if no sample has a label. With a column ``fold`` the table is cross-validated, and otherwise locked."""
+    found = evaluated(predictions, outcome, seed)
+    return two_class_validation(found, outcome, prevalence) if found else None
 
-    A cohort's AUC is the mean over its folds.
-    """
-    table = predictions[outcome.known(predictions["y"].to_numpy())]
-    if table.empty:
-        return None
-    bootstrap, y = Bootstrap(table, outcome, seed), table["y"].to_numpy()
-    numbers, folds = pd.factorize(table["fold" if "fold" in table else "cohort"], sort=True)
-    found, trained = bootstrap.cohorts(table["score"].to_numpy(), numbers), len(folds) if "fold" in table else 0
-    # A cohort that was held out whole met one model, which knew nothing of it.
-    members = [(table["cohort"] == name).to_numpy() for name in bootstrap.names]
-    subgroups = [(rows, trained if len(set(numbers[rows])) > 1 else 0) for rows in members]
+
+def two_class_validation(found: Evaluated, outcome: TwoClasses, prevalence: float | None) -> Validation:
+    (shared, aucs), table, y, trained = found.metrics(), found.table, found.y, found.trained
+    subgroups = [(rows, folds) for _, rows, folds in found.cohorts]
     merged = [_merged_labels(table, group) for group in outcome.groups(y)]
     subgroups += [(rows, trained) for labels in merged for rows in labels.values()]
-    each = _calls_in([(np.ones(len(y), bool), trained), *subgroups], table, bootstrap, outcome, seed)
+    each = _calls_in([(np.ones(len(y), bool), trained), *subgroups], table, found.bootstrap, outcome, found.seed)
     calls, cohorts = next(each), []
-    for k, (name, rows, own) in enumerate(zip(bootstrap.names, members, each, strict=False)):
-        auc, shares = found[k].mean._replace(folds=own.folds).estimate() if k in found else Estimate(), own.estimates()
-        sizes = int(rows.sum()), int(outcome.target(y[rows]).sum())
+    for (name, rows, _), auc, own in zip(found.cohorts, aucs, each, strict=False):
+        shares, cases = own.estimates(), int(outcome.target(y[rows]).sum())
         cohorts.append(
-            CohortValidation(str(name), *sizes, auc, shares["sensitivity"], shares["specificity"], own.counts)
+            CohortValidation(
+                name, int(rows.sum()), auc, cases, shares["sensitivity"], shares["specificity"], own.counts
+            )
         )
     case_labels, control_labels = (dict(zip(labels, each, strict=False)) for labels in merged)
-    auc, counts = mean_of_cohorts(found, trained).estimate() if found else Estimate(), calls.counts
-    spread = heterogeneity([cohort.auc for cohort in cohorts if cohort.auc.defined], auc)
-    judged = with_probability(table)
+    counts, judged = calls.counts, with_probability(table)
     enough = len(judged) >= MIN_JUDGED and outcome.has_contrast(judged["y"].to_numpy())
     return Validation(
-        auc=auc,
-        auc_prediction_interval=spread and spread.prediction_interval,
-        auc_i_squared=spread and spread.i_squared,
+        **shared,
         cohorts=cohorts,
-        folds=[
-            FoldValidation(bootstrap.names[k], str(folds[fold]), value)
-            for k, cohort in found.items()
-            for fold, value in cohort.folds.items()
-        ],
-        samples=len(table),
         cases=sum(cohort.cases for cohort in cohorts),
         called=sum(counts),
         confusion=counts,
@@ -182,7 +151,7 @@ def validate(
 
 
 def _calls_in(
-    subgroups: Sequence[tuple[Bools, int]], table: pd.DataFrame, bootstrap: Bootstrap, outcome: Outcome, seed: int
+    subgroups: Sequence[tuple[Bools, int]], table: pd.DataFrame, bootstrap: Bootstrap, outcome: TwoClasses, seed: int
 ) -> Iterator[_Calls]:
     """A subgroup is its rows and its number of folds. One pass over the weights serves them all."""
     members = outcome.confusion(table["y"].to_numpy(), table["called"].to_numpy())
@@ -208,23 +177,23 @@ def _label_rows(labels: dict[str, _Calls], metric: str) -> list[tuple[str, int, 
     return [(label, sum(calls.counts), calls.estimates()[metric]) for label, calls in labels.items()]
 
 
-def with_rank_sums(validation: Validation, predictions: pd.DataFrame, outcome: Outcome) -> Validation:
+def with_rank_sums(validation: Validation, predictions: pd.DataFrame) -> Validation:
     """Gives each cohort the p of Wilcoxon's rank-sum test. Its scores must come from one model."""
 
     def p(entry: CohortValidation) -> float:
-        if not entry.auc.defined:
+        if not entry.metric.defined:
             return np.nan
         from scipy.stats import mannwhitneyu
 
         own = predictions[predictions["cohort"] == entry.cohort]
-        cases, controls = (own["score"][rows] for rows in outcome.groups(own["y"].to_numpy()))
+        cases, controls = (own["score"][rows] for rows in TwoClasses().groups(own["y"].to_numpy()))
         return float(mannwhitneyu(cases, controls).pvalue)
 
     return replace(validation, cohorts=[replace(entry, rank_sum_p=p(entry)) for entry in validation.cohorts])
 
 
 def expected_predictive_values(
-    cohorts: Sequence[Confusion], outcome: Outcome, prevalence: float, seed: int
+    cohorts: Sequence[Confusion], outcome: TwoClasses, prevalence: float, seed: int
 ) -> PredictiveValues:
     """From the counts of each cohort's held-out calls alone, whose samples must then count as independent."""
     counts, folds = np.array(cohorts, np.float64).T, len(cohorts) if len(cohorts) >= MIN_COHORTS else FOLDS

@@ -278,7 +278,9 @@ class StageComparison(Forest):
         work = sum(len(genes) ** 0.5 for genes in stages.gene_sets.values())
         for name, genes in stages.gene_sets.items():
             folds, validation = validations.get(name, (0, None))
-            held_out = validation.calls | {"auc": validation.auc} if validation else dict.fromkeys(METRICS, Estimate())
+            held_out = (
+                validation.calls | {"auc": validation.metric} if validation else dict.fromkeys(METRICS, Estimate())
+            )
             X, y, _ = pool(study.with_genes(sorted(genes)), self.units)
             means = self.repeated_metrics(InnerCv(X, y, study.samples), context.part(len(genes) ** 0.5 / work)).mean()
             columns = {metric + end: held_out[metric][k] for metric in METRICS for k, end in enumerate(_ENDS)}

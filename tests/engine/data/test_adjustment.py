@@ -108,8 +108,8 @@ def test_metrics_are_within_strata_and_compare_agrees():
         aucs.append((pairs["score_x"] > pairs["score_y"]).mean())
     assert found.auc == pytest.approx(np.mean(aucs))
     row = genesift.compare(data, **QUICK | nulls).leaderboard.iloc[0]
-    assert [row["auc"], row["auc_low"], row["auc_high"]] == pytest.approx(list(found.details.validation.auc))
-    medians = [null.median_auc for null in found.details.nulls.values()]
+    assert [row["auc"], row["auc_low"], row["auc_high"]] == pytest.approx(list(found.details.validation.metric))
+    medians = [null.median_metric for null in found.details.nulls.values()]
     assert [row["random_auc"], row["permuted_auc"]] == pytest.approx(medians)
     assert found.summary["study"]["adjusted_for"] == found.summary["settings"]["adjust"] == ["plate"]
     assert "adjusted for it by default" in found.run.cautions[0]
@@ -121,7 +121,7 @@ def test_calls_that_only_follow_the_plate_are_at_chance():
     on_second = (study.samples["stratum"] == "plate=2").astype(int)
     validation = validate(study.samples.assign(score=on_second * 1.0, called=on_second), study.outcome, 0)
     assert validation.confusion == (32, 8, 8, 32)
-    assert [validation.auc.value, validation.calls["balanced_accuracy"].value] == pytest.approx([0.5, 0.5])
+    assert [validation.metric.value, validation.calls["balanced_accuracy"].value] == pytest.approx([0.5, 0.5])
 
 
 def test_a_plug_in_is_handed_adjusted_values():
@@ -188,7 +188,7 @@ def test_sex_that_restates_the_label_of_one_tiny_cohort_is_a_caution():
     data = {name: renamed(confounded_cohort(ord(name[0]), n, overlap=o), "sex") for name, (n, o) in sizes.items()}
     found = genesift.find(data, **QUICK)
     assert any("cannot be told from the label in 'tiny'" in text for text in found.run.cautions)
-    assert [cohort.auc.defined for cohort in found.details.validation.cohorts] == [True, True, False]
+    assert [cohort.metric.defined for cohort in found.details.validation.cohorts] == [True, True, False]
 
 
 def test_columns_are_read_within_each_cohort():

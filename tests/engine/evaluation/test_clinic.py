@@ -196,7 +196,7 @@ def test_gaps_and_single_levels_in_covariates():
     found = genesift.find((X, sheet), **QUICK, covariates="age,sex")
     assert (found.summary["covariates"]["samples"], found.summary["validation"]["samples"]) == (73, 80)
     assert "'age' is missing for 7" in " ".join(found.summary["notes"])
-    for covariates, message in [("site", "single level"), ("agee", "Did you mean 'age'"), ("late", "one class has 0")]:
+    for covariates, message in [("site", "single level"), ("agee", "Did you mean 'age'"), ("late", "and has 0")]:
         with pytest.raises(InputError, match=message):
             genesift.find((X, sheet), **QUICK, covariates=covariates)
 

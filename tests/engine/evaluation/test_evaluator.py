@@ -92,8 +92,8 @@ def test_find_is_one_cell_of_a_grid(sizes, options, tmp_path):
     found, compared = genesift.find(study, **options), genesift.compare(study, out=tmp_path, **options)
     row = compared.leaderboard.set_index("strategy").loc["mrmr"]
     validation, null = found.details.validation, found.details.nulls["random_panels"]
-    assert [row["auc"], row["auc_low"], row["auc_high"]] == pytest.approx(list(validation.auc))
-    assert [row["random_auc"], row["random_p"]] == pytest.approx([null.median_auc, null.p])
+    assert [row["auc"], row["auc_low"], row["auc_high"]] == pytest.approx(list(validation.metric))
+    assert [row["random_auc"], row["random_p"]] == pytest.approx([null.median_metric, null.p])
     assert row["difference"] == pytest.approx(found.details.ttest_panel.difference.value)
     genes = found.tables["fold_genes.csv"].groupby("fold", sort=False)["gene"].agg(" ".join)
     assert compared.results.query("strategy == 'mrmr'")["genes"].tolist() == genes.tolist()

@@ -89,7 +89,7 @@ class TestRandomPanels:
                 OuterFolds(with_scaling(study, scaling)).splits(0),
             )
             folds = [evaluate_panel(strategy, ThresholdRule(), one, one.training(), panel, context) for one in splits]
-            gaps.append(abs(null - cross_validated(folds, 0).validation.auc.value))
+            gaps.append(abs(null - cross_validated(folds, 0).validation.metric.value))
         assert np.median(gaps) < 0.02 if scaling == "sample" else max(gaps) < 1e-9
 
     @pytest.mark.parametrize(("name", "tolerance"), [("rdfs", 1e-6), ("probit", 0.01), ("forest", 0.12)])

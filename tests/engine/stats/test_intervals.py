@@ -35,7 +35,7 @@ def width(estimate):
 def test_cross_validation_widens_every_interval_but_those_of_whole_cohorts():
     table = held_out([1] * 4)
     trained, locked = validated(table, 0.1), validated(table.drop(columns="fold"), 0.1)
-    pairs = [(trained.auc, locked.auc), *zip(trained.at_prevalence[1:], locked.at_prevalence[1:], strict=True)]
+    pairs = [(trained.metric, locked.metric), *zip(trained.at_prevalence[1:], locked.at_prevalence[1:], strict=True)]
     for own, fixed in [*pairs, *zip(trained.calls.values(), locked.calls.values(), strict=True)]:
         assert own.value == pytest.approx(fixed.value)
         assert width(own) > 1.3 * width(fixed)
@@ -44,25 +44,25 @@ def test_cross_validation_widens_every_interval_but_those_of_whole_cohorts():
 
 def test_cohorts_that_differ_widen_the_intervals_and_raise_i_squared():
     alike, differing = (validated(held_out(effects, 200)) for effects in ([1.2] * 6, [0, 0.3, 1, 1.5, 2.5, 3]))
-    assert width(differing.auc) > 2.5 * width(alike.auc)
+    assert width(differing.metric) > 2.5 * width(alike.metric)
     assert width(differing.calls["sensitivity"]) > 1.5 * width(alike.calls["sensitivity"])
-    assert alike.auc_i_squared < 0.5 < 0.9 < differing.auc_i_squared
-    low, high = differing.auc_prediction_interval
-    assert all(low < cohort.auc.value <= high for cohort in differing.cohorts)
+    assert alike.metric_i_squared < 0.5 < 0.9 < differing.metric_i_squared
+    low, high = differing.metric_prediction_interval
+    assert all(low < cohort.metric.value <= high for cohort in differing.cohorts)
 
 
 def test_a_prediction_interval_takes_three_cohorts_and_bears_perfect_ones():
     found = validated(held_out([1, 1]))
-    assert found.auc_prediction_interval is found.auc_i_squared is None
+    assert found.metric_prediction_interval is found.metric_i_squared is None
     perfect = validated(held_out([20] * 3, 20))
-    assert perfect.auc_i_squared == 0
-    assert 0.5 < perfect.auc_prediction_interval[0] <= perfect.auc.low < perfect.auc.high == 1
+    assert perfect.metric_i_squared == 0
+    assert 0.5 < perfect.metric_prediction_interval[0] <= perfect.metric.low < perfect.metric.high == 1
 
 
 def test_five_cases_that_happen_to_agree_do_not_exclude_chance():
     scores = np.concatenate([np.arange(250), [190, 195, 200, 205, 210]])
     table = pd.DataFrame({"y": [0] * 250 + [1] * 5, "score": scores, "fold": np.arange(255) % 5, "patient": range(255)})
-    assert validated(table.assign(cohort="a", called=0)).auc.low < 0.5
+    assert validated(table.assign(cohort="a", called=0)).metric.low < 0.5
 
 
 def test_a_gain_in_one_cohort_of_four_is_no_verdict():
