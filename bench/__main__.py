@@ -17,6 +17,7 @@ from tests import datasets
 BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
+    "lasso": "lasso",
     "confounding": "confounding",
     **dict.fromkeys(("intervals", "new_cohorts"), "intervals"),
     **dict.fromkeys(("calls", "scalings", "normalising"), "calls"),
