@@ -29,12 +29,6 @@ def auc(scores: Floats, y: Bools) -> float:
     return float(ordered[0] / pairs[0]) if pairs[0] else np.nan
 
 
-def mean_cohort_auc(scores: Floats, y: Bools, cohorts: Ints) -> float:
-    """The mean over the cohorts that have both classes, or NaN."""
-    each = np.array([auc(scores[cohorts == k], y[cohorts == k]) for k in np.unique(cohorts)])
-    return float(each[~np.isnan(each)].mean()) if (~np.isnan(each)).any() else np.nan
-
-
 def row_aucs(scores: Floats, y: Bools) -> Floats:
     """The AUC of each of many rows of scores, for samples of both classes.
 
@@ -51,7 +45,7 @@ def row_aucs(scores: Floats, y: Bools) -> Floats:
 
 
 def mean_cohort_aucs(scores: Floats, y: Bools, cohorts: Ints) -> Floats:
-    """``mean_cohort_auc`` for each row of scores, with 0.5 where no cohort has both classes."""
+    """For each row of scores, the mean AUC of the cohorts that have both classes, or 0.5 if none has."""
     mixed = (cohorts == k for k in np.intersect1d(cohorts[y], cohorts[~y]))
     aucs = [row_aucs(scores.compress(rows, axis=1), y[rows]) for rows in mixed]
     means: Floats = np.mean(aucs, axis=0) if aucs else np.full(len(scores), 0.5)

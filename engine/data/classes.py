@@ -14,6 +14,7 @@ from genesift.engine.data.outcome import (
     Decision,
     Expected,
     ScoreLine,
+    Target,
     TrainingScores,
     TwoClasses,
     Y,
@@ -22,6 +23,7 @@ from genesift.engine.data.outcome import (
 from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.names import listing
 from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.lasso.responses import Response, multinomial
 
 MAX_CLASSES = 50
 LEAST_DIFFERENCE = 0.001
@@ -75,6 +77,9 @@ class Classes(Categorical):
 
     def target(self, y: Y) -> Bools:
         return np.equal.outer(y, np.arange(len(self.labels)))
+
+    def response(self, y: Y, target: Target, cohorts: Ints) -> Response:
+        return multinomial(y, range(len(self.labels)))
 
     def groups(self, y: Y) -> list[Bools]:
         return list(self.target(y).T)

@@ -16,6 +16,7 @@ from genesift.engine.options.groups import Labels
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.auc import auc, ordered_pairs, row_aucs
 from genesift.kernels.draws import draws, task_key
+from genesift.kernels.lasso.responses import Response, gaussian, logistic
 
 Y: TypeAlias = NDArray[Any]
 """One number for each sample, in its outcome's encoding."""
@@ -151,6 +152,10 @@ class Outcome(ABC):
     @abstractmethod
     def target(self, y: Y) -> Target:
         """Of one cohort's samples. ``design`` joins several."""
+
+    def response(self, y: Y, target: Target, cohorts: Ints) -> Response:
+        """The likelihood of a penalised regression on training samples. ``target`` is their design's."""
+        return gaussian(target)
 
     def design(self, cohorts: Sequence[Y]) -> Design:
         targets = [self.target(y) for y in cohorts]
@@ -311,6 +316,9 @@ class TwoClasses(Categorical):
 
     def target(self, y: Ints) -> Bools:
         return np.equal(y, CASE)
+
+    def response(self, y: Y, target: Target, cohorts: Ints) -> Response:
+        return logistic(target)
 
     def groups(self, y: Ints) -> list[Bools]:
         return [y == CASE, y == CONTROL]

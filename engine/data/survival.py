@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.engine.data.outcome import CASE, CONTROL, NO_CLASS, Decision, Outcome, TrainingScores, Y
+from genesift.engine.data.outcome import CASE, CONTROL, NO_CLASS, Decision, Outcome, Target, TrainingScores, Y
 from genesift.engine.data.thresholds import ThresholdRule
 from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.lasso.responses import Response, cox
 from genesift.kernels.survival.concordance import comparable_pairs, concordance, concordant_pairs, row_concordances
 from genesift.kernels.survival.risk_sets import martingale_residuals
 
@@ -66,6 +67,9 @@ class Survival(Outcome):
     def target(self, y: Y) -> Floats:
         """Martingale residuals: the event less the cumulative hazard. A gene's sum over them is Cox's score."""
         return martingale_residuals(*follow_up(y))
+
+    def response(self, y: Y, target: Target, cohorts: Ints) -> Response:
+        return cox(*follow_up(y), cohorts)
 
     def has_contrast(self, y: Y) -> bool:
         """Whether anyone is known to outlast the first event."""

@@ -1,12 +1,12 @@
 """The baselines that score by a signed mean: ttest, random, mrmr and forward. docs/strategies.md states them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
 import numpy as np
 
-from genesift.engine.data.outcome import Outcome
+from genesift.engine.data.outcome import Outcome, Y
 from genesift.engine.methods.options import ForwardOptions
 from genesift.engine.methods.ranking import (
     DECIMALS,
@@ -14,17 +14,16 @@ from genesift.engine.methods.ranking import (
     TrainingSet,
     best_first,
     column_norms,
-    directions,
+    signed_terms,
 )
 from genesift.kernels.arrays import Bools, Floats
-from genesift.kernels.auc import row_aucs
 from genesift.kernels.draws import draws, task_key
 
 MIN_REDUNDANCY = 0.001
 """A smaller |r| counts as this, so that no gene wins by a division by zero."""
 _TINY = 1e-12
 MIN_GAIN = 1e-12
-"""A smaller rise in the AUC is a rounding error."""
+"""A smaller rise in the metric is a rounding error."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ class Random(Ranking):
 class Mrmr(Ranking):
     name = "mrmr"
     description = "the genes of most relevance for their redundancy"
+    outcomes = (Outcome,)
     keeps_required = True
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
@@ -73,38 +73,39 @@ class Mrmr(Ranking):
 @dataclass(frozen=True)
 class Forward(ForwardOptions, Ranking):
     name = "forward"
-    description = "the genes that in turn gave a signed mean the highest AUC"
+    description = "the genes that in turn gave a signed mean its best training metric"
+    outcomes = (Outcome,)
     keeps_required = True
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         return (column for column, _ in self._steps(training))
 
     def default_size(self, training: TrainingSet) -> int:
-        """Left to itself, the search stops when no gene raises the AUC."""
+        """Left to itself, the search stops when no gene raises the metric."""
         least = max(len(training.required), 1)
-        aucs = (auc for _, auc in islice(self._steps(training), least - 1, None))
-        return least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(aucs))))
+        metrics = (metric for _, metric in islice(self._steps(training), least - 1, None))
+        return least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(metrics))))
 
     def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:
-        """Each added column, and the AUC with it."""
-        y, cohorts = training.y, training.cohorts
-        required = np.array(training.required, np.int64)
+        """Each added column, and the metric with it."""
+        outcome, y = training.study.outcome, training.study.y
+        required, cohorts = np.array(training.required, np.int64), outcome.with_contrast(y, training.cohorts).values()
         columns = np.union1d(best_first(np.abs(training.relevance()))[: self.candidates], required)
         X = training.X[:, columns]
-        signed, total = np.ascontiguousarray((X * directions(X, y)).T), np.zeros(len(y))
-        mixed = [cohorts == k for k in np.intersect1d(cohorts[y], cohorts[~y])]
+        terms = signed_terms(X, training.y, X)
+        total = np.zeros_like(terms[0])
         while len(columns):
-            aucs = weighted_aucs(total + signed, y, mixed)
+            metrics = weighted_metrics(outcome, total + terms, y, cohorts)
             pending = np.isin(columns, required)
-            best = int(np.argmax(pending if pending.any() else aucs >= aucs.max() - MIN_GAIN))
-            yield int(columns[best]), float(aucs[best])
-            total += signed[best]
-            columns, signed = np.delete(columns, best), np.delete(signed, best, axis=0)
+            best = int(np.argmax(pending if pending.any() else metrics >= metrics.max() - MIN_GAIN))
+            yield int(columns[best]), float(metrics[best])
+            total += terms[best]
+            columns, terms = np.delete(columns, best), np.delete(terms, best, axis=0)
 
 
-def weighted_aucs(scores: Floats, y: Bools, cohorts: list[Bools]) -> Floats:
-    """For each row of scores, the mean of the cohorts' AUCs, weighted by their numbers of samples."""
+def weighted_metrics(outcome: Outcome, scores: Floats, y: Y, cohorts: Collection[Bools]) -> Floats:
+    """For each row of scores, the mean of the cohorts' metrics, weighted by their numbers of samples."""
     total, rounded = np.zeros(len(scores)), np.rint(scores * 10**DECIMALS)
     for rows in cohorts:
-        total += rows.sum() * row_aucs(rounded.compress(rows, axis=1), y[rows])
+        total += rows.sum() * outcome.metrics(rounded.compress(rows, axis=1), y[rows])
     return total / max(sum(int(rows.sum()) for rows in cohorts), 1)

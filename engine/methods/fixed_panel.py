@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.sample_scaling import normalise_training
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import CENTRED, Z_SCORES, Pooled, cohort_scales, observed_mean, usable_genes
@@ -44,6 +45,7 @@ from genesift.kernels.devices.base import Check
 
 MODELS: dict[str, type[Strategy]] = {
     "signed-mean": Ttest,
+    "ridge": Lasso,
     "logistic": Lasso,
     "pc1": Rdfs,
     "probit": Probit,
@@ -60,6 +62,7 @@ class FixedPanel(PanelOptions, Strategy):
     units = CENTRED
     mixes_seeds = True
     keeps_required = True
+    outcomes = (Outcome,)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,7 +76,8 @@ class FixedPanel(PanelOptions, Strategy):
 
     @property
     def kernels(self) -> tuple[Check, ...]:  # type: ignore[override]
-        return self.fitter.kernels
+        # Only its search runs the lasso's kernel.
+        return () if isinstance(self.fitter, Lasso) else self.fitter.kernels
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -93,13 +97,16 @@ class FixedPanel(PanelOptions, Strategy):
             raise InputError("The strategy panel needs --panel: a file of genes, or names with commas between them.")
         return self.panel
 
-    @property
-    def published(self) -> SignedList | None:
-        """The list, if its own signs or weights give the score. Any ``model`` but the default is fitted instead."""
-        return self.panel if isinstance(self.panel, SignedList) and self.model == PanelOptions.model else None
+    def published(self, outcome: Outcome) -> SignedList | None:
+        """The list, if its own signs or weights give the score.
+
+        Any ``model`` but the default is fitted instead, and so is one for several classes, which need a score each.
+        """
+        as_given = self.model == PanelOptions.model and not outcome.score_shape
+        return self.panel if as_given and isinstance(self.panel, SignedList) else None
 
     def units_for(self, training: Study) -> str:
-        return super().units_for(training) if self.published else self.fitter.units_for(training)
+        return super().units_for(training) if self.published(training.outcome) else self.fitter.units_for(training)
 
     def given_genes(self, study: Study) -> GivenGenes:
         genes, absent = self.gene_list.among(study.cohorts[0].genes)
@@ -107,17 +114,24 @@ class FixedPanel(PanelOptions, Strategy):
         return GivenGenes(len(genes) + len(absent), len(usable), len(set(study.required) - usable))
 
     def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
+        if not isinstance(study.outcome, self.fitter.outcomes):
+            able = [model for model in MODELS if isinstance(study.outcome, MODELS[model].outcomes)]
+            raise InputError(
+                f"--model {self.model} cannot take {study.outcome.kind} as its outcome. Those that can are "
+                f"{listing(able, len(able))}. Choose one of them."
+            )
         genes, absent = self.gene_list.found_among(study.cohorts[0].genes, "panel", low_count_hint(study))
         name = f"The panel {listing([self.gene_list])}"
-        if self.published and (unlisted := sorted({*study.required} - {*genes})):
+        if self.published(study.outcome) and (unlisted := sorted({*study.required} - {*genes})):
             raise InputError(f"{name} has no sign or weight for {listing(unlisted)}. Take them out of --require.")
         # The sets of one file share this caution.
         given = f"Each panel of {self.inputs[0].path.name}" if is_gene_set(self.gene_list) else name
         cautions = [
             f"{given} was taken as given. If it was derived from any of these samples, its figures are too high."
         ]
-        if isinstance(self.panel, SignedList) and not self.published:
-            cautions.append(f"{given} was refitted by --model {self.model}, which ignores its signs and weights.")
+        if isinstance(self.panel, SignedList) and not self.published(study.outcome):
+            why = " One score cannot tell several classes apart." * bool(study.outcome.score_shape)
+            cautions.append(f"{given} was refitted by --model {self.model}, which ignores its signs and weights.{why}")
         if absent:
             cautions.append(
                 f"{name} is judged on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the genes "
@@ -143,8 +157,8 @@ class FixedPanel(PanelOptions, Strategy):
             yield _FixedSearch(study.required, tuple(ranked.drop(list(study.required))), summary)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
-        if self.published:
-            weights = self.published.weights_of(training.cohorts[0].genes.tolist())
+        if published := self.published(training.outcome):
+            weights = published.weights_of(training.cohorts[0].genes.tolist())
             given = LinearModel(0.0, weights * self._log2_per_unit(training))
             return _PanelModel(self.model, given, learnt=False), given.score(pooled.X)
         model, scores = self.fitter.fit(pooled, training, context, held_out)
@@ -158,7 +172,7 @@ class FixedPanel(PanelOptions, Strategy):
         return np.nan_to_num(observed_mean(np.where(spreads > 0, spreads, np.nan)))
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
-        if self.published:
+        if self.published(training.outcome):
             # Random panels are signed means of z-scores, and these values may only be centred.
             deviations = pooled.X.std(axis=0) if self.units_for(training) == CENTRED else np.ones(new.shape[1])
             new = new / np.where(deviations > 0, deviations, 1)

@@ -80,8 +80,8 @@ class PanelOptions(Options):
     )
     model: str = option(
         "signed-mean",
-        "Its model: signed-mean, logistic, pc1, probit, forest or pairs.",
-        one_of(("signed-mean", "logistic", "pc1", "probit", "forest", "pairs")),
+        "Its model: signed-mean, ridge (or logistic), pc1, probit, forest or pairs.",
+        one_of(("signed-mean", "ridge", "logistic", "pc1", "probit", "forest", "pairs")),
         panel=FIXED_PANEL,
     )
 

@@ -31,7 +31,7 @@ from genesift.engine.model.strategy import (
 )
 from genesift.engine.names import counted, listing
 from genesift.engine.records import unrecorded
-from genesift.engine.stats.differential import CohortTests, cohort_tests
+from genesift.engine.stats.differential import CohortTests, cohort_tests, correlation_tests
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.devices.base import Device
 
@@ -108,6 +108,13 @@ class CohortTestCache:
             self._tests[cohort] = cohort_tests(cohort, self._device)
         return self._tests[cohort]
 
+    def of(self, study: Study) -> dict[str, CohortTests]:
+        """By cohort: between two classes, or of the correlation with a numeric target."""
+        for cohort in study.cohorts:
+            if cohort not in self._tests and (target := study.outcome.target(cohort.y)).dtype != bool:
+                self._tests[cohort] = correlation_tests(cohort, target)
+        return {cohort.name: self[cohort] for cohort in study.cohorts}
+
 
 def row_dot(X: Floats, weights: Floats) -> Floats:
     """``X @ weights`` without BLAS, so that a sample's score is the same to the last bit in any batch."""
@@ -156,6 +163,25 @@ class LinearModel(Model):
         return {"coefficient": self.coefficients} if self.coefficients.ndim == 1 else {}
 
 
+def fit_signed_mean(pooled: Pooled) -> LinearModel:
+    weights, intercepts = signed_mean(pooled.X, pooled.y)
+    return LinearModel(intercepts.mean(axis=-1), weights / pooled.X.shape[1])
+
+
+def signed_terms(X: Floats, y: Target, new: Floats) -> Floats:
+    """Genes × new samples (× classes): what each gene adds to the sum of a ``signed_mean`` that is fitted on ``X``."""
+    weights, intercepts = (np.expand_dims(part.T, 1) for part in signed_mean(X, y))
+    return np.ascontiguousarray(new.T.reshape(*new.T.shape, *[1] * (weights.ndim - 2)) * weights + intercepts)
+
+
+def signed_mean_scores(pooled: Pooled, new: Floats, panels: Ints) -> Floats:
+    terms = signed_terms(pooled.X, pooled.y, new)
+    totals = np.zeros((len(panels), *terms.shape[1:]))
+    for columns in np.sort(panels).T:
+        totals += terms[columns]
+    return totals / len(panels.T)
+
+
 class TrainingSet(NamedTuple):
     """What ``Ranking.rank`` is given. It holds no held-out sample."""
 
@@ -168,6 +194,9 @@ class TrainingSet(NamedTuple):
     seed: int
     study: Study
     """The same samples, with their values as given, their patients and their covariates."""
+    most: int | None = None
+    """How many columns will be taken from the ranking, for one that cannot be yielded lazily."""
+    device: Device | str = "cpu"
 
     @property
     def cohorts(self) -> Ints:
@@ -221,26 +250,21 @@ class Ranking(Strategy):
             training = training_set(study, self.units_for(study), own.seed)
             default = self.default_size(training)
             most = max(size or default for size in context.sizes)
-            columns = self._checked(list(islice(self.rank(training), most)), len(training.genes))
+            ranking = self.rank(training._replace(most=most, device=context.device))
+            columns = self._checked(list(islice(ranking, most)), len(training.genes))
             context.advance(1)
             ranked = tuple(training.genes[k] for k in columns)
             description = with_required(self.description, len(study.required))
             yield _RankedSearch(self.name, ranked, description, len(training.genes), default, most)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
-        weights, intercepts = signed_mean(pooled.X, pooled.y)
-        model = LinearModel(intercepts.mean(axis=-1), weights / pooled.X.shape[1])
+        model = fit_signed_mean(pooled)
         return model, model.score(pooled.X)
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
         if type(self).fit is not Ranking.fit:
             return super().score_panels(pooled, training, new, panels, context)
-        weights, intercepts = (np.expand_dims(part.T, 1) for part in signed_mean(pooled.X, pooled.y))
-        signed = np.ascontiguousarray(new.T.reshape(*new.T.shape, *[1] * (weights.ndim - 2)) * weights + intercepts)
-        totals = np.zeros((len(panels), *signed.shape[1:]))
-        for columns in np.sort(panels).T:
-            totals += signed[columns]
-        return totals / len(panels.T)
+        return signed_mean_scores(pooled, new, panels)
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:

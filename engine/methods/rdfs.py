@@ -1,21 +1,29 @@
 """Random depth-first search on PC1. docs/rdfs.md states the method."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import tee
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, tee
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import TwoClasses
+from genesift.engine.data.outcome import Outcome, Target, Y
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import MIN_MAX, Pooled, no_usable_gene
 from genesift.engine.data.splits import PatientFolds
 from genesift.engine.data.study import Study
+from genesift.engine.methods.one_against_rest import against_rest
 from genesift.engine.methods.options import RdfsOptions
-from genesift.engine.methods.ranking import CohortTestCache, row_dot
+from genesift.engine.methods.ranking import (
+    CohortTestCache,
+    LinearModel,
+    class_differences,
+    fit_signed_mean,
+    row_dot,
+    signed_mean_scores,
+)
 from genesift.engine.model.strategy import (
     Context,
     Equation,
@@ -29,10 +37,9 @@ from genesift.engine.model.strategy import (
     per_gene,
 )
 from genesift.engine.names import counted
-from genesift.engine.records import unrecorded
+from genesift.engine.records import named_for_metric, unrecorded
 from genesift.engine.stats.differential import CohortCounts, CohortTests, agreement_rule, consensus
 from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.auc import mean_cohort_auc
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import DESCENT_CHECK, Descents, Problem, descend_all
 from genesift.kernels.pc1.descent import MIN_GAIN
@@ -52,7 +59,7 @@ class Pc1Model(Model):
 
     centre: Floats
     loadings: Floats
-    """Of unit length, and pointing toward the cases."""
+    """Of unit length, and pointing toward the cases, a higher risk or a higher trait."""
 
     def score(self, X: Floats) -> Floats:
         return row_dot(X - self.centre, self.loadings)
@@ -67,11 +74,10 @@ class Pc1Model(Model):
         return {"loading": self.loadings}
 
 
-def fit_pc1(X: Floats, y: Bools) -> Pc1Model:
+def fit_pc1(X: Floats, y: Target) -> Pc1Model:
     centre = X.mean(axis=0)
     loadings = np.linalg.svd(X - centre, full_matrices=False)[2][0]
-    toward_cases = (X[y].mean(axis=0) - X[~y].mean(axis=0)) @ loadings >= 0
-    return Pc1Model(centre, loadings if toward_cases else -loadings)
+    return Pc1Model(centre, loadings if class_differences(X, y) @ loadings >= 0 else -loadings)
 
 
 class _Pc1Record(msgspec.Struct):
@@ -87,11 +93,23 @@ class Rdfs(RdfsOptions, Strategy):
     kernels = (DESCENT_CHECK,)
     mixes_seeds = True
     keeps_required = True
+    outcomes = (Outcome,)
 
     def variant(self, study: Study) -> tuple[str, ...]:
         return () if agreement_rule(len(study.cohorts)).veto else ("scaled agreement",)
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
+        others = iter(trainings)
+        first = next(others)
+        trainings = chain([first], others)
+        if not first.outcome.score_shape:
+            return self._search(trainings, context)
+        # The classes share a run's descents, so that several cost about what two do.
+        (classes,) = first.outcome.score_shape
+        each = replace(self, branches=-(-self.branches // classes))
+        return against_rest(each._search, trainings, context.part(1 / classes))
+
+    def _search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         cache = CohortTestCache(context.device)
         ahead, behind = tee(
             self._filter(one, cache, own.seed) for one, own in zip(trainings, context.each(), strict=False)
@@ -107,19 +125,23 @@ class Rdfs(RdfsOptions, Strategy):
             yield _RdfsSearch(self, one, [_best(next(descents), rows) for _, rows in one.runs])
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
-        model = fit_pc1(pooled.X, pooled.y)
+        model = fit_signed_mean(pooled) if training.outcome.score_shape else fit_pc1(pooled.X, pooled.y)
         return model, model.score(pooled.X)
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
+        if training.outcome.score_shape:
+            return signed_mean_scores(pooled, new, panels)
         return pc1_scores(pooled.X, pooled.y, new, panels, context.device)
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
+        if isinstance(record.get("intercept"), list):
+            return LinearModel.from_record(record, genes)
         stored = parse_record(record, _Pc1Record)
         return Pc1Model(per_gene(stored.centre, genes, "centre"), per_gene(stored.loadings, genes, "loadings"))
 
     def _filter(self, training: Study, cache: CohortTestCache, seed: int) -> "_Filtered":
-        genes, tests = training.cohorts[0].genes, {cohort.name: cache[cohort] for cohort in training.cohorts}
+        genes, tests = training.cohorts[0].genes, cache.of(training)
         table = consensus(genes, list(tests.values()), agreement_rule(len(tests)))
         if table.empty:
             raise no_usable_gene(training)
@@ -130,7 +152,8 @@ class Rdfs(RdfsOptions, Strategy):
         # A fold may leave a required gene without a test.
         chosen = table.set_index("gene")[["z", "up", "down"]].reindex(searched, fill_value=0)
         chosen = chosen.assign(rank=np.arange(len(chosen)) + 1).sort_index()
-        samples = training.samples
+        samples, outcome = training.samples, training.outcome
+        keys = [task_key(seed, "run", k) for k in range(self.runs)]
         return _Filtered(
             candidates=chosen[["rank", "z", "up", "down"]],
             required=chosen.index.isin(training.required),
@@ -138,17 +161,17 @@ class Rdfs(RdfsOptions, Strategy):
             by_chance=float(table["chance"].sum()),
             pooled=pool(training.with_genes(chosen.index), self.units),
             samples=samples,
-            runs=[(task_key(seed, k), _run_samples(samples, task_key(seed, "run", k))) for k in range(self.runs)],
+            runs=[(task_key(seed, k), _run_samples(samples, outcome, key)) for k, key in enumerate(keys)],
             genes=genes,
             tests=tests,
-            classes=(training.case, training.control),
+            outcome=outcome,
         )
 
 
-def _run_samples(samples: pd.DataFrame, key: int) -> Bools:
+def _run_samples(samples: pd.DataFrame, outcome: Outcome, key: int) -> Bools:
     """All but one part of the patients, or all of them if none can be spared."""
-    used = PatientFolds(samples, TwoClasses()).deal(RUN_PARTS, key) > 0
-    enough = used.sum() >= MIN_RUN_SAMPLES and samples["y"][used].nunique() == 2
+    used = PatientFolds(samples, outcome).deal(RUN_PARTS, key) > 0
+    enough = used.sum() >= MIN_RUN_SAMPLES and outcome.has_contrast(samples["y"].to_numpy()[used])
     return used if enough else np.ones(len(samples), bool)
 
 
@@ -167,7 +190,7 @@ class _Filtered(NamedTuple):
     genes: pd.Index
     tests: dict[str, CohortTests]
     """Of all those genes, by cohort."""
-    classes: tuple[Sequence[str], Sequence[str]]
+    outcome: Outcome
 
 
 class Run(NamedTuple):
@@ -188,14 +211,15 @@ def _best(descents: Descents, samples: Bools) -> Run:
     return Run(samples, descents.masks[best].copy(), float(descents.t[best]), removed[removed >= 0].astype(np.int64))
 
 
+@named_for_metric
 @dataclass(frozen=True, eq=False)
 class RdfsSummary:
     consistent_genes: int
     expected_by_chance: float
     candidates: int
-    search_auc_90: float
-    """The mean AUC of a run's genes on the samples that it searched."""
-    search_auc_10: float
+    search_metric_90: float
+    """The mean metric of a run's genes on the samples that it searched."""
+    search_metric_10: float
     """And on the other training samples."""
     persistent_by_runs: list[int]
     branches: int = unrecorded()
@@ -209,7 +233,7 @@ class RdfsSummary:
     signature: Bools = unrecorded()
     """Over the columns of ``pooled``."""
     samples: pd.DataFrame = unrecorded()
-    classes: tuple[Sequence[str], Sequence[str]] = unrecorded()
+    outcome: Outcome = unrecorded()
 
 
 class _RdfsSearch(Search):
@@ -231,18 +255,21 @@ class _RdfsSearch(Search):
         if size is not None and len(columns) > size:
             ranks = self._training.candidates["rank"].to_numpy()
             columns, cautions = strongest_kept(self._counts, ranks - required * (ranks.max() + 1), size), []
-            description = f"the genes that any run kept, cut to the {size} that differ most between the classes"
+            most = "differ most between the classes" if self._training.outcome.has_controls else "have the largest |z|"
+            description = f"the genes that any run kept, cut to the {size} that {most}"
         description += f", with {counted(int(required.sum()), 'required gene')} among them" if required.any() else ""
         return Panel(rule, tuple(self._training.candidates.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:
         (X, y, _), cohorts, rows = self._training.pooled, pd.factorize(self._training.samples["cohort"])[0], []
+        outcome, own = self._training.outcome, self._training.samples["y"].to_numpy()
         persistent = np.logical_and.accumulate([run.kept for run in self._runs]).sum(axis=1)
         for k, (used, kept, t, _) in enumerate(self._runs):
             scores = fit_pc1(X[np.ix_(used, kept)], y[used]).score(X[:, kept])
-            inside, outside = (mean_cohort_auc(scores[part], y[part], cohorts[part]) for part in (used, ~used))
+            inside, outside = (_mean_metric(outcome, scores[part], own[part], cohorts[part]) for part in (used, ~used))
             rows.append((k + 1, kept.sum(), t, inside, outside, persistent[k]))
-        return pd.DataFrame(rows, columns=["run", "genes", "t", "search_auc_90", "search_auc_10", "persistent_so_far"])
+        metrics = (f"search_{outcome.metric_key}_{share}" for share in (90, 10))
+        return pd.DataFrame(rows, columns=["run", "genes", "t", *metrics, "persistent_so_far"])
 
     def findings(self, size: int | None, context: Context) -> Findings:
         training, runs, frequency = self._training, self._run_table(), self._counts / len(self._runs)
@@ -251,12 +278,13 @@ class _RdfsSearch(Search):
         ranked = training.candidates["rank"].sort_values().index
         columns = training.genes.get_indexer(ranked)
         votes = consensus(training.genes, list(training.tests.values()), agreement_rule(len(training.tests)))
+        inside, outside = runs.filter(like="search_").mean()
         summary = RdfsSummary(
             consistent_genes=training.consistent,
             expected_by_chance=training.by_chance,
             candidates=len(genes),
-            search_auc_90=runs["search_auc_90"].mean(),
-            search_auc_10=runs["search_auc_10"].mean(),
+            search_metric_90=inside,
+            search_metric_10=outside,
             persistent_by_runs=runs["persistent_so_far"].tolist(),
             branches=self._options.branches,
             runs=self._runs,
@@ -266,9 +294,14 @@ class _RdfsSearch(Search):
             pooled=training.pooled,
             signature=genes.index.isin(self.panels(size)[0].genes),
             samples=training.samples,
-            classes=training.classes,
+            outcome=training.outcome,
         )
         return Findings(summary, genes, {"runs.csv": runs, "candidates.csv": candidates.reset_index()})
+
+
+def _mean_metric(outcome: Outcome, scores: Floats, y: Y, cohorts: Ints) -> float:
+    metrics = [outcome.metric(scores[rows], y[rows]) for rows in outcome.with_contrast(y, cohorts).values()]
+    return float(np.mean(metrics)) if metrics else np.nan
 
 
 def strongest_kept(counts: Ints, ranks: Ints, size: int) -> Ints:

@@ -25,7 +25,8 @@ from genesift.engine.reporting.page import Block, Heading, Paragraph, Table
 from genesift.engine.reporting.performance import Scored, contingency, rivals, roc, scores
 from genesift.engine.reporting.probabilities import credible_intervals, probability_blocks, probability_sentences
 from genesift.engine.reporting.result import Run
-from genesift.engine.reporting.searches import model_sentences, search_plots, search_sentences
+from genesift.engine.reporting.search_plots import search_plots
+from genesift.engine.reporting.searches import model_sentences, search_sentences
 from genesift.engine.reporting.sections import (
     added_value,
     auc_sentence,
@@ -332,7 +333,7 @@ def procedure_sentences(procedure: Procedure, study: Study, panel: Panel, findin
         _training_scale(study, strategy.units_for(study), scaling),
         *search_sentences(strategy, study, findings),
         f"The signature ({counted(len(panel.genes), 'gene')}{limit}) consisted of {panel.description}.",
-        *model_sentences(strategy),
+        *model_sentences(strategy, study),
         _threshold(rule, scaling, held_out=panel.held_out is not None and scaling != SAMPLE),
     ]
 

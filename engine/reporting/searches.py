@@ -1,63 +1,113 @@
-"""What reports say and show of a search and its model. Every number in these figures is a search score.
+"""What reports say of a search and its model.
 
 A built-in strategy's words are made here, from its typed summary. A plug-in gives its own through the hooks of
 ``Strategy`` and the fields of ``Findings``.
 """
 
-from functools import partial
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from genesift.engine.data.classes import Classes
+from genesift.engine.data.outcome import Categorical, Outcome, TwoClasses
 from genesift.engine.data.study import Study
-from genesift.engine.io.published_panels import SignedList
+from genesift.engine.data.survival import Survival
+from genesift.engine.data.trait import Trait
 from genesift.engine.methods.baselines import Forward, Mrmr, Random, Ttest
 from genesift.engine.methods.fixed_panel import FixedPanel, PanelSummary
 from genesift.engine.methods.forest.engines import OWN
 from genesift.engine.methods.forest.strategy import MAX_GENES, Forest, ForestSummary
-from genesift.engine.methods.lasso import RIDGE, Lasso
+from genesift.engine.methods.lasso import Lasso, response_of
+from genesift.engine.methods.one_against_rest import JoinedSummary
 from genesift.engine.methods.probit import Probit, ProbitSummary
 from genesift.engine.methods.ranking import Ranking, RankingSummary
-from genesift.engine.methods.rdfs import FALLBACK_CANDIDATES, Rdfs, RdfsSummary, fit_pc1
+from genesift.engine.methods.rdfs import FALLBACK_CANDIDATES, Rdfs, RdfsSummary
 from genesift.engine.methods.tsp import Tsp, TspSummary
 from genesift.engine.model.strategy import Findings, Strategy
 from genesift.engine.names import counted
-from genesift.engine.plots import marks
-from genesift.engine.plots.heat import tiles
-from genesift.engine.plots.marks import Figure
-from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.style import BLUE, GREY, INK, VERMILION, Mark
 from genesift.engine.records import as_record
-from genesift.engine.reporting.effect_figures import differential_genes, fold_changes, overlap
-from genesift.engine.reporting.network import stage_account, stage_cautions, stage_plots, stage_sentences
-from genesift.engine.reporting.performance import CLASS_MARKS, CLASSES, class_legend
-from genesift.engine.reporting.wording import class_name, consistency_sentences
-from genesift.engine.stats.differential import agreement_rule
-from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.pc1.scatter import t_statistic
+from genesift.engine.reporting.network import stage_account, stage_cautions, stage_sentences
+from genesift.engine.reporting.wording import agreement_words, consistency_sentences
+from genesift.engine.stats.differential import ALPHA, agreement_rule
+from genesift.kernels.lasso.ridge import ridge_strength
 
-_BY_T = "Genes were ranked by their pooled-variance |t| between the classes."
-TRACED_RUNS, TRACE_POINTS = 20, 25
-"""Each point takes an eigenvector, and a descent has up to thousands of steps."""
-_CHOSEN = Mark(VERMILION, "D")
-_ACTIONS = {"add": ("Added", Mark(BLUE, "^")), "drop": ("Dropped", Mark(VERMILION, "v"))}
+
+class _Words(NamedTuple):
+    """How one kind of outcome enters the built-in strategies."""
+
+    statistic: str
+    """By which genes are ranked."""
+    higher: str
+    """What a higher score stands for."""
+    lower: str
+    """Which genes have a minus."""
+    regression: str
+    score: str
+    loss: str
+
+
+_WORDS: dict[type[Outcome], _Words] = {
+    TwoClasses: _Words(
+        "pooled-variance |t| between the classes",
+        "the cases",
+        "were lower in cases",
+        "logistic regression",
+        "the log-odds",
+        "mean log-loss",
+    ),
+    Classes: _Words(
+        "one-way F statistic between the classes",
+        "",
+        "",
+        "multinomial regression",
+        "each class's linear predictor",
+        "mean log-loss",
+    ),
+    Trait: _Words(
+        "|t| for correlation with the trait (winsorised, and centred within cohorts)",
+        "higher values of the trait",
+        "fell as the trait rose",
+        "linear regression of the standardised trait",
+        "the linear predictor",
+        "half mean squared error",
+    ),
+    Survival: _Words(
+        "|t| for correlation with the martingale residuals of each cohort's Nelson–Aalen estimate",
+        "higher risk",
+        "went with lower risk",
+        "Cox model (stratified by cohort, with Breslow's ties)",
+        "the log hazard ratio",
+        "negative log partial likelihood per sample",
+    ),
+}
+_CENTROIDS = (
+    "Each class was scored by a sample's nearness to its centroid, in squared distance over the genes' scaled values."
+)
 
 
 def search_sentences(strategy: Strategy, study: Study, findings: Findings) -> list[str]:
     """How the genes were chosen, for a methods paragraph."""
-    if type(strategy).search_sentences is Strategy.search_sentences and (own := _search_sentences(strategy, findings)):
+    built_in = type(strategy).search_sentences is Strategy.search_sentences
+    if built_in and (own := _search_sentences(strategy, study.outcome, findings)):
         return own
-    plain = findings._replace(summary=as_record(findings.summary), account=search_account(findings))
+    plain = findings._replace(
+        summary=as_record(findings.summary, study.outcome.metric_key), account=search_account(findings)
+    )
     return strategy.search_sentences(study, plain)
 
 
-def _search_sentences(strategy: Strategy, findings: Findings) -> list[str]:
+def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) -> list[str]:
+    words = _WORDS[type(outcome)]
+    by_statistic = f"Genes were ranked by their {words.statistic}."
     match strategy, findings.summary:
         case Rdfs() as rdfs, RdfsSummary() as summary:
             return _rdfs_sentences(rdfs, summary)
+        case Rdfs() as rdfs, JoinedSummary(searches=searches):
+            return _joined_sentences(rdfs, {label: own.summary for label, own in searches.items()})
         case Probit(), ProbitSummary() if len(sizes := findings.tables["sizes.csv"]["size"]) > 1:
             return [
-                _BY_T,
+                by_statistic,
                 f"Each of {len(sizes):,} sizes from {sizes.min():,} to {sizes.max():,} genes was scored with each "
                 "patient left out in turn and the genes chosen anew. The size of highest AUC was taken, and among ties "
                 "that with the least sum of |score − label|.",
@@ -70,20 +120,24 @@ def _search_sentences(strategy: Strategy, findings: Findings) -> list[str]:
                 f"or {MAX_GENES} genes had been gathered.",
             ]
         case Ttest() | Probit(), _:
-            return [_BY_T]
+            return [by_statistic]
         case Random(), _:
             return ["Genes were drawn at random."]
         case Lasso(), _:
-            return ["Genes were ranked by their entry into the path of an L1-penalised logistic regression."]
+            grouped = ", with a gene's coefficients for all classes penalised as a group" * bool(outcome.score_shape)
+            return [f"Genes were ranked by their entry into the path of an L1-penalised {words.regression}{grouped}."]
         case Mrmr(), _:
             return [
                 "Genes were taken in turn by minimum redundancy and maximum relevance: the largest F statistic over "
-                "the mean |r| with the genes already taken."
+                "the mean |r| with the genes already taken.",
+                *[f"F was the square of a gene's {words.statistic}."] * (not isinstance(outcome, Categorical)),
             ]
         case Forward(candidates=candidates), _:
+            statistic = "|t|" if outcome.has_controls else words.statistic
+            score = "nearest-centroid scores" if outcome.score_shape else "signed mean"
             return [
-                f"From the {candidates:,} genes of largest |t|, a forward search added in turn the one that gave the "
-                "signed mean the highest AUC, taken within cohorts and weighted by their sizes."
+                f"From the {candidates:,} genes of largest {statistic}, a forward search added in turn the one that "
+                f"gave the {score} the highest {outcome.metric_name}, taken within cohorts and weighted by their sizes."
             ]
         case Tsp(), TspSummary(candidates=candidates):
             return [
@@ -103,23 +157,58 @@ def _rdfs_sentences(rdfs: Rdfs, summary: RdfsSummary) -> list[str]:
     searched = "strongest of all genes" if passed < 2 else "strongest" if passed > rdfs.candidates else None
     count = min(summary.candidates, rdfs.candidates, passed if passed >= 2 else FALLBACK_CANDIDATES)
     return [
-        consistency_sentences(cohorts, "pooled-variance"),
+        _filter_sentences(summary.outcome, cohorts),
         f"That gave {counted(passed, 'gene')}, against {summary.expected_by_chance:,.1f} expected by chance, and "
         f"{f'the {count:,} {searched}' if searched else 'all'} were candidates for a random depth-first search (RDFS).",
-        "A descent tried the remaining genes in random order, and removed the first whose removal raised the "
-        "pooled-variance |t| between the classes of the first principal component, until no removal did.",
-        f"The search made {counted(rdfs.runs, 'run')}, each on a stratified 90% of the patients, and kept the best "
-        f"of {counted(rdfs.branches, 'descent')} in each.",
+        *_descent_sentences(rdfs, summary),
     ]
 
 
-def model_sentences(strategy: Strategy) -> list[str]:
+def _filter_sentences(outcome: Outcome, cohorts: int) -> str:
+    if outcome.has_controls:
+        return consistency_sentences(cohorts, "pooled-variance")
+    test = f"each gene's log2 values were tested by their {_WORDS[type(outcome)].statistic}."
+    if cohorts == 1:
+        return f"To find candidates, {test} Genes with p < {ALPHA} passed."
+    return (
+        f"Within each cohort, {test} A gene passed if it had p < {ALPHA} with one sign "
+        f"{agreement_words(cohorts, 'with the other sign')}, and those were ranked by Stouffer's z, with each cohort "
+        "weighted by the square root of its size."
+    )
+
+
+def _descent_sentences(rdfs: Rdfs, summary: RdfsSummary) -> list[str]:
+    return [
+        "A descent tried the remaining genes in random order, and removed the first whose removal raised the first "
+        f"principal component's {_WORDS[type(summary.outcome)].statistic}, until no removal did.",
+        f"The search made {counted(rdfs.runs, 'run')}, each on a stratified 90% of the patients, and kept the best "
+        f"of {counted(summary.branches, 'descent')} in each.",
+    ]
+
+
+def _joined_sentences(rdfs: Rdfs, summaries: dict[str, RdfsSummary]) -> list[str]:
+    counts = ", ".join(f"{own.candidates:,} for {label}" for label, own in summaries.items())
+    return [
+        "Each class was compared with the rest, in the cohorts that had it, by a random depth-first search (RDFS) of "
+        "its own, and the classes' genes were joined.",
+        f"The candidates ({counts}) were the strongest genes, by Stouffer's z, of those whose pooled-variance t-tests "
+        f"agreed between cohorts at p < {ALPHA}; or of all genes, where fewer than two did.",
+        *_descent_sentences(rdfs, next(iter(summaries.values()))),
+    ]
+
+
+def model_sentences(strategy: Strategy, study: Study) -> list[str]:
     """How the genes become a score, for a methods paragraph."""
     if type(strategy).model_sentences is not Strategy.model_sentences:
         return strategy.model_sentences()
+    outcome, words = study.outcome, _WORDS[type(study.outcome)]
     match strategy:
+        case Rdfs() if outcome.score_shape:
+            return [_CENTROIDS]
         case Rdfs():
-            return ["The score was the first principal component of the signature's genes, pointing toward the cases."]
+            return [
+                f"The score was the first principal component of the signature's genes, pointing toward {words.higher}."
+            ]
         case Probit():
             return [
                 "A Bayesian probit regression with independent N(0, 5²) priors was fitted on an intercept and the "
@@ -137,22 +226,22 @@ def model_sentences(strategy: Strategy) -> list[str]:
                 "Out-of-fold votes of the training samples served to set the threshold.",
             ]
         case Lasso():
+            ridge = ridge_strength(response_of(study, study.design.target))
             return [
-                "The score was the log-odds of a ridge logistic regression on the signature's genes, which minimised "
-                f"the mean log-loss plus {RIDGE / 2:g} times the sum of the squared coefficients."
+                f"The score was {words.score} of a ridge {words.regression} on the signature's genes, which minimised "
+                f"the {words.loss} plus {ridge / 2:.3g} times the sum of the squared coefficients."
             ]
         case Ranking() if type(strategy).fit is Ranking.fit:
-            return [
-                "The score was the mean of the genes' scaled values, with a minus for those that were lower in cases."
-            ]
+            signed = f"The score was the mean of the genes' scaled values, with a minus for those that {words.lower}."
+            return [_CENTROIDS if outcome.score_shape else signed]
         case Tsp():
             return ["The score was the share of the pairs whose order was that of the cases."]
-        case FixedPanel(published=SignedList(signs_only=True)):
-            return ["The score was the mean log2 value of the panel's up genes less that of its down genes, as given."]
-        case FixedPanel(published=SignedList()):
-            return ["The score was the sum of the genes' log2 values, each times its given weight."]
         case FixedPanel():
-            return model_sentences(strategy.fitter)
+            if not (published := strategy.published(outcome)):
+                return model_sentences(strategy.fitter, study)
+            if not published.signs_only:
+                return ["The score was the sum of the genes' log2 values, each times its given weight."]
+            return ["The score was the mean log2 value of the panel's up genes less that of its down genes, as given."]
     return strategy.model_sentences()
 
 
@@ -160,19 +249,21 @@ def search_account(findings: Findings) -> list[str]:
     """The report's paragraphs on the search, which are also ``account`` in summary.json."""
     tables, own = findings.tables, []
     match summary := findings.summary:
+        case JoinedSummary():
+            own = _by_class(summary, search_account)
         case RdfsSummary():
             sizes = tables["runs.csv"]["genes"]
             inside, outside = (
-                "none" if np.isnan(x) else f"{x:.2f}" for x in (summary.search_auc_90, summary.search_auc_10)
+                "none" if np.isnan(x) else f"{x:.2f}" for x in (summary.search_metric_90, summary.search_metric_10)
             )
             own = [
-                f"{counted(summary.consistent_genes, 'gene')} differed {_consistency(summary)} (chance would give "
+                f"{counted(summary.consistent_genes, 'gene')} {_differ(summary, past=True)} (chance would give "
                 f"{summary.expected_by_chance:,.1f}), and {summary.candidates:,} were searched in "
                 f"{counted(len(sizes), 'run')} of {counted(summary.branches, 'descent')}. A run kept {sizes.min()} to "
                 f"{sizes.max()}.",
                 f"Genes in every run so far, run by run: {', '.join(map(str, summary.persistent_by_runs[:30]))}.",
-                f"Mean AUC of a run's genes: {inside} on the 90% of samples that it searched, {outside} on the "
-                "other 10%. Both saw the choice of candidates.",
+                f"Mean {summary.outcome.metric_name} of a run's genes: {inside} on the 90% of samples that it "
+                f"searched, {outside} on the other 10%. Candidates were filtered on both, so both are optimistic.",
             ]
         case ProbitSummary(capped_at=cap):
             aucs = tables["sizes.csv"]["search_auc"]
@@ -202,210 +293,29 @@ def search_account(findings: Findings) -> list[str]:
     return [*own, *findings.account]
 
 
-def _consistency(summary: RdfsSummary) -> str:
-    cohorts = len(summary.cohorts)
-    return "at p < 0.05" if cohorts == 1 else f"the same way in at least {agreement_rule(cohorts).needed} cohorts"
+def _by_class(summary: JoinedSummary, words: Callable[[Findings], list[str]]) -> list[str]:
+    said = {label: " ".join(words(own)) for label, own in summary.searches.items()}
+    return [f"{label} against the rest: {text}" for label, text in said.items() if text]
+
+
+def _differ(summary: RdfsSummary, *, past: bool = False) -> str:
+    cohorts, verbs = len(summary.cohorts), ("differ", "differed")
+    verbs = verbs if summary.outcome.has_controls else ("go with the outcome", "went with the outcome")
+    rule = "at p < 0.05" if cohorts == 1 else f"the same way in at least {agreement_rule(cohorts).needed} cohorts"
+    return f"{verbs[past]} {rule}"
 
 
 def search_cautions(findings: Findings) -> list[str]:
     own = []
     match summary := findings.summary:
+        case JoinedSummary():
+            own = _by_class(summary, search_cautions)
         case RdfsSummary(consistent_genes=0 | 1, candidates=count):
-            rule = _consistency(summary)
-            own = [f"Fewer than two genes differ {rule}, so the search went on with the {count} strongest."]
+            own = [f"Fewer than two genes {_differ(summary)}, so the search went on with the {count} strongest."]
         case RdfsSummary(consistent_genes=passed, expected_by_chance=chance) if passed < 2 * chance:
-            own = [f"{passed:,} genes differ {_consistency(summary)}, and chance alone would give {chance:,.0f}."]
+            own = [f"{passed:,} genes {_differ(summary)}, and chance alone would give {chance:,.0f}."]
         case ForestSummary():
             own = [*stage_cautions(summary.filters)]
         case PanelSummary() if summary.unusable:
             own = [f"Left out {counted(summary.unusable, 'gene')} of the panel for being constant or often missing."]
     return [*own, *findings.cautions]
-
-
-def search_plots(findings: Findings) -> list[Plot]:
-    tables, own = findings.tables, []
-    match summary := findings.summary:
-        case RdfsSummary():
-            cohorts, runs = len(summary.cohorts), tables["runs.csv"]
-            own = [
-                differential_genes(summary.cohorts, "Shared genes" if cohorts > 1 else "Genes"),
-                *[overlap(summary.votes, cohorts)] * (cohorts > 1),
-                fold_changes(summary.tests, summary.tests["gene"].unique().tolist(), "candidates"),
-                _descents(summary),
-                *[_persistent_genes(runs)] * (len(runs) > 1),
-                *[_components(summary)] * int(summary.signature.sum() > 1),
-            ]
-        case ProbitSummary() if len(tables["sizes.csv"]) > 1:
-            own = [_size_curve(tables["sizes.csv"])]
-        case ForestSummary():
-            steps = tables["steps.csv"]
-            own = [*stage_plots(tables), *[_stepwise(steps, summary.criterion)] * (len(steps) > 0)]
-    return [*own, *findings.plots()]
-
-
-def _descents(summary: RdfsSummary) -> Plot:
-    cut = f" The first {TRACED_RUNS} runs are shown." * (len(summary.runs) > TRACED_RUNS)
-    return Plot(
-        "descents",
-        "The best descent of each run",
-        "How far PC1 parts the classes in the run's own samples as genes are removed. A dot marks where no removal "
-        f"helped any more. Each line joins up to {TRACE_POINTS} of its steps.{cut}",
-        partial(_traces, summary),
-        _draw_descents,
-    )
-
-
-def _traces(summary: RdfsSummary) -> pd.DataFrame:
-    (X, y, _), parts = summary.pooled, []
-    for run, (rows, _, _, removed) in enumerate(summary.runs[:TRACED_RUNS], 1):
-        # In this order, the genes that are left at any step are the last ones.
-        order = np.concatenate([removed, np.setdiff1d(np.arange(X.shape[1]), removed)])
-        profiles = np.ascontiguousarray(X[np.ix_(rows, order)].T)
-        # The steps are taken more closely toward the end, where each gene counts for more.
-        spaced = (len(removed) * (1 - np.linspace(1, 0, TRACE_POINTS) ** 1.6)).round().astype(np.int64)
-        steps = np.unique(spaced) if len(removed) >= TRACE_POINTS else np.arange(len(removed) + 1)
-        t = _t_after(profiles - profiles.mean(axis=1, keepdims=True), y[rows], steps)
-        parts.append(pd.DataFrame({"run": run, "removed": steps, "genes": len(order) - steps, "t": t.round(6)}))
-    return pd.concat(parts, ignore_index=True)
-
-
-def _t_after(profiles: Floats, y: Bools, steps: Ints) -> Floats:
-    """|t| of PC1 without the first so many of these centred genes. The kernel for that would have to be compiled."""
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    labels, samples = y - y.mean(), len(y)
-    scores, r = np.random.default_rng(0).normal(size=samples), np.zeros(len(steps))
-    for k, step in enumerate(steps):
-        left = profiles[step:]
-        gram = LinearOperator((samples, samples), partial(_gram_times, left), dtype=np.float64)
-        if left.any():
-            scores = eigsh(gram, 1, v0=scores, ncv=min(samples, 8), tol=1e-10)[1][:, 0]
-            r[k] = scores @ labels / np.linalg.norm(labels)
-    return t_statistic(r * r, samples)
-
-
-def _gram_times(profiles: Floats, scores: Floats) -> Floats:
-    return profiles.T @ (profiles @ scores)
-
-
-def _draw_descents(figure: Figure, table: pd.DataFrame) -> None:
-    axes = marks.count_axes(figure, 2.8, xlabel="Genes removed", ylabel="|t| of PC1 (search score)")
-    runs = table.groupby("run")
-    for _, run in runs:
-        axes.plot(run["removed"], run["t"], color=BLUE, linewidth=0.9, alpha=0.6)
-    marks.points(axes, runs["removed"].last(), runs["t"].last(), Mark(INK), markersize=4)
-
-
-def _persistent_genes(runs: pd.DataFrame) -> Plot:
-    return Plot(
-        "persistent",
-        "Persistent genes against runs",
-        "The genes that every run so far has kept. While that line still falls, more runs would leave fewer.",
-        lambda: runs[["run", "genes", "persistent_so_far"]],
-        _draw_persistent,
-    )
-
-
-def _draw_persistent(figure: Figure, table: pd.DataFrame) -> None:
-    axes = marks.count_axes(figure, 2.3, xlabel="Run", ylabel="Genes", ylim=(0, 1.1 * table["genes"].max()))
-    own, kept = Mark(GREY, "s", ""), Mark(BLUE)
-    marks.points(axes, table["run"], table["genes"], own)
-    axes.plot(table["run"], table["persistent_so_far"], color=kept.colour, marker=kept.marker * (len(table) <= 50))
-    marks.whole_numbers(axes.yaxis)
-    marks.legend(figure, {"Kept by this run": own, "Kept by every run so far": kept}, lines=True)
-
-
-def _components(summary: RdfsSummary) -> Plot:
-    case, control = map(class_name, summary.classes)
-
-    def numbers() -> pd.DataFrame:
-        X, y = summary.pooled.X[:, summary.signature], summary.pooled.y
-        first = fit_pc1(X, y)
-        rest = X - np.outer(first.score(X), first.loadings)
-        table = summary.samples[["sample", "cohort"]].assign(**{"class": summary.samples["y"].map(CLASSES)})
-        return table.assign(pc1=first.score(X), pc2=fit_pc1(rest, y).score(rest))
-
-    return Plot(
-        "components",
-        "PC1 and PC2 by cohort",
-        "The training samples on the first two components of the signature's genes, on the same axes for every cohort. "
-        "PC1 is the score. These samples chose the genes, so new ones will part less cleanly.",
-        numbers,
-        partial(_draw_components, case=case, control=control),
-    )
-
-
-def _draw_components(figure: Figure, table: pd.DataFrame, case: str, control: str) -> None:
-    from matplotlib.ticker import MaxNLocator
-
-    cohorts, names = pd.factorize(table["cohort"])
-    points = table[["pc1", "pc2"]].to_numpy(float)
-    if len(names) == 1:
-        axes = figure.add_subplot()
-    else:
-        span = 1.12 * np.maximum(np.ptp(points, axis=0), 1e-6)
-        low = (points.min(axis=0) + points.max(axis=0) - span) / 2
-        x_ticks, y_ticks = (
-            {
-                (tick - start) / width: f"{tick + 0:g}".replace("-", "−")
-                for tick in MaxNLocator(5, steps=[1, 2, 5]).tick_values(start, start + width)
-                if 0.04 < (tick - start) / width < 0.96
-            }
-            for start, width in zip(low, span, strict=True)
-        )
-        axes, corners = tiles(figure, names.tolist(), x_ticks, y_ticks)
-        points = (points - low) / span + corners[cohorts]
-    axes.set(xlabel="PC1", ylabel="PC2")
-    for kind, mark in CLASS_MARKS.items():
-        x, y = points[table["class"] == kind].T
-        marks.points(axes, x, y, mark, len(table))
-    marks.legend(figure, class_legend(table, case, control))
-
-
-def _size_curve(sizes: pd.DataFrame) -> Plot:
-    return Plot(
-        "sizes",
-        "AUC and deviance by size",
-        "With each patient left out in turn. Deviance is the sum of |score − label|. The size of highest AUC was "
-        "chosen, and among ties that of least deviance, so its figures flatter.",
-        lambda: sizes,
-        _draw_sizes,
-    )
-
-
-def _draw_sizes(figure: Figure, table: pd.DataFrame) -> None:
-    panels, chosen = figure.subplots(2, sharex=True), table[table["chosen"]]
-    for axes, column, title in zip(panels, ("search_auc", "deviance"), ("Search AUC", "Deviance"), strict=True):
-        axes.plot(table["size"], table[column], color=BLUE, linewidth=1.1, marker="o" * (len(table) <= 30))
-        marks.points(axes, chosen["size"], chosen[column], _CHOSEN, markersize=6.5, alpha=1)
-        axes.set_ylabel(title)
-        axes.grid(axis="y")
-        axes.locator_params(axis="y", nbins=4)
-    marks.auc_ticks(panels[0], "y")
-    panels[1].set_xlabel("Genes")
-    marks.whole_numbers(panels[1].xaxis)
-    marks.legend(figure, {f"Chosen: {chosen['size'].iloc[0]:,}": _CHOSEN})
-
-
-def _stepwise(steps: pd.DataFrame, criterion: str) -> Plot:
-    return Plot(
-        "steps",
-        "The stepwise selection",
-        f"The five-fold {criterion} of a forest after each step, from the top. The same folds chose the steps, so it "
-        "can only rise. The signature is the best set tried that its size allows, and need not be one of these.",
-        lambda: steps,
-        partial(_draw_steps, criterion=criterion),
-    )
-
-
-def _draw_steps(figure: Figure, table: pd.DataFrame, criterion: str) -> None:
-    signs = table["action"].map({"add": "+", "drop": "−"})
-    names = [f"{sign} {marks.label(gene, 18)}" for sign, gene in zip(signs, table["gene"], strict=True)]
-    axes, rows = marks.row_axes(figure, names, f"Search score ({criterion})", 0.22), np.arange(len(table))
-    axes.plot(table["search_score"], rows, color=GREY, linewidth=0.9)
-    for action, (_, mark) in _ACTIONS.items():
-        own = (table["action"] == action).to_numpy()
-        marks.points(axes, table["search_score"][own], rows[own], mark, markersize=6.5, alpha=1)
-    axes.locator_params(axis="x", nbins=5)
-    marks.auc_ticks(axes, "x")
-    marks.legend(figure, dict(_ACTIONS.values()) if table["action"].nunique() > 1 else {})

@@ -103,6 +103,21 @@ def cohort_tests(cohort: Cohort, device: Device) -> CohortTests:
     return as_tests(cohort, *gene_tests(cohort.values, cohort.y == CASE, device))
 
 
+def correlation_tests(cohort: Cohort, target: Floats) -> CohortTests:
+    """The t-test of Pearson's r with a number. The fold change is a gene's slope on one standard deviation of it."""
+    seen, target = ~np.isnan(cohort.values), (target - target.mean()) / (target.std() or 1.0)
+    values = np.where(seen, cohort.values - np.fmax.reduce(cohort.values, axis=0), 0.0)
+    counts, sums, squares = np.array([np.ones_like(target), target, target**2]) @ seen
+    totals, products = np.array([np.ones_like(target), target]) @ values
+    size = np.maximum(counts, 1)
+    of_gene, of_target = np.einsum("ij,ij->j", values, values) - totals**2 / size, squares - sums**2 / size
+    tested = (counts > 2) & (of_gene > 0) & (of_target > 1e-9)
+    of_gene, of_target = np.where(tested, [of_gene, of_target], 1.0)
+    slope, degrees = tested * (products - totals * sums / size) / of_target, tested * (counts - 2)
+    noise = np.maximum(of_gene / of_target - slope**2, 1e-12 * slope**2)
+    return as_tests(cohort, slope, slope * np.sqrt(degrees / noise), degrees)
+
+
 def as_tests(cohort: Cohort, difference: Floats, t: Floats, degrees: Floats) -> CohortTests:
     p, z = p_and_z(t, np.maximum(degrees, 1))
     return CohortTests(len(cohort), np.isnan(cohort.values).sum(axis=0), degrees > 0, difference, t, p, z)

@@ -8,17 +8,19 @@ from genesift.kernels.devices.base import Check, Device
 from genesift.kernels.devices.selection import checked_card, select_device
 from genesift.kernels.forest.forest_cv import FOREST_CHECK
 from genesift.kernels.gene_tests import ARRAY_CHECK
+from genesift.kernels.lasso.lasso_paths import LASSO_CHECK
 from genesift.kernels.pc1.descend import DESCENT_CHECK
 from genesift.kernels.pc1.pc1_t import SUBSET_CHECK
 from genesift.kernels.probit.probit_loocv import SWEEP_CHECK
 from genesift.kernels.probit.sample import SAMPLER_CHECK
 
-ARRAYS, PC1, FORESTS, PROBIT = "arrays", "pc1", "forests", "probit"
+ARRAYS, PC1, FORESTS, PROBIT, LASSO = "arrays", "pc1", "forests", "probit", "lasso"
 _FAMILIES = {
     ARRAYS: (ARRAY_CHECK,),
     PC1: (DESCENT_CHECK, SUBSET_CHECK),
     FORESTS: (FOREST_CHECK,),
     PROBIT: (SWEEP_CHECK, SAMPLER_CHECK),
+    LASSO: (LASSO_CHECK,),
 }
 
 

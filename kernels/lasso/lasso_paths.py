@@ -190,10 +190,12 @@ def _results(job: turns.PathJob, device: Device) -> LassoPaths:
 
 
 def _check_results(device: Device) -> list[Floats]:
-    X, y = check_problem(18, 70)
-    thirds, masks = np.arange(18) % 3, np.arange(18) != np.array([[0], [5]])
-    responses = gaussian(X[:, 0] + y), logistic(y), multinomial(thirds), cox(X[:, 0].round(), y, thirds == 0)
-    found = [lasso_paths(X[:, 1:], response, 2, weights=masks, device=device) for response in responses]
+    """Every likelihood, with a repeated gene, tied times, and a sample left out."""
+    X, y = check_problem(34, 70)
+    trait, thirds, masks = X[:, 0] + y, np.arange(34) % 3, np.arange(34) > 0
+    X[:, 0] = X[:, 1:].T[np.abs((y - 0.5) @ X[:, 1:]).argmax()]
+    responses = gaussian(trait), logistic([y, thirds == 0]), multinomial(thirds), cox(trait.round(), y, thirds == 0)
+    found = [lasso_paths(X, response, 2, weights=masks, steps=2, device=device) for response in responses]
     return [part.astype(np.float64) for paths in found for part in paths]
 
 

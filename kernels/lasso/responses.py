@@ -36,10 +36,11 @@ def logistic(y: ArrayLike) -> Response:
     return Response(LOGISTIC, _flags(y, "y")[:, None])
 
 
-def multinomial(y: ArrayLike) -> Response:
-    """``y`` numbers the classes. A gene's coefficients for all of them are penalised as one group."""
+def multinomial(y: ArrayLike, classes: ArrayLike | None = None) -> Response:
+    """``y`` numbers the ``classes``, by default those that it has. A gene's coefficients for them form one group."""
     codes = _rows(y, "y")
-    return Response(MULTINOMIAL, (codes[:, None] == np.unique(codes)[:, None]).astype(np.float64))
+    every = np.unique(codes if classes is None else classes)
+    return Response(MULTINOMIAL, (codes[:, None] == every[:, None]).astype(np.float64))
 
 
 def cox(time: ArrayLike, event: ArrayLike, strata: ArrayLike | None = None) -> Response:

@@ -8,9 +8,8 @@ from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.lasso import lasso_paths as host
 from genesift.kernels.lasso.lasso_paths import lasso_paths
 from genesift.kernels.lasso.responses import cox, gaussian, logistic, multinomial
-from genesift.kernels.lasso.turns import PENALTY_RATIO, run_turns
-from tests.kernels.emulation import LaneDevice, StrictDevice
-from tests.kernels.test_without_a_gpu import assemble, compiler, spilled_bytes  # noqa: F401
+from genesift.kernels.lasso.turns import PENALTY_RATIO
+from tests.kernels.emulation import StrictDevice
 from tests.reference import glmnet
 from tests.reference.glmnet import FAMILIES, simulate
 from tests.reference.lasso import slopes
@@ -153,22 +152,8 @@ def test_bad_input_is_named(call, said):
         call(np.eye(4))
 
 
-class TestWithoutAGpu:
-    @every_family
-    @pytest.mark.parametrize("stand_in", [lambda: LaneDevice(3), lambda: LaneDevice(2, backwards=True), StrictDevice])
-    def test_lanes_and_device_arrays(self, family, stand_in):
-        problem = simulate(family, 16, 9, seed=3)
-        problem.X[:, 8] = problem.X[:, paths_of(problem, 1).genes[0, 0]]
-        paths = (paths_of(problem, 4, device, steps=7) for device in (stand_in(), "cpu"))
-        for found, expected in zip(*paths, strict=True):
-            np.testing.assert_allclose(found, expected, atol=1e-8)
-
-    def test_the_kernel_compiles_without_spills(self, compiler):  # noqa: F811
-        jobs = []
-
-        class Recording(CpuDevice):
-            def run(self, body, job, workers, progress=None):
-                jobs.append(job)
-
-        paths_of(simulate("cox"), 1, Recording())
-        assert spilled_bytes(assemble(compiler.compile_to_ptx(run_turns, jobs[0], (9, 0)), (9, 0))) == {"0"}
+@every_family
+def test_arrays_stay_on_their_device(family):
+    problem = simulate(family, 30, 40)
+    for found, expected in zip(paths_of(problem, 4, StrictDevice()), paths_of(problem, 4), strict=True):
+        np.testing.assert_array_equal(found, expected)

@@ -1,20 +1,19 @@
 import json
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 import genesift
 from genesift import Context, InputError, Strategy
+from genesift.engine.data.outcome import TwoClasses
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import Z_SCORES
-from genesift.engine.methods.baselines import weighted_aucs
-from genesift.engine.methods.lasso import PENALTY_RATIO, RIDGE, fit_logistic, lasso_path
+from genesift.engine.methods.baselines import weighted_metrics
 from genesift.engine.methods.registry import make_strategy
 from genesift.kernels.auc import auc
 from genesift.kernels.devices.selection import select_device
+from genesift.kernels.lasso.turns import PENALTY_RATIO
 from tests.engine import studies
 from tests.reference import baselines as reference
 
@@ -72,7 +71,7 @@ def test_forward_counts_a_tie_as_a_half():
     random = np.random.default_rng(0)
     scores, y, first = random.integers(-2, 3, (9, 31)) / 3, np.arange(31) % 3 == 0, np.arange(31) < 10
     expected = [(10 * auc(row[first], y[first]) + 21 * auc(row[~first], y[~first])) / 31 for row in scores]
-    np.testing.assert_allclose(weighted_aucs(scores, y, [first, ~first]), expected)
+    np.testing.assert_allclose(weighted_metrics(TwoClasses(), scores, y, [first, ~first]), expected)
 
 
 def test_tsp_matches_its_reference():
@@ -100,25 +99,11 @@ def test_lasso_follows_the_path_on_all_genes():
     study = weak(genes=150)
     X, y, _ = reference.z_scores(study)
     penalty, beta, entered = np.abs((y - y.mean()) @ X).max(), np.zeros(151), []
-    for ours in islice(lasso_path(X, y), 16):
+    for _ in range(16):
         beta = reference.lasso(X, y, penalty := penalty * PENALTY_RATIO, beta)
-        # liblinear's intercept is slightly penalised, and its tolerance is on the gradient.
-        np.testing.assert_allclose(ours, beta[1:], atol=2e-3)
         entered += [k for k in np.argsort(-np.abs(beta[1:])) if beta[1 + k] and k not in entered]
     assert len(entered) > 15
     assert chosen("lasso", study, 15) == list(study.genes[entered[:15]])
-
-
-@pytest.mark.parametrize(
-    ("samples", "cases", "genes", "effect"), [(60, 25, 5, 1), (6, 3, 40, 9), (900, 2, 30, 50), (300, 297, 200, 20)]
-)
-def test_the_refit_is_scikit_learns_ridge_logistic_regression(samples, cases, genes, effect):
-    y = np.arange(samples) < cases
-    X = np.random.default_rng(0).normal(size=(samples, genes)) + effect * y[:, None]
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    peer = LogisticRegression(C=1 / (RIDGE * samples), solver="newton-cholesky", tol=1e-10).fit(X, y)
-    (ours,) = fit_logistic(X, y, np.arange(genes)[None])
-    np.testing.assert_allclose(ours, [*peer.intercept_, *peer.coef_[0]], atol=1e-6)
 
 
 def test_random_is_uniform_and_differs_by_seed_and_by_fold():

@@ -11,11 +11,11 @@ from genesift.engine.methods.rdfs import Rdfs
 from genesift.engine.methods.registry import make_strategy
 from genesift.engine.model.strategy import Context, Findings
 from genesift.engine.records import as_record
+from genesift.engine.reporting.search_plots import search_plots
 from genesift.engine.reporting.searches import (
     model_sentences,
     search_account,
     search_cautions,
-    search_plots,
     search_sentences,
 )
 from genesift.engine.stats.differential import CohortTests
@@ -55,7 +55,9 @@ def test_a_built_in_returns_data_from_which_its_words_are_made(name, options, ke
     assert list(as_record(findings.summary)) == keys.split()
     assert (findings.account, findings.cautions, findings.plots()) == ((), (), [])
     assert search_account(findings)
-    assert "the strategy" not in " ".join([*search_sentences(strategy, STUDY, findings), *model_sentences(strategy)])
+    assert "the strategy" not in " ".join(
+        [*search_sentences(strategy, STUDY, findings), *model_sentences(strategy, STUDY)]
+    )
 
 
 def test_a_subclass_keeps_the_sentences_that_it_does_not_override():
@@ -69,9 +71,9 @@ def test_a_subclass_keeps_the_sentences_that_it_does_not_override():
 
     findings = findings_of(Ttest())
     assert search_sentences(OwnSearch(), STUDY, findings) == ["We took 10.", *search_account(findings)]
-    assert model_sentences(OwnSearch()) == model_sentences(Lasso())
+    assert model_sentences(OwnSearch(), STUDY) == model_sentences(Lasso(), STUDY)
     assert search_sentences(OwnModel(), STUDY, findings) == search_sentences(Ttest(), STUDY, findings)
-    assert model_sentences(OwnModel()) == ["Ours."]
+    assert model_sentences(OwnModel(), STUDY) == ["Ours."]
 
 
 def test_a_plug_ins_findings_are_passed_on():
