@@ -149,7 +149,8 @@ class LinearModel(Model):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], genes: int) -> "LinearModel":
-        if not isinstance(record.get("intercept"), list):
+        given = record.get("coefficients")
+        if not (isinstance(given, list) and given and isinstance(given[0], list)):
             stored = parse_record(record, _LinearRecord)
             return cls(stored.intercept, per_gene(stored.coefficients, genes, "coefficients"))
         classes = parse_record(record, _ClassesRecord)

@@ -135,7 +135,7 @@ class Rdfs(RdfsOptions, Strategy):
 
     @staticmethod
     def load_model(record: Mapping[str, Any], genes: int) -> Model:
-        if isinstance(record.get("intercept"), list):
+        if "coefficients" in record:
             return LinearModel.from_record(record, genes)
         stored = parse_record(record, _Pc1Record)
         return Pc1Model(per_gene(stored.centre, genes, "centre"), per_gene(stored.loadings, genes, "loadings"))

@@ -17,7 +17,7 @@ from genesift.engine.plots.heat import tiles
 from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, GREY, INK, VERMILION, Mark
-from genesift.engine.reporting.effect_figures import differential_genes, fold_changes, overlap
+from genesift.engine.reporting.effect_figures import BETWEEN_CLASSES, Effect, differential_genes, fold_changes, overlap
 from genesift.engine.reporting.network import stage_plots
 from genesift.engine.reporting.performance import CLASS_MARKS, CLASSES, class_legend
 from genesift.engine.reporting.wording import class_name
@@ -26,6 +26,7 @@ from genesift.kernels.pc1.scatter import t_statistic
 
 TRACED_RUNS, TRACE_POINTS = 20, 25
 """Each point takes an eigenvector, and a descent has up to thousands of steps."""
+_WITH_SCORE = Effect(up="Rises with the risk or trait", down="Falls with it")
 _CHOSEN = Mark(VERMILION, "D")
 _ACTIONS = {"add": ("Added", Mark(BLUE, "^")), "drop": ("Dropped", Mark(VERMILION, "v"))}
 
@@ -41,9 +42,10 @@ def search_plots(findings: Findings) -> list[Plot]:
         case RdfsSummary():
             cohorts, runs = len(summary.cohorts), tables["runs.csv"]
             candidates = summary.tests["gene"].unique().tolist()
+            effect = BETWEEN_CLASSES if summary.outcome.has_controls else _WITH_SCORE
             own = [
-                differential_genes(summary.cohorts, "Shared genes" if cohorts > 1 else "Genes"),
-                *[overlap(summary.votes, cohorts)] * (cohorts > 1),
+                differential_genes(summary.cohorts, "Shared genes" if cohorts > 1 else "Genes", effect),
+                *[overlap(summary.votes, cohorts, effect)] * (cohorts > 1),
                 *[fold_changes(summary.tests, candidates, "candidates")] * summary.outcome.has_controls,
                 _descents(summary),
                 *[_persistent_genes(runs)] * (len(runs) > 1),

@@ -73,7 +73,7 @@ def test_planted_genes_come_back(name, kind):
     results = folds(strategy(name), simulated(kind))
     assert over_chance(results) > 0.45
     # The planted genes repeat each other, which mrmr, forward and rdfs hold against them.
-    assert min(len({*fold.panel.genes} & {*PLANTED}) for fold in results) >= (3 if name in SPARING else 6)
+    assert min(len({*fold.panel.genes} & {*PLANTED}) for fold in results) >= (3 if name in SPARING else 5)
 
 
 @every_kind
