@@ -17,7 +17,7 @@ import numpy as np
 from genesift import descend, forest_cv, pc1_t, probit_loocv
 from genesift.kernels.devices.disk_cache import private_folder
 from tests import datasets
-from tests.ptxsim.costs import H100, PRODUCT_SECONDS, RTX_4090, resources
+from tests.ptxsim.costs import H100, PRODUCT_SECONDS, RTX_4090
 from tests.ptxsim.device import SimulatedCard
 
 ROOT = Path(__file__).parent.parent
@@ -88,7 +88,7 @@ def measure(name, card, options):
     runs = [run for run in device.runs if not _is_set_up(run)]
     if options.profile:
         _print_profile(runs, tasks, options.profile)
-    counts, used = sum((run.counts for run in runs), Counter()), resources(runs[-1].ptx)
+    counts, used = sum((run.counts for run in runs), Counter()), runs[-1].used
     # Products ahead of the first kernel set the problem up.
     seconds, limits = card.batch_seconds(runs, [product for product in device.products if product.after_runs])
     rows = {f"exact: {what}": counts[what] / tasks for what in EXACT}
@@ -110,7 +110,7 @@ def measure_commit(commit, name, card, options):
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(tree, filter="data")
     arguments = [name, "--card", card, "--seed", str(options.seed), "--size", str(options.size), "--json"]
-    sources = [Path(__file__), Path(datasets.__file__), *sorted(ROOT.glob("tests/ptxsim/*.*"))]
+    sources = [Path(__file__), Path(datasets.__file__), *sorted(ROOT.glob("tests/ptxsim/[!t]*.*"))]
     digest = hashlib.sha256(b"".join([repr(arguments).encode(), *map(Path.read_bytes, sources)]))
     stored = tree / f"{digest.hexdigest()[:16]}.json"
     if not stored.exists():

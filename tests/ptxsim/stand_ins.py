@@ -10,6 +10,8 @@ from unittest.mock import MagicMock, patch
 
 import numpy as np
 
+from tests.ptxsim.cubin import linked_ptx
+
 CAPABILITY, MEMORY_BYTES = (9, 0), 1 << 30
 
 
@@ -62,6 +64,7 @@ def driver(place=None, launch=None):
 
     def load(code):
         code.get_cubin()
+        linked_ptx(code)
         return SimpleNamespace(kernel=code, module=MagicMock())
 
     def start(stream, config, code, *arguments):
