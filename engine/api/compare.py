@@ -22,19 +22,19 @@ from genesift.engine.evaluation.store import FILE_NAME, peek_at_store
 from genesift.engine.io.files import as_setting, input_file
 from genesift.engine.io.training import as_training, ignoring_omics
 from genesift.engine.methods.fixed_panel import without_absent_sets
-from genesift.engine.methods.registry import make_strategies
+from genesift.engine.methods.registry import as_items, check_outcome, make_strategies
 from genesift.engine.model.strategy import Strategy
+from genesift.engine.names import listing
 from genesift.engine.options.declaration import part_of
 from genesift.engine.reporting.folder import Overwrite, check_folder, remove_unfinished
-from genesift.engine.reporting.leaderboard import (
+from genesift.engine.reporting.grid_details import (
     GridCounts,
     GridDetails,
     StudyDetails,
     TaskCounts,
-    dry_run_report,
     leaderboard_methods,
-    leaderboard_report,
 )
+from genesift.engine.reporting.leaderboard import dry_run_report, leaderboard_report
 from genesift.engine.reporting.page import Block
 from genesift.engine.reporting.result import Result, describe_run
 from genesift.engine.reporting.wording import describe_study
@@ -48,7 +48,7 @@ class CompareResult(Result[GridDetails]):
 
     @property
     def leaderboard(self) -> pd.DataFrame:
-        """A row for each study, setting and size, the highest held-out AUC first."""
+        """A row for each study, setting and size, the highest held-out metric first."""
         return self.tables["leaderboard.csv"]
 
     @property
@@ -74,9 +74,11 @@ def compare(options: CompareOptions) -> CompareResult:
     is recorded in ``failures.csv`` and counted in ``failed``, and the others go on.
     """
     panel = {} if options.panel is None else {"panel": options.panel}
-    strategies = make_strategies(options.strategy, {**options.strategy_options, **panel})
+    asked = as_items(options.strategy)
+    strategies = make_strategies(asked, {**options.strategy_options, **panel})
+    optional = {one.name for one in strategies} - {getattr(item, "name", item) for item in asked} - {*panel}
     study, sizes = StudyPlan("study", options.data, options.reading, options.adjust), as_sizes(options.size)
-    plan = Plan([study], strategies, sizes, [options.seed], part_of(options, GridOptions))
+    plan = Plan([study], strategies, sizes, [options.seed], part_of(options, GridOptions), optional)
     return _run(replace(options, size=sizes), plan, [])
 
 
@@ -120,14 +122,40 @@ def _grid(plan: Plan, progress: bool) -> Grid:
     entries, options = list[Entry](), plan.options
     studies = [with_adjustment(as_training(one.data, one.reading, progress)[0], one.adjust) for one in plan.studies]
     strategies, left_out = without_absent_sets(plan.strategies, studies)
+    _check_outcomes(plan, studies)
     for (name, *_), study in zip(plan.studies, studies, strict=True):
-        cautions = dict.fromkeys(text for one in strategies for text in one.cautions(study, plan.sizes))
+        able = [one for one in strategies if _takes(one, study)]
+        if unable := [*dict.fromkeys(one.name for one in strategies if not _takes(one, study))]:
+            note = f"Left out {listing(unable, len(unable))}, which cannot take {study.outcome.kind} as the outcome."
+            study = study.with_warnings([note])
+        cautions = dict.fromkeys(text for one in able for text in one.cautions(study, plan.sizes))
         study = study.with_warnings(cautions=[*cautions, *left_out * (not entries)], rank=Rank.LIMITATION)
-        if not any(one.reads_omics for one in strategies):
+        if not any(one.reads_omics for one in able):
             study = ignoring_omics(study, "any strategy")
         entries.append(Entry(name, with_scaling(study, options.scaling)))
     rule = part_of(options, ThresholdRule)
-    return Grid(entries, strategies, plan.sizes, plan.seeds, options.permutations, options.panels, rule)
+    used = [one for one in strategies if any(_takes(one, study) for study in studies)]
+    return Grid(entries, used, plan.sizes, plan.seeds, options.permutations, options.panels, rule)
+
+
+def _takes(strategy: Strategy, study: Study) -> bool:
+    return isinstance(study.outcome, strategy.outcomes)
+
+
+def _check_outcomes(plan: Plan, studies: Sequence[Study]) -> None:
+    """Each strategy that was named must suit some study, and each study some strategy."""
+    for strategy in plan.strategies:
+        if strategy.name not in plan.optional and not any(_takes(strategy, study) for study in studies):
+            check_outcome(strategy, studies[0].outcome)
+    for study in studies:
+        if not any(_takes(strategy, study) for strategy in plan.strategies):
+            check_outcome(plan.strategies[0], study.outcome)
+
+
+def _study_details(grid: Grid, entry: Entry) -> StudyDetails:
+    study, settings = entry.study, len(grid.strategies_for(entry))
+    reading, metric = dict(study.settings), study.outcome.metric_key
+    return StudyDetails(entry.folds, study.scaling, reading, metric, describe_study(study), settings)
 
 
 def _result(
@@ -152,18 +180,15 @@ def _result(
         tasks=counts,
         leaderboard=None if board is None else board.where(board.notna(), None).to_dict("records"),
         grid=GridCounts(len(grid.strategies), len(grid.seeds)),
-        studies={
-            one.name: StudyDetails(one.folds, one.study.scaling, dict(one.study.settings), describe_study(one.study))
-            for one in grid.entries
-        },
+        studies={one.name: _study_details(grid, one) for one in grid.entries},
         strategies=list(dict.fromkeys(strategy.name for strategy in grid.strategies)),
         sizes=grid.sizes,
         first_seed=grid.seeds[0],
         panels=grid.panels,
         permutations=grid.permutations,
     )
-    remarks = [(f"{entry.name}: ", study) for entry, study in zip(others, studies[1:], strict=True)]
-    whole = studies[0].with_warnings(
+    remarks = [(f"{one.name}: " * bool(others), study) for one, study in zip(grid.entries, studies, strict=True)]
+    whole = replace(studies[0], notes=(), cautions=()).with_warnings(
         (lead + note for lead, study in remarks for note in study.notes),
         (named for lead, study in remarks for text in study.cautions for named in ranked(rank_of(text), [lead + text])),
     )

@@ -238,6 +238,6 @@ def _describe(
     if validated := discovery.panels.get(panels[0].name):
         cautions += confounder_cautions([fold.split for fold in validated.folds], [f.scores for f in validated.folds])
     if permuted and permuted.failures:
-        lost = len(permuted.aucs) - len(permuted.finished)
+        lost = len(permuted.metrics) - len(permuted.finished)
         cautions.append(f"{lost:,} permutations failed and are left out: {permuted.failures[0]}")
     return details, tables, study.with_warnings(notes, cautions, Rank.LIMITATION)

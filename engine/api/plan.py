@@ -2,7 +2,7 @@
 
 import glob
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
 from os.path import expanduser
 from pathlib import Path
@@ -74,6 +74,8 @@ class Plan(NamedTuple):
     sizes: list[int | None]
     seeds: Sequence[int]
     options: GridOptions
+    optional: Collection[str] = ()
+    """The names of strategies that only ``all`` asked for. It is no error if they can take no study's outcome."""
 
 
 def read_plan(path: Path) -> Plan:

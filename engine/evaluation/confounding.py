@@ -39,7 +39,7 @@ def with_confounders_named(grid: Grid, entry: Entry, store: Store) -> Study:
         return entry.study
     for setting, size in product((one for one in grid.settings if one.entry is entry), grid.sizes):
         stored = [fold for _, fold in sorted(store.results(setting, 0, seed, size).items())]
-        if len(stored) == len(entry.folds) and (metric := mean_over_folds([fold.aucs for fold in stored])) > best:
+        if len(stored) == len(entry.folds) and (metric := mean_over_folds([fold.metrics for fold in stored])) > best:
             best, scores = metric, [fold.scores for fold in stored]
     return entry.study.with_warnings(cautions=confounder_cautions(entry.splits(seed), scores) if scores else ())
 

@@ -95,8 +95,12 @@ class Grid:
 
     @property
     def tasks(self) -> int:
-        folds = sum(len(entry.folds) for entry in self.entries)
-        return folds * len(self.strategies) * len(self.seeds) * len(self.labellings)
+        searches = sum(len(entry.folds) * len(self.strategies_for(entry)) for entry in self.entries)
+        return searches * len(self.seeds) * len(self.labellings)
+
+    def strategies_for(self, entry: Entry) -> list[Strategy]:
+        """Those that can take its outcome."""
+        return [strategy for strategy in self.strategies if isinstance(entry.study.outcome, strategy.outcomes)]
 
     def procedure(self, strategy: Strategy) -> Procedure:
         return Procedure(strategy, self.rule, tuple(self.sizes))
@@ -106,7 +110,7 @@ class Grid:
         return [
             Setting(entry, strategy, _setting_digest(entry, strategy, self.rule))
             for entry in self.entries
-            for strategy in self.strategies
+            for strategy in self.strategies_for(entry)
         ]
 
     @cached_property

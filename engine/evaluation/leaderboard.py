@@ -1,7 +1,7 @@
 """Sums up a grid's stored tasks: the tables of ``compare`` and ``sweep``, and the permutation null of ``find``."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -9,43 +9,62 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.evaluation.evaluator import mean_over_folds
 from genesift.engine.evaluation.grid import Entry, Grid, Setting
 from genesift.engine.evaluation.store import Store
 from genesift.engine.evaluation.tasks import Scored
 from genesift.engine.model.strategy import GivenGenes
 from genesift.engine.stats.bootstrap import Bootstrap, Replicated, mean_of_cohorts, p_value, paired_difference
+from genesift.engine.stats.multiplicity import holm, interval_p, verdicts
 from genesift.kernels.arrays import Floats
 
 TABLES = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv", "published.csv")
 BOOTSTRAP_SEEDS = 10
 """Intervals take their width from this many seeds. More would not narrow them: all seeds see the same patients."""
 NAMES = ["study", "strategy", "settings", "size"]
-_METRICS = ["auc", "auc_low", "auc_high", "difference", "difference_low", "difference_high", "gene_count", "stability"]
-_METRICS += ["seconds", "random_auc", "random_p", "permuted_auc", "permutation_p"]
-_FOLD_COLUMNS = ["seed", "fold", "auc", "sensitivity", "specificity", "gene_count", "seconds", "genes", "error"]
+DIFFERENCE = ["difference", "difference_low", "difference_high"]
+METRIC = "metric"
+"""A column of the tables of a sweep whose studies have several metrics. It names the row's."""
+_TESTED, _CALLS = [*DIFFERENCE, "verdict", "adjusted_p"], ["sensitivity", "specificity"]
 _Row = tuple[object, ...]
 
 
+class MetricColumns(NamedTuple):
+    """The columns that are named for an outcome's metric."""
+
+    value: str
+    low: str
+    high: str
+    random: str
+    permuted: str
+    panel: str
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "MetricColumns":
+        key = outcome.metric_key
+        return cls(key, f"{key}_low", f"{key}_high", f"random_{key}", f"permuted_{key}", f"panel_{key}")
+
+
 class PermutationNull(NamedTuple):
-    aucs: Floats
-    """The held-out AUC under each permutation, as a mean over the seeds. NaN where a task failed."""
+    metrics: Floats
+    """The held-out metric under each permutation, as a mean over the seeds. NaN where a task failed."""
     failures: list[str]
     """The cause of each task that did."""
 
     @property
     def finished(self) -> Floats:
-        return self.aucs[~np.isnan(self.aucs)]
+        return self.metrics[~np.isnan(self.metrics)]
 
 
 def permutation_null(grid: Grid, setting: Setting, size: int | None, store: Store) -> PermutationNull:
-    aucs = np.zeros(grid.permutations)
+    metrics = np.zeros(grid.permutations)
     for k in range(grid.permutations):
         for seed in grid.seeds:
             stored = store.results(setting, k + 1, seed, size)
             whole = len(stored) == len(setting.entry.folds)
-            aucs[k] += mean_over_folds([stored[fold].aucs for fold in sorted(stored)]) if whole else np.nan
-    return PermutationNull(aucs / len(grid.seeds), list(store.failures(setting).values()))
+            metrics[k] += mean_over_folds([stored[fold].metrics for fold in sorted(stored)]) if whole else np.nan
+    return PermutationNull(metrics / len(grid.seeds), list(store.failures(setting).values()))
 
 
 def nogueira(panels: Sequence[Iterable[str]], genes: int) -> float:
@@ -53,7 +72,7 @@ def nogueira(panels: Sequence[Iterable[str]], genes: int) -> float:
     count = len(panels)
     shares = np.fromiter(Counter(gene for panel in panels for gene in panel).values(), float) / count
     chosen = shares.sum() / genes
-    if count < 2 or chosen > 1 - 1e-12:
+    if count < 2 or not 0 < chosen < 1 - 1e-12:
         return np.nan
     return float(1 - count / (count - 1) * (shares * (1 - shares)).sum() / genes / (chosen * (1 - chosen)))
 
@@ -62,15 +81,15 @@ def nogueira(panels: Sequence[Iterable[str]], genes: int) -> float:
 class _Totals:
     """One setting at one size, as means over the seeds. They are NaN unless every task has finished."""
 
-    auc: float = 0.0
+    metric: float = 0.0
     gene_count: float = 0.0
     stability: float = 0.0
     seconds: float = 0.0
-    random_aucs: Floats | float = 0.0
+    random_metrics: Floats | float = 0.0
     scores: dict[int, list[Floats]] = field(default_factory=dict)
     """Each fold's, for the first seeds."""
     rows: list[_Row] = field(default_factory=list)
-    """In ``_FOLD_COLUMNS``."""
+    """For results.csv."""
 
 
 def _totals(grid: Grid, setting: Setting, size: int | None, store: Store) -> _Totals:
@@ -78,30 +97,35 @@ def _totals(grid: Grid, setting: Setting, size: int | None, store: Store) -> _To
     for seed in grid.seeds:
         stored = store.results(setting, 0, seed, size)
         for k, name in enumerate(entry.folds):
-            failed = (*[np.nan] * 5, "", failures.get((0, seed, k), ""))
+            failed = (*[np.nan] * (3 + len(_call_columns(entry))), "", failures.get((0, seed, k), ""))
             total.rows.append((seed, name, *(_fold_row(entry, stored[k]) if k in stored else failed)))
         if len(stored) < len(entry.folds):
-            total.auc = total.gene_count = total.stability = total.seconds = np.nan
+            total.metric = total.gene_count = total.stability = total.seconds = np.nan
             continue
         folds = [stored[k] for k in range(len(entry.folds))]
-        total.auc += mean_over_folds([fold.aucs for fold in folds]) / seeds
+        total.metric += mean_over_folds([fold.metrics for fold in folds]) / seeds
         total.gene_count += sum(len(fold.genes) for fold in folds) / len(folds) / seeds
         total.stability += nogueira([fold.genes for fold in folds], len(entry.study.cohorts[0].genes)) / seeds
         total.seconds += sum(fold.seconds for fold in folds) / seeds
         if grid.panels:
-            nulls = [{k: aucs[: grid.panels] for k, aucs in fold.random_aucs.items()} for fold in folds]
-            total.random_aucs = total.random_aucs + mean_over_folds(nulls) / seeds
+            nulls = [{k: metrics[: grid.panels] for k, metrics in fold.random_metrics.items()} for fold in folds]
+            total.random_metrics = total.random_metrics + mean_over_folds(nulls) / seeds
         if len(total.scores) < BOOTSTRAP_SEEDS:
             total.scores[seed] = [fold.scores for fold in folds]
     return total
 
 
+def _call_columns(entry: Entry) -> list[str]:
+    return _CALLS * entry.study.outcome.has_controls
+
+
 def _fold_row(entry: Entry, scored: Scored) -> _Row:
-    (found, missed, alarms, cleared), genes = scored.counts, scored.genes
-    shares = (
-        right / (right + wrong) if right + wrong else np.nan for right, wrong in ((found, missed), (cleared, alarms))
-    )
-    return mean_over_folds([scored.aucs]), *shares, len(genes), scored.seconds, " ".join(genes), ""
+    shares = []
+    if _call_columns(entry):
+        found, missed, alarms, cleared = scored.counts
+        pairs = (found, missed), (cleared, alarms)
+        shares = [right / (right + wrong) if right + wrong else np.nan for right, wrong in pairs]
+    return mean_over_folds([scored.metrics]), *shares, len(scored.genes), scored.seconds, " ".join(scored.genes), ""
 
 
 class _SharedBootstrap:
@@ -113,7 +137,7 @@ class _SharedBootstrap:
         self._bootstrap = Bootstrap(entry.study.samples[self._evaluated], entry.study.outcome, seed)
 
     def replicate(self, total: _Totals) -> Replicated | None:
-        if np.isnan(total.auc):
+        if np.isnan(total.metric):
             return None
         each = []
         for seed, folds in total.scores.items():
@@ -124,43 +148,16 @@ class _SharedBootstrap:
             each.append(mean_of_cohorts(cohorts, len(folds)))
         errors = np.mean([one.replicates - one.value for one in each], axis=0)
         by_cohort = np.mean([one.cohorts for one in each], axis=0)
-        return each[0]._replace(value=total.auc, replicates=total.auc + errors, cohorts=by_cohort)
+        return each[0]._replace(value=total.metric, replicates=total.metric + errors, cohorts=by_cohort)
 
 
 def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
-    board: list[dict[str, object]] = []
-    folds, nulls = _Rows([*NAMES, *_FOLD_COLUMNS]), _Rows([*NAMES, "permutation", "auc"])
-    published = _Rows([*NAMES, "auc", "panel", "panel_auc", *_METRICS[3:6], "verdict"])
-    for entry in grid.entries:
-        # The baseline and the fixed panels go first, so that each other row's replicates can be dropped once compared.
-        settings = [setting for setting in grid.settings if setting.entry is entry]
-        settings.sort(key=lambda one: (not one.is_baseline, one.digest not in grid.given_genes))
-        panels: dict[str, Replicated] = {}
-        bootstrap, baselines = _SharedBootstrap(entry, grid.seeds[0]), dict[int | None, Replicated | None]()
-        for setting, size in ((one, size) for one in settings for size in grid.sizes_of(one)):
-            given = grid.given_genes.get(setting.digest)
-            names = entry.name, setting.strategy.name, _row_name(setting, given, size), size
-            total = _totals(grid, setting, size, store)
-            null, own = permutation_null(grid, setting, size, store), bootstrap.replicate(total)
-            row = {**dict(zip(NAMES, names, strict=True)), **_metrics(total, own, null.finished, grid.panels)}
-            if setting.is_baseline:
-                baselines[size] = own
-            elif own and given:
-                panels[names[2]] = own
-            elif own:
-                published.add(names, _against_panels(own, panels))
-            rival = baselines.get(given.size(size) if given else size)
-            board.append({**row, **_against(own, rival, setting.is_baseline)})
-            folds.add(names, total.rows)
-            nulls.add(names, enumerate(null.aucs.tolist(), 1))
-    ranked = pd.DataFrame(board, columns=[*NAMES, *_METRICS[:6], "verdict", *_METRICS[6:]])
-    ranked = ranked.astype({"size": "Int64"} | dict.fromkeys(_METRICS, float))
-    order = np.lexsort((ranked["gene_count"], -ranked["auc"].round(12), pd.factorize(ranked["study"])[0]))
-    tables = {"results.csv": folds.table(), "leaderboard.csv": ranked.take(order).reset_index(drop=True)}
-    if grid.permutations:
-        tables["permutations.csv"] = nulls.table()
-    if len(against_panels := published.table()):
-        tables["published.csv"] = against_panels
+    each = [(entry, _study_tables(grid, entry, store)) for entry in grid.entries]
+    mixed = len({entry.study.outcome.metric_key for entry in grid.entries}) > 1
+    tables = {}
+    for name in TABLES:
+        if parts := [(entry, own[name]) for entry, own in each if len(own.get(name, ()))]:
+            tables[name] = _joined(parts, mixed)
     failures = [
         (one.entry.name, one.strategy.name, one.options, permutation, seed, one.entry.folds[fold], cause)
         for one in grid.settings
@@ -169,6 +166,81 @@ def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
     if failures:
         tables["failures.csv"] = pd.DataFrame(failures, columns=[*NAMES[:3], "permutation", "seed", "fold", "cause"])
     return tables
+
+
+def _study_tables(grid: Grid, entry: Entry, store: Store) -> dict[str, pd.DataFrame]:
+    columns, board = MetricColumns.of(entry.study.outcome), list[dict[str, object]]()
+    of_folds = ["seed", "fold", columns.value, *_call_columns(entry), "gene_count", "seconds", "genes", "error"]
+    folds, nulls = _Rows([*NAMES, *of_folds]), _Rows([*NAMES, "permutation", columns.value])
+    published = _Rows([*NAMES, columns.value, "panel", columns.panel, *_TESTED])
+    # The baseline and the fixed panels go first, so that each other row's replicates can be dropped once compared.
+    settings = [setting for setting in grid.settings if setting.entry is entry]
+    settings.sort(key=lambda one: (not one.is_baseline, one.digest not in grid.given_genes))
+    panels: dict[str, Replicated] = {}
+    bootstrap, baselines = _SharedBootstrap(entry, grid.seeds[0]), dict[int | None, Replicated | None]()
+    for setting, size in ((one, size) for one in settings for size in grid.sizes_of(one)):
+        given = grid.given_genes.get(setting.digest)
+        names = entry.name, setting.strategy.name, _row_name(setting, given, size), size
+        total = _totals(grid, setting, size, store)
+        null, own = permutation_null(grid, setting, size, store), bootstrap.replicate(total)
+        if setting.is_baseline:
+            baselines[size] = own
+        elif own and given:
+            panels[names[2]] = own
+        elif own:
+            published.add(names, ((own.value, name, one.value, *_tested(own, one)) for name, one in panels.items()))
+        row = {**dict(zip(NAMES, names, strict=True)), **_metrics(columns, total, own, null.finished, grid.panels)}
+        if own and not setting.is_baseline and (rival := baselines.get(given.size(size) if given else size)):
+            board.append(row | dict(zip(_TESTED, _tested(own, rival), strict=True)))
+        else:
+            board.append(row | {"verdict": "incomplete" if own is None else "reference" * setting.is_baseline})
+        folds.add(names, total.rows)
+        nulls.add(names, enumerate(null.metrics.tolist(), 1))
+    against_panels = published.table()
+    if len(against_panels):
+        by_panel = (_adjusted(rows) for _, rows in against_panels.groupby("panel", sort=False))
+        against_panels = pd.concat(by_panel).sort_index()
+    return {
+        "results.csv": folds.table(),
+        "leaderboard.csv": _adjusted(_ranked(board, columns)),
+        "permutations.csv": nulls.table(),
+        "published.csv": against_panels,
+    }
+
+
+def _ranked(board: list[dict[str, object]], columns: MetricColumns) -> pd.DataFrame:
+    """The highest metric first. Ties go to fewer genes."""
+    numbers = [*columns[:3], *DIFFERENCE, "gene_count", "stability", "seconds"]
+    numbers += [columns.random, "random_p", columns.permuted, "permutation_p", "adjusted_p"]
+    table = pd.DataFrame(board, columns=[*NAMES, *numbers[:6], "verdict", *numbers[6:]])
+    table = table.astype({"size": "Int64"} | dict.fromkeys(numbers, float))
+    return table.take(np.lexsort((table["gene_count"], -table[columns.value].round(12))))
+
+
+def _tested(own: Replicated, rival: Replicated) -> _Row:
+    """In ``_TESTED``, for ``_adjusted`` to finish."""
+    difference, _ = paired_difference(own, rival)
+    return *difference, "", interval_p(difference)
+
+
+def _adjusted(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the p-values and verdicts that allow for the number of these rows."""
+    p = holm(rows["adjusted_p"])
+    return rows.assign(adjusted_p=p, verdict=rows["verdict"] + verdicts(rows["difference"], p))
+
+
+def _joined(parts: Sequence[tuple[Entry, pd.DataFrame]], mixed: bool) -> pd.DataFrame:
+    """The studies' tables as one. A column that only some have is empty for the others, and keeps its place."""
+    order = list[str]()
+    for _, table in parts:
+        for k, name in reversed(list(enumerate(table.columns))):
+            if name not in order:
+                order.insert(order.index(table.columns[k + 1]) if k + 1 < len(table.columns) else len(order), name)
+    joined = pd.concat([table.reindex(columns=order) for _, table in parts], ignore_index=True)
+    if mixed:
+        keys = {entry.name: entry.study.outcome.metric_key for entry, _ in parts}
+        joined.insert(len(NAMES), METRIC, joined["study"].map(keys))
+    return joined
 
 
 class _Rows:
@@ -202,27 +274,16 @@ def _row_name(setting: Setting, given: GivenGenes | None, size: int | None) -> s
     return f"{setting.options} ({', '.join(changes)})" if changes else setting.options
 
 
-def _metrics(total: _Totals, own: Replicated | None, permuted: Floats, panels: int) -> dict[str, float]:
-    found = {"auc": total.auc, "gene_count": total.gene_count, "stability": total.stability, "seconds": total.seconds}
+def _metrics(
+    columns: MetricColumns, total: _Totals, own: Replicated | None, permuted: Floats, panels: int
+) -> dict[str, float]:
+    found = {"gene_count": total.gene_count, "stability": total.stability, "seconds": total.seconds}
     if own is None:
         return found
-    _, found["auc_low"], found["auc_high"] = own.estimate()
+    found |= zip(columns[:3], own.estimate(), strict=True)
     if panels:
-        random = np.asarray(total.random_aucs)
-        found |= {"random_auc": float(np.median(random)), "random_p": p_value(total.auc, random)}
+        random = np.asarray(total.random_metrics)
+        found |= {columns.random: float(np.median(random)), "random_p": p_value(total.metric, random)}
     if len(permuted):
-        found |= {"permuted_auc": float(np.median(permuted)), "permutation_p": p_value(total.auc, permuted)}
+        found |= {columns.permuted: float(np.median(permuted)), "permutation_p": p_value(total.metric, permuted)}
     return found
-
-
-def _against_panels(own: Replicated, panels: Mapping[str, Replicated]) -> Iterator[_Row]:
-    for name, panel in panels.items():
-        difference, verdict = paired_difference(own, panel)
-        yield own.value, name, panel.value, *difference, verdict
-
-
-def _against(own: Replicated | None, baseline: Replicated | None, is_baseline: bool) -> dict[str, float | str]:
-    if own is None or baseline is None or is_baseline:
-        return {"verdict": "incomplete" if own is None else "reference" if is_baseline else ""}
-    (difference, low, high), verdict = paired_difference(own, baseline)
-    return {"difference": difference, "difference_low": low, "difference_high": high, "verdict": verdict}

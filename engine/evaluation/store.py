@@ -108,13 +108,13 @@ class Store:
 
 
 def _packed(scored: Scored) -> tuple[float, str, str, str, bytes, bytes]:
-    null = np.array([scored.random_aucs[k] for k in sorted(scored.random_aucs)], "<f8")
-    aucs, counts, genes = map(json.dumps, (sorted(scored.aucs.items()), scored.counts, scored.genes))
-    return float(scored.seconds), aucs, counts, genes, scored.scores.astype("<f8").tobytes(), null.tobytes()
+    null = np.array([scored.random_metrics[k] for k in sorted(scored.random_metrics)], "<f8")
+    metrics, counts, genes = map(json.dumps, (sorted(scored.metrics.items()), scored.counts, scored.genes))
+    return float(scored.seconds), metrics, counts, genes, scored.scores.astype("<f8").tobytes(), null.tobytes()
 
 
-def _unpacked(seconds: float, aucs: str, counts: str, genes: str, scores: bytes, null: bytes) -> Scored:
-    by_cohort = dict(json.loads(aucs))
+def _unpacked(seconds: float, metrics: str, counts: str, genes: str, scores: bytes, null: bytes) -> Scored:
+    by_cohort = dict(json.loads(metrics))
     panels = dict(zip(by_cohort, np.frombuffer(null, "<f8").reshape(len(by_cohort), -1), strict=True)) if null else {}
     return Scored(by_cohort, json.loads(genes), np.frombuffer(scores, "<f8"), json.loads(counts), panels, seconds)
 

@@ -45,13 +45,13 @@ class Batch(NamedTuple):
 class Scored(NamedTuple):
     """What is stored of a ``FoldResult``."""
 
-    aucs: dict[int, float]
-    """By the number of each held-out cohort that has both classes in the fold."""
+    metrics: dict[int, float]
+    """By the number of each held-out cohort that has a contrast in the fold."""
     genes: Sequence[str]
     scores: Floats
     counts: Sequence[int]
-    """True positives, false negatives, false positives and true negatives."""
-    random_aucs: dict[int, Floats]
+    """The cells of ``Outcome.confusion``."""
+    random_metrics: dict[int, Floats]
     seconds: float
 
 
@@ -106,11 +106,11 @@ def _run(folds: OuterFolds, batch: Batch, device: Device) -> list[Finished]:
 
 
 def _scored(result: FoldResult, task: Task, batch: Batch, context: Context) -> Scored:
-    aucs, counts = result.metrics(), result.confusion().tolist()
+    metrics, counts = result.metrics(), result.confusion().tolist()
     if task.permutation:
-        return Scored(aucs, (), result.scores[:0], counts, {}, result.seconds)
+        return Scored(metrics, (), result.scores[:0], counts, {}, result.seconds)
     null = random_panel_metrics(batch.strategy, result, batch.panels, context) if batch.panels else {}
-    return Scored(aucs, result.predictor.genes, result.scores, counts, null, result.seconds)
+    return Scored(metrics, result.predictor.genes, result.scores, counts, null, result.seconds)
 
 
 def describe(error: BaseException) -> str:

@@ -143,12 +143,17 @@ def _option_fault(strategy: type[Strategy]) -> str | None:
     return None
 
 
+def as_items(asked: str | Strategy | Iterable[str | Strategy]) -> list[str | Strategy]:
+    """One or several, where a text may hold several names with commas between them."""
+    items: list[str | Strategy] = []
+    for item in [asked] if isinstance(asked, str | Strategy) else asked:
+        items += map(str.strip, item.split(",")) if isinstance(item, str) else [item]
+    return items
+
+
 def make_strategies(asked: str | Strategy | Iterable[str | Strategy], options: Mapping[str, Any]) -> list[Strategy]:
     """For a comparison. Each takes those of the options that it has, and ``ttest`` is always among them."""
-    chosen: list[str | Strategy] = []
-    for item in [asked] if isinstance(asked, str | Strategy) else asked:
-        names = [name.strip() for name in item.split(",")] if isinstance(item, str) else [item]
-        chosen += [one for name in names for one in (strategy_names() if name == ALL else [name])]
+    chosen = [one for item in as_items(asked) for one in (strategy_names() if item == ALL else [item])]
     chosen += [FixedPanel.name] if "panel" in options else []
     known = {name: _keywords(name) for name in chosen if isinstance(name, str)}
     if unknown := [option for option in options if not any(option in names for names in known.values())]:

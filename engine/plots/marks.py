@@ -172,11 +172,11 @@ def log_axis(axes: Axes, which: str, ticks: Sequence[float] | None = None) -> No
     axis.set_major_formatter("{x:,g}")
 
 
-def auc_ticks(axes: Axes, which: str) -> None:
+def auc_ticks(axes: Axes, which: str, chance: float = 0.5) -> None:
     """Once all is drawn: no tick beyond 1, and a span of at least 0.1, so that noise does not look large."""
     low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
     high = min(max(high, (low + high + 0.1) / 2), 1 + 0.03 * max(high - low, 0.1))
     low = min(low, high - 0.1)
-    if low < 0.5 < high:
-        guide(axes, **{which: 0.5})
+    if low < chance < high:
+        guide(axes, **{which: chance})
     axes.set(**{f"{which}lim": (low, high)})

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from genesift.engine.data.outcome import Outcome
+from genesift.engine.evaluation.leaderboard import MetricColumns
 from genesift.engine.evaluation.published import PublishedScore
 from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.sections import long_table
@@ -16,11 +18,12 @@ def _difference(change: float, low: float, high: float, verdict: str) -> str:
     return f"{change:+z.3f} ({low:+z.3f} to {high:+z.3f}), {_OURS.get(verdict, verdict)}"
 
 
-def against_best(table: pd.DataFrame | None, study: str) -> list[Block]:
-    """Of a leaderboard's published.csv, the rows of the strategy with the highest AUC."""
+def against_best(table: pd.DataFrame | None, study: str, outcome: Outcome) -> list[Block]:
+    """Of a leaderboard's published.csv, the rows of the strategy with the highest metric."""
     if table is None or (own := table[table["study"] == study]).empty:
         return []
-    best = own.iloc[int(own["auc"].argmax())]
+    columns, metric = MetricColumns.of(outcome), outcome.metric_name
+    best = own.iloc[int(own[columns.value].argmax())]
     same = (own["strategy"] == best["strategy"]) & (own["settings"] == best["settings"])
     own = own[same & (own["size"].isna() if pd.isna(best["size"]) else own["size"] == best["size"])]
     name = f"{best['strategy']} {best['settings']}".strip()
@@ -28,14 +31,14 @@ def against_best(table: pd.DataFrame | None, study: str) -> list[Block]:
     rows = [
         [
             row["panel"].removeprefix("panel="),
-            share(row["panel_auc"], 3),
+            share(row[columns.panel], 3),
             _difference(row["difference"], row["difference_low"], row["difference_high"], row["verdict"]),
         ]
-        for row in own.sort_values("panel_auc", ascending=False, kind="stable").to_dict("records")
+        for row in own.sort_values(columns.panel, ascending=False, kind="stable").to_dict("records")
     ]
     return [
-        Paragraph(f"Each given panel against {name}, whose AUC is {share(best['auc'], 3)}, on the same patients:"),
-        *long_table(["Panel", "AUC", "Ours less the panel's (95%)"], rows, "published.csv"),
+        Paragraph(f"Each given panel against {name}, whose {metric} is {share(best[columns.value], 3)}:"),
+        *long_table(["Panel", f"Held-out {metric}", "Ours less the panel's (95%)"], rows, "published.csv"),
     ]
 
 

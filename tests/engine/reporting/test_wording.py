@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import genesift
+from genesift.engine.data.outcome import TwoClasses
 from genesift.engine.records import Estimate
-from genesift.engine.reporting.leaderboard import leaderboard_plots
+from genesift.engine.reporting.leaderboard_plots import leaderboard_plots
 from genesift.engine.reporting.page import Paragraph
 from genesift.engine.reporting.sections import difference, null_p, random_panel_verdict
 from genesift.engine.reporting.wording import share, with_span
@@ -76,7 +77,7 @@ def test_figures_name_the_setting_that_varies():
     settings = [f"runs=10 branches={count} candidates=100 keep=persistent" for count in (5, 50)]
     board = pd.DataFrame({"study": "s", "strategy": "rdfs", "settings": settings, "size": 5, "gene_count": 5})
     board = board.assign(auc=0.8, auc_low=0.7, auc_high=0.9, stability=0.5, random_auc=np.nan, permuted_auc=np.nan)
-    names = [tick.get_text() for tick in leaderboard_plots(board)[0].figure().axes[0].get_yticklabels()]
+    names = [tick.get_text() for tick in leaderboard_plots(board, TwoClasses())[0].figure().axes[0].get_yticklabels()]
     assert names == ["rdfs branches=5 (5)", "rdfs branches=50 (5)"]
 
 
