@@ -23,6 +23,7 @@ BENCHMARKS = {
     **dict.fromkeys(("calls", "scalings", "normalising"), "calls"),
     **{name: name for name in ("series", "probit", "commands", "readers", "salmon", "associate", "floors")},
     **dict.fromkeys(("designs", "meta", "agreement"), "differential"),
+    **dict.fromkeys(("cox", "hazards", "outcomes"), "cox"),
     **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
     **dict.fromkeys(("growth", "functions", "cold"), "growth"),
 }

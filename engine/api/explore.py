@@ -1,19 +1,26 @@
 """``explore``: a first look at a study, and a split into a training and a validation set."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from genesift.engine.api.command import command
 from genesift.engine.api.options import ExploreOptions
+from genesift.engine.data.classes import Classes
 from genesift.engine.data.composition import corrected_together
 from genesift.engine.data.covariates import covariate_table, labels_of
 from genesift.engine.data.labels import only_classed
+from genesift.engine.data.outcome import as_labels
+from genesift.engine.data.outcome_choice import without_outcome
 from genesift.engine.data.study import Study
+from genesift.engine.data.survival import Survival
 from genesift.engine.data.systematic_split import systematic_split
+from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError, Rank
 from genesift.engine.io.leakage import check_no_duplicates, check_no_hidden_pairs, pairing_cautions
 from genesift.engine.io.shared_genes import overlap_cautions
 from genesift.engine.io.training import as_study, ignoring_omics, with_scale_caution
-from genesift.engine.names import counted
+from genesift.engine.names import counted, quoted
 from genesift.engine.progress import progress_bar
 from genesift.engine.reporting.cohort_folders import renaming_notes, split_folders
 from genesift.engine.reporting.explore import Exploration, ExploreResult
@@ -36,14 +43,16 @@ def explore(options: ExploreOptions) -> ExploreResult:
     """Filter genes by variation, find components and clusters, and set every third patient aside for validation.
 
     ``data`` may also be a study, or what ``make_study`` takes. Labels and sample sheets are optional. With ``case``,
-    samples of neither class are left out.
+    samples of neither class are left out. A trait, or a time and its event, is a covariate that the split balances.
     """
-    given = _samples_to_explore(as_study(options.data, options.reading, options.progress))
+    read = as_study(options.data, options.reading, options.progress)
+    given, of_outcome, for_find = _with_outcome_as_covariates(read)
+    given = _samples_to_explore(given)
     study = ignoring_omics(with_scale_caution(corrected_together(given)), "explore")
     study = study.with_warnings(cautions=overlap_cautions(study))
     covariates, aligned = covariate_table(study), study.with_shared_genes()
     batches = named_columns(covariates, options.batch, "batch", study)
-    balanced = named_columns(covariates, options.strata, "strata", study)
+    balanced = named_columns(covariates, [*of_outcome, *as_labels(options.strata)], "strata", study)
     samples = study.samples[["sample", "cohort", "label", "patient"]].assign(label=labels_of(study))
 
     with progress_bar("Exploring", 4, options.progress) as advance:
@@ -77,9 +86,31 @@ def explore(options: ExploreOptions) -> ExploreResult:
         "gene_merges.csv": gene_tree.merges,
         **({} if sets is None else {"split.csv": sets}),
     }
-    found = Exploration(genes, ranking, pca.variance, None if sets is None else split_folders(study, sets["set"]))
+    found = Exploration(
+        genes, ranking, pca.variance, None if sets is None else split_folders(study, sets["set"], for_find)
+    )
     settings = options.settings | {"batch": batches, "strata": balanced}
     return ExploreResult(found, describe_run(options, study, settings), tables, given)
+
+
+def _with_outcome_as_covariates(read: Study) -> tuple[Study, list[str], list[str]]:
+    """The study, those covariates, and the options by which ``find`` reads the outcome from the split's folders."""
+    study = without_outcome(read)
+    match read.outcome:
+        case Survival(time=time):
+            # The user's column may be coded in any way, so the events as 1 and 0 get another name.
+            names = {"event": f"{time}_event", "time": time}
+            study = study.with_cohorts(
+                replace(c, covariates=c.covariates.assign(**{name: c.samples[own] for own, name in names.items()}))
+                for c in study.cohorts
+            )
+            note = f"The covariate {quoted(names['event'])} is 1 for an event, and 0 for a censored time."
+            return study.with_warnings([note]), [*names.values()], [f"--time={time}", f"--event={names['event']}"]
+        case Trait(name=name):
+            return study, [name], [f"--trait={name}", *["--uncensored"] * ("uncensored" in dict(read.settings))]
+        case Classes(labels=labels):
+            return study, [], [f"--classes={label}" for label in labels]
+    return study, [], []
 
 
 def _samples_to_explore(study: Study) -> Study:

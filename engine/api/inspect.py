@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from genesift.engine.api.command import command
 from genesift.engine.api.options import InspectOptions
+from genesift.engine.data.censoring import event_column, looks_censored
+from genesift.engine.data.covariates import as_values
 from genesift.engine.data.outcome import label_key
 from genesift.engine.data.sheets import FOUND_PATTERN, ID_COLUMNS, evident_patients, patient_column
 from genesift.engine.errors import InputError
@@ -49,7 +52,9 @@ def inspect(options: InspectOptions) -> Inspection:
     scale = judge_scale(matched.values, implied_scale(tables.scale, tables.expression.axes), tables.expression_source)
     features = tables.expression.index if matched.transposed else tables.expression.columns
     kind, labels = id_kind(features), _label_columns(matched.sheet)
-    guess = _class_options(matched.sheet, matched.samples, *next(iter(labels.items()))) if labels else {}
+    survival = _survival_options(matched.sheet)
+    classes = [(name, counts) for name, counts in labels.items() if name not in (one["--event"] for one in survival)]
+    guess = _class_options(matched.sheet, matched.samples, *classes[0]) if classes else next(iter(survival), {})
     return Inspection(
         file,
         tables.format,
@@ -57,7 +62,7 @@ def inspect(options: InspectOptions) -> Inspection:
         scale,
         f"{kind}, such as {quoted(features[0])}",
         labels,
-        table_notes(tables, matched, kind, bool(labels), scale),
+        table_notes(tables, matched, kind, bool(classes), scale, survival),
         find_command(file, sheets, tables, guess, scale),
     )
 
@@ -84,6 +89,16 @@ def _label_columns(sheet: pd.DataFrame) -> dict[str, dict[str, int]]:
         return name.lower() != "label", not contrast, not _LABEL_WORDS.search(name), len(found[name])
 
     return {name: found[name] for name in sorted(found, key=rank)}
+
+
+def _survival_options(sheet: pd.DataFrame) -> list[dict[str, str]]:
+    """For each column that looks like a censored time, and has a column of events."""
+    known, found = sheet.astype(object).mask(sheet.map(is_missing).astype(bool)), []
+    for name, cells in known.items():
+        with suppress(InputError):
+            if looks_censored(str(name), as_values(cells, ""), known) and (event := event_column(str(name), known)):
+                found.append({"--time": str(name), "--event": event})
+    return found
 
 
 def _class_options(sheet: pd.DataFrame, samples: list[str], column: str, counts: dict[str, int]) -> dict[str, str]:

@@ -291,7 +291,7 @@ _traits, _chosen = partial(_columns, None, panel="Traits"), partial(option, None
 
 
 class AssociateOptions(StudyCommand, OutputOptions):
-    """Describe the cohorts, and regress genes or a signature's score on clinical traits."""
+    """Describe the cohorts, and relate genes or a signature's score to clinical traits or to survival."""
 
     command = "associate"
     trait: Names = _traits("Columns to regress each gene on, with commas between them.")
@@ -311,7 +311,7 @@ class AssociateOptions(StudyCommand, OutputOptions):
     @property
     def reading(self) -> dict[str, Any]:
         """Its traits are regressors, and no outcome."""
-        return {name: value for name, value in super().reading.items() if name != "trait"}
+        return {name: value for name, value in super().reading.items() if name not in ("trait", "uncensored")}
 
 
 class NormalizeOptions(CommandOptions, OutputOptions, kw_only=False):

@@ -18,7 +18,7 @@ from genesift.engine.data.study import Cohort, Study
 from genesift.engine.data.survival import Survival, follow_up, signed_times
 from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError, Rank
-from genesift.engine.names import column_key, duplicates, listing, quoted
+from genesift.engine.names import column_key, counted, duplicates, listing, quoted
 from genesift.engine.options.groups import Labels, SheetOptions
 from genesift.kernels.arrays import Floats
 
@@ -184,18 +184,20 @@ def without_values(study: Study, outcome: Outcome) -> Study:
     return _with_values(study, outcome, unknown, [[] for _ in study.cohorts])
 
 
-def without_outcome(study: Study, columns: Mapping[str, str]) -> Study:
-    """As if read without one, for a command that predicts nothing. Cases and controls stay.
+def without_outcome(study: Study) -> Study:
+    """For a command that predicts nothing, and knows no outcome but cases and controls.
 
-    ``columns`` names those of ``Outcome.sample_columns`` that become covariates, and their names there.
+    A trait is a covariate again, and ``--classes`` only chooses the samples. Follow-up stays among their columns.
     """
-    if study.outcome.has_controls:
-        return study
-    cohorts = [
-        replace(c, covariates=c.covariates.assign(**{name: c.samples[own] for own, name in columns.items()}))
-        for c in study.cohorts
-    ]
-    return with_classes(study.with_cohorts(cohorts), (), ())
+    outcome = study.outcome
+    if isinstance(outcome, Trait):
+        study = study.with_cohorts(
+            replace(c, covariates=c.covariates.assign(**{outcome.name: c.y})) for c in study.cohorts
+        )
+    elif isinstance(outcome, Classes) and (unused := int((~outcome.known(study.y)).sum())):
+        note = f"Left out {counted(unused, 'sample')} with {outcome.unknown_words}."
+        study = study.take(outcome.known(study.y)).with_warnings([note])
+    return study if outcome.has_controls else with_classes(study, (), ())
 
 
 def _unit_cautions(study: Study) -> list[str]:

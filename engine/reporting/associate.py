@@ -1,8 +1,7 @@
-"""The result of ``associate``: its report, its methods paragraph and its figures."""
+"""The result of ``associate``: its report and its methods paragraph."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,22 +9,22 @@ import pandas as pd
 from genesift.engine.data.covariates import LABEL
 from genesift.engine.errors import InputError
 from genesift.engine.names import counted
-from genesift.engine.plots import marks
-from genesift.engine.plots.marks import Axes, Figure
 from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, INK, OTHER_MARK, Mark, group_mark
+from genesift.engine.records import optional
+from genesift.engine.reporting.hazards import cox_answer, cox_methods, cox_section, score_answer
 from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.result import Result, Run
 from genesift.engine.reporting.sections import caution, cautions, class_names, input_notes, long_table
+from genesift.engine.reporting.trait_figures import adjustment_words, trait_plots
 from genesift.engine.reporting.wording import SCALED, UNKNOWN, in_words, number, study_sentences
 from genesift.engine.stats.cohort_table import ANOVA, FISHER, SIMULATED, T_TEST, GroupSize
+from genesift.engine.stats.cox_regressions import CoxRegression
 from genesift.engine.stats.differential import ALPHA
 from genesift.engine.stats.regressions import Regression
 from genesift.engine.stats.signature_tests import SignatureTests
 from genesift.engine.stats.trait_models import AVERAGED, MAX_SHARED_VIF, WITHIN_PATIENTS
 
 ROWS_SHOWN, MODIFIED_SHOWN, COHORTS_SHOWN = 10, 3, 12
-TRAITS_DRAWN = 6
 _ESTIMATE = ["Coefficient", "95% interval", "p"]
 _TESTS = {
     T_TEST: "the pooled-variance t-test",
@@ -34,7 +33,6 @@ _TESTS = {
     SIMULATED: "Fisher's test with a simulated p for large tables",
 }
 _REPEATS = {AVERAGED: "each patient's samples were averaged", WITHIN_PATIENTS: "each patient had an intercept"}
-_PANEL_INCHES, _SWARM_WIDTH = 1.9, 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +41,7 @@ class Associations:
     traits: list[Regression]
     groups: list[GroupSize]
     signature: SignatureTests | None
+    survival: CoxRegression | None = optional()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +53,8 @@ class AssociateResult(Result[Associations]):
 
     @property
     def associations(self) -> pd.DataFrame:
-        """A row for each trait, gene and term, with each trait's strongest gene first."""
-        return self._table("associations.csv", "a trait")
+        """A row for each trait, gene and term, with each trait's strongest gene first. For survival, for each gene."""
+        return self._table("associations.csv", "a trait, or a time and an event")
 
     @property
     def strata(self) -> pd.DataFrame:
@@ -86,15 +85,19 @@ class AssociateResult(Result[Associations]):
         run, tables = self.run, self.tables
         traits, signature, cohort_table = self.details.traits, self.details.signature, self.cohort_table
         answers = [*(_score_answers(signature, run) if signature else ()), *map(_trait_answer, traits)]
-        plots = _trait_plots(traits, "genes", "The strongest genes", bool(run.study.case))
-        subject = "The signature" if signature else "Genes" if traits else "The patients"
+        survival = self.details.survival
+        answers += [cox_answer(survival)] if survival else []
+        against = [survival.time] if survival else [fit.trait for fit in traits]
+        plots = trait_plots(traits, "genes", "The strongest genes", bool(run.study.case))
+        subject = "The signature" if signature else "Genes" if against else "The patients"
         return [
-            Heading(f"{subject} against {in_words([fit.trait for fit in traits])}" if traits else subject),
+            Heading(f"{subject} against {in_words(against)}" if against else subject),
             *(Paragraph(text, "headline") for text in answers or [_table_answer(run, cohort_table)]),
             *cautions(run),
             *_confounded(traits, str(run.settings.get(LABEL) or LABEL), cohort_table),
             *(_score_section(signature, run, tables) if signature else ()),
             *(block for fit in traits for block in _trait_section(fit, plots.get(fit.trait))),
+            *(cox_section(survival) if survival else ()),
             *(_inflation_section(tables["vif.csv"]) if traits else ()),
             *_cohort_sections(self.details.groups, cohort_table),
             *input_notes(run),
@@ -134,7 +137,7 @@ def _slope(coefficient: float, trait: str) -> str:
 
 
 def _trait_answer(fit: Regression) -> str:
-    lead = f"{fit.trait}, {_adjustment(fit)}:"
+    lead = f"{fit.trait}, {adjustment_words(fit)}:"
     if not fit.tested:
         return f"{lead} no gene could be tested."
     best = fit.effects.iloc[0]
@@ -157,6 +160,8 @@ def _score_answers(signature: SignatureTests, run: Run) -> Iterator[str]:
         else:
             text = f"does not clearly differ between {case} and {verdict}"
         yield f"The score {text}. Its genes keep their training direction in {agree:,} of {tested:,} tests."
+    if signature.hazard:
+        yield score_answer(signature.hazard)
     for fit in signature.regressions:
         row = fit.effects.iloc[0]
         if not fit.tested:
@@ -164,7 +169,7 @@ def _score_answers(signature: SignatureTests, run: Run) -> Iterator[str]:
             continue
         text = f"differs by {fit.trait}" if fit.reference else _slope(row["coefficient"], fit.trait)
         text = text if fit.p_under_005 else f"shows no clear link with {fit.trait}"
-        yield f"The score {text} ({_p_is(row['trait_p'])}, {_adjustment(fit)})."
+        yield f"The score {text} ({_p_is(row['trait_p'])}, {adjustment_words(fit)})."
 
 
 def _table_answer(run: Run, table: pd.DataFrame) -> str:
@@ -201,7 +206,7 @@ def _score_section(signature: SignatureTests, run: Run, tables: Mapping[str, pd.
         effects, strata = tables["score_associations.csv"], tables["score_strata.csv"]
         rows = [[_term(row), *_estimate(row), f"{row['n']:,}"] for _, row in effects.iterrows()]
         blocks += long_table(["The score on", *_ESTIMATE, "n"], rows, "score_associations.csv")
-        blocks += _trait_plots(signature.regressions, "score", "The score", bool(run.study.case)).values()
+        blocks += trait_plots(signature.regressions, "score", "The score", bool(run.study.case)).values()
         blocks += _strata_table(strata.assign(gene=strata["term"]), "score_strata.csv")
     return [*([Heading("The score"), *blocks] if blocks else []), *_direction_section(tables["directions.csv"])]
 
@@ -333,9 +338,14 @@ def _method_sentences(details: Associations, run: Run, cohort_table: pd.DataFram
         yield f"Groups of patients were compared within each cohort by {in_words(tests)}."
     if details.traits:
         yield from _regression_sentences(details.traits, bool(run.settings["separate"]))
+    if details.survival:
+        yield from cox_methods(details.survival)
     if signature := details.signature:
         size, scale = counted(len(signature.genes), "gene"), SCALED[str(run.settings["scaling"])]
         regressed = ", and the score was regressed as a gene was" if details.traits else ""
+        regressed += ", and the score, standardised within each cohort, was modelled as a gene was" * bool(
+            signature.hazard
+        )
         yield f"Samples were scored with a locked signature of {size}, {scale}{regressed}."
         if signature.between_classes:
             yield (
@@ -347,7 +357,7 @@ def _method_sentences(details: Associations, run: Run, cohort_table: pd.DataFram
 
 
 def _regression_sentences(traits: list[Regression], separate: bool) -> Iterator[str]:
-    models = [f"on {fit.trait} ({counted(fit.samples, 'sample')}), {_adjustment(fit)}" for fit in traits]
+    models = [f"on {fit.trait} ({counted(fit.samples, 'sample')}), {adjustment_words(fit)}" for fit in traits]
     yield f"Each gene's expression was regressed by least squares, over complete cases, {'; and '.join(models)}."
     if len(traits) > 1 and not separate:
         yield f"A trait with a variance inflation factor above {MAX_SHARED_VIF} was given a model of its own."
@@ -362,58 +372,3 @@ def _regression_sentences(traits: list[Regression], separate: bool) -> Iterator[
             f"A gene was also fitted by stratum of {' or '.join(modifiers)} if the interaction with the trait had "
             f"p < {ALPHA} in an F-test, and the trait had p < {ALPHA} in at least one stratum."
         )
-
-
-def _trait_plots(regressions: Sequence[Regression], name: str, subject: str, classes: bool) -> dict[str, Plot]:
-    """By trait. They are numbered, since a trait's name need not suit a file.
-
-    With ``classes``, the groups of patients are the cases and then the controls.
-    """
-    return {
-        fit.trait: Plot(
-            f"{name}_{k}",
-            f"{subject} against {fit.trait}",
-            f"Each sample's value, {_adjustment(fit)}. The dark line is the model's fit.",
-            fit.points.copy,
-            partial(_draw_traits, classes=classes),
-        )
-        for k, fit in enumerate(regressions[:TRAITS_DRAWN], 1)
-        if len(fit.points)
-    }
-
-
-def _adjustment(fit: Regression) -> str:
-    names = [*fit.adjusted_for, *["cohort"] * int(fit.cohorts > 1)]
-    return f"adjusted for {in_words(names)}" if names else "unadjusted"
-
-
-def _draw_traits(figure: Figure, table: pd.DataFrame, classes: bool) -> None:
-    genes, groups = table["gene"].unique(), table["group"].cat.categories
-    own = (CASE_MARK, CONTROL_MARK) if classes else map(group_mark, range(len(groups)))
-    styles = dict(zip(groups, own, strict=False))
-    rows, columns = -(-len(genes) // 2), min(len(genes), 2)
-    figure.set_figheight(0.3 + _PANEL_INCHES * max(rows, 1.4))
-    for k, gene in enumerate(genes):
-        axes = figure.add_subplot(rows, columns, k + 1)
-        _panel(axes, table[table["gene"] == gene], styles)
-        if k + columns >= len(genes):
-            axes.set_xlabel(marks.label(table["trait"].iloc[0], 60 // columns))
-        axes.set_ylabel(marks.label(gene, 22))
-    shown = {name: mark for name, mark in styles.items() if (table["group"] == name).any()}
-    shown |= {"other": OTHER_MARK} if table["group"].isna().any() else {}
-    marks.legend(figure, shown if len(shown) > 1 else {})
-
-
-def _panel(axes: Axes, table: pd.DataFrame, styles: dict[str, Mark]) -> None:
-    fit = table.groupby("value")["fitted"].first()
-    if pd.api.types.is_numeric_dtype(table["value"]):
-        x = table["value"].to_numpy(np.float64)
-        axes.plot(fit.index[[0, -1]], fit.iloc[[0, -1]], color=INK, zorder=3)
-    else:
-        x = fit.index.get_indexer(pd.Index(table["value"])) + _SWARM_WIDTH * (marks.jitter(range(len(table))) - 0.5)
-        positions = np.arange(len(fit))
-        axes.hlines(fit.to_numpy(), positions - 0.38, positions + 0.38, color=INK, zorder=3)
-        marks.name_columns(axes, fit.index.tolist(), 20, 12)
-    layers = [(table["group"].isna(), OTHER_MARK), *((table["group"] == name, mark) for name, mark in styles.items())]
-    for rows, mark in layers:
-        marks.points(axes, x[rows], table["adjusted"][rows], mark, 2 * len(table), alpha=0.7)

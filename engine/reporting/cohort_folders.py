@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from genesift.engine.io.value_scale import take_logs, undo_logs
 from genesift.engine.names import column_key, folded, guarded, quoted
 from genesift.engine.options.declaration import declared
 from genesift.engine.options.groups import SheetOptions
+from genesift.engine.records import unrecorded
 from genesift.engine.reporting.folder import Content, as_csv
 from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.repeat import option_words
@@ -40,18 +41,21 @@ _ROUNDING = 1e-13
 """The share of a sum that may be rounding error."""
 
 
-class SplitFolders(NamedTuple):
+@dataclass(frozen=True)
+class SplitFolders:
     """The number of samples in each set, and each cohort's subfolder there."""
 
     training: int
     validation: int
     folders: dict[str, str]
+    outcome: list[str] = unrecorded()
+    """The options by which ``find`` reads an outcome other than cases and controls from them."""
 
 
-def split_folders(study: Study, sets: pd.Series) -> SplitFolders:
+def split_folders(study: Study, sets: pd.Series, outcome: list[str]) -> SplitFolders:
     """``sets`` names each sample's set."""
     training, validation = (int((sets == name).sum()) for name in SETS)
-    return SplitFolders(training, validation, _folder_names(study))
+    return SplitFolders(training, validation, _folder_names(study), outcome)
 
 
 def split_section(split: SplitFolders, run: Run, tables: dict[str, pd.DataFrame]) -> list[Block]:
@@ -62,10 +66,11 @@ def split_section(split: SplitFolders, run: Run, tables: dict[str, pd.DataFrame]
         Paragraph(f"One patient in {run.settings['every']} is set aside for validation, evenly by {strata}."),
         *count_by_label(labels, {name.capitalize(): sets == name for name in SETS}, "split.csv"),
     ]
-    if split.validation and labels.nunique() > 1:
+    if split.validation and (split.outcome or labels.nunique() > 1):
+        outcome = shlex.join(split.outcome) or _class_options(run, labels.nunique())
         blocks += [
             Paragraph("To learn from one set and test on the other, run these in the folder of the results:"),
-            Paragraph(f"genesift find training {_class_options(run, labels.nunique())} --out signature", "command"),
+            Paragraph(f"genesift find training {outcome} --out signature", "command"),
             Paragraph("genesift predict signature validation --out validated", "command"),
         ]
     return blocks

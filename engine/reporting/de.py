@@ -24,7 +24,7 @@ from genesift.engine.reporting.hazards import (
     PER_UNIT,
     RATIO_TITLES,
     cox_sentences,
-    follow_up_table,
+    follow_up_section,
     ratio_cells,
     strongest_ratios,
 )
@@ -151,8 +151,7 @@ def _survival_report(
         *strongest_ratios(genes),
         *([volcano(genes, HAZARDS, lead, SIGNIFICANT)] if len(tested) else []),
         *_cohort_section(found, HAZARDS, "Higher and lower are hazards", tested["gene"].tolist() * several, "genes"),
-        Heading("Follow-up"),
-        *follow_up_table(cox.cohorts),
+        *follow_up_section(cox.cohorts),
     ]
 
 

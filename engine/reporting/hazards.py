@@ -11,10 +11,11 @@ from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import DOWN_MARK, UP_MARK
 from genesift.engine.reporting.effect_figures import Effect
-from genesift.engine.reporting.page import Block, Paragraph
+from genesift.engine.reporting.page import Block, Heading, Paragraph, Table
 from genesift.engine.reporting.sections import long_table
-from genesift.engine.reporting.wording import UNKNOWN, number
-from genesift.engine.stats.differential import LOG_HAZARD_RATIO
+from genesift.engine.reporting.wording import UNKNOWN, in_words, number
+from genesift.engine.stats.cox_regressions import CoxRegression
+from genesift.engine.stats.differential import ALPHA, LOG_HAZARD_RATIO
 from genesift.engine.stats.hazards import CohortSurvival
 
 HAZARDS = Effect(LOG_HAZARD_RATIO, "log hazard ratio", "log hazard ratio", "Higher hazard", "Lower hazard", "Cox model")
@@ -23,7 +24,7 @@ PER_UNIT = (
     "A hazard ratio is for one unit more of a gene, which is a doubling of log2 values. Above 1, higher expression "
     "goes with earlier events."
 )
-GENES_DRAWN = 20
+GENES_LISTED, GENES_DRAWN = 10, 20
 _RATIO = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
 _WIDEST = 1e3
 """The figure cuts an interval at this ratio, and at its inverse."""
@@ -34,7 +35,7 @@ def ratio_cells(row: pd.Series) -> list[str]:
     return [ratio, UNKNOWN if ratio == UNKNOWN else f"{low} to {high}"]
 
 
-def follow_up_table(cohorts: Sequence[CohortSurvival]) -> list[Block]:
+def follow_up_section(cohorts: Sequence[CohortSurvival]) -> list[Block]:
     def median(time: float) -> str:
         return "not reached" if np.isnan(time) else f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
 
@@ -43,6 +44,7 @@ def follow_up_table(cohorts: Sequence[CohortSurvival]) -> list[Block]:
         for c in cohorts
     ]
     return [
+        Heading("Follow-up"),
         *long_table(["Cohort", "Patients", "Events", "Median survival", "Median follow-up"], rows, "summary.json"),
         Paragraph(
             "Medians are Kaplan–Meier estimates, in the units of the times. That of follow-up is the reverse one."
@@ -62,6 +64,59 @@ def cox_sentences(time: str, cohorts: Sequence[CohortSurvival], samples: int, ad
     ]
     repeats = "A patient counted once, by the mean of the samples that had the longest follow-up."
     return sentences + [repeats] * (patients < samples)
+
+
+def cox_methods(fit: CoxRegression) -> list[str]:
+    adjustment = f", and adjusted for {in_words(fit.adjusted_for)} over complete cases" if fit.adjusted_for else ""
+    return cox_sentences(fit.time, fit.cohorts, fit.samples, adjustment)
+
+
+def _model_words(fit: CoxRegression) -> str:
+    words = [f"adjusted for {in_words(fit.adjusted_for)}"] * bool(fit.adjusted_for)
+    return ", ".join(words + ["stratified by cohort"] * (len(fit.cohorts) > 1)) or "unadjusted"
+
+
+def cox_answer(fit: CoxRegression) -> str:
+    lead = f"{fit.time}, {_model_words(fit)}:"
+    if not fit.tested:
+        return f"{lead} no gene could be tested."
+    best = fit.effects.iloc[0]
+    return (
+        f"{lead} {fit.q_under_005:,} of {counted(fit.tested, 'gene')} are associated at q < {ALPHA}, in Cox models of "
+        f"{counted(fit.events, 'event')} in {counted(fit.patients, 'patient')}. The strongest is {best['gene']}, with "
+        f"a hazard ratio of {ratio_cells(best)[0]} (q = {best['q']:.2g})."
+    )
+
+
+def score_answer(fit: CoxRegression) -> str:
+    row = fit.effects.iloc[0]
+    if not fit.tested:
+        return f"The score has no hazard ratio for {fit.time}: {row['untested']}."
+    ratio, interval = ratio_cells(row)
+    return (
+        f"The score's hazard ratio for {fit.time} is {ratio} per standard deviation (95% interval {interval}; "
+        f"p = {row['p']:.2g}, {_model_words(fit)})."
+    )
+
+
+def cox_section(fit: CoxRegression) -> list[Block]:
+    """Of ``associate``'s report."""
+    rows = [
+        [row["gene"], *ratio_cells(row), f"{row['p']:.2g}", f"{row['q']:.2g}", f"{row['events']:,}"]
+        for _, row in fit.effects.dropna(subset="p")[:GENES_LISTED].iterrows()
+    ]
+    untested = ", ".join(f"{count:,} with {reason}" for reason, count in fit.untested.items())
+    text = (
+        f"{fit.p_under_005:,} of {counted(fit.tested, 'gene')} have p < {ALPHA}, where chance would give "
+        f"{ALPHA * fit.tested:,.1f}. {PER_UNIT}"
+    )
+    return [
+        Heading(f"The genes most associated with {fit.time}"),
+        Paragraph(f"{text} Not tested: {untested}." if untested else text),
+        *([Table(["Strongest", *RATIO_TITLES, "p", "q", "Events"], rows)] if rows else []),
+        *strongest_ratios(fit.effects),
+        *follow_up_section(fit.cohorts),
+    ]
 
 
 def strongest_ratios(genes: pd.DataFrame) -> list[Block]:

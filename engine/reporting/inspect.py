@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from genesift.engine.data.study import CT
@@ -51,13 +52,23 @@ class Inspection:
         )
 
 
-def table_notes(tables: CohortTables, matched: Matched, ids: str, has_labels: bool, scale: str) -> tuple[str, ...]:
-    """``ids`` is the kind of the features' ids."""
+def table_notes(
+    tables: CohortTables,
+    matched: Matched,
+    ids: str,
+    has_labels: bool,
+    scale: str,
+    survival: Sequence[Mapping[str, str]],
+) -> tuple[str, ...]:
+    """``ids`` is the kind of the features' ids, and ``survival`` has the options for each time to an event."""
     notes = [*matched.notes, *matched.cautions]
     if scale == CT:
         notes.append("The command guesses that these are Ct values. If they are log expression, pass --scale log.")
+    notes += [f"For survival, give {shlex.join(chain(*options.items()))}." for options in survival]
     if has_labels:
         notes.append("The command guesses the label and the cases: check them.")
+    elif survival:
+        notes.append("The command guesses the time and the event: check them.")
     elif tables.sheet_source != tables.expression_source:
         notes.append(f"No column could be the label. Add a column label to {tables.sheet_source}.")
     else:

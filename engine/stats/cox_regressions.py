@@ -61,9 +61,15 @@ class CoxRegression:
     effects: pd.DataFrame = unrecorded()
     """A row for each gene, strongest first."""
 
+    @property
+    def associated(self) -> list[str]:
+        """The genes with q < 0.05."""
+        return list(self.effects["gene"][self.effects["q"] < ALPHA])
 
-def cox_model(study: Study, outcome: Survival, followed: Followed, covariates: pd.DataFrame) -> CoxModel:
-    """``followed`` and ``covariates`` are row for row with the study's samples."""
+
+def cox_model(study: Study, outcome: Survival, covariates: pd.DataFrame) -> CoxModel:
+    """``covariates`` is row for row with the study's samples."""
+    followed = Followed.in_study(study)
     columns, source = covariates.assign(**{outcome.time: followed.time}), sheet_source(study)
     rows, notes = columns.notna().all(axis=1).to_numpy(bool), []
     reason = f", since {gaps(columns)}" * (not rows.all())
@@ -97,6 +103,13 @@ def cox_model(study: Study, outcome: Survival, followed: Followed, covariates: p
     notes = [f"The Cox models of {quoted(outcome.time)}: {note}." for note in notes]
     cautions = [few_events_caution("The Cox models")] * (events < EVENTS_PER_TERM * terms)
     return CoxModel(outcome, list(covariates.columns), rows, followed, values, cohorts, notes, cautions)
+
+
+def score_regression(model: CoxModel, scores: pd.Series, device: Device) -> CoxRegression:
+    """For each standard deviation of the score within a cohort, since a score has no units of its own."""
+    cohorts, own = model.followed.cohorts, scores[model.rows]
+    standardised = own / own.groupby(cohorts).transform("std").where(lambda deviations: deviations > 0)
+    return cox_regression(model, standardised.reindex(scores.index).to_frame("score"), device)
 
 
 def cox_regression(model: CoxModel, expression: pd.DataFrame, device: Device) -> CoxRegression:

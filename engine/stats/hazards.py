@@ -13,7 +13,6 @@ from scipy import special
 
 from genesift.engine.data.splits import patient_numbers
 from genesift.engine.data.study import Study
-from genesift.engine.data.survival import follow_up
 from genesift.engine.records import Estimate
 from genesift.engine.stats.differential import benjamini_hochberg
 from genesift.engine.stats.survival import Z, kaplan_meier, per_patient
@@ -21,7 +20,7 @@ from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
 from genesift.kernels.survival.gene_tests import cox_tests
 
-NO_EVENT, CONSTANT, NO_ESTIMATE = "no event", "constant", "no finite estimate"
+NO_EVENT, CONSTANT, NO_ESTIMATE = "no event", "constant values", "no finite estimate"
 EVENTS_PER_TERM = 5
 """With fewer, a Cox model's coefficients are noticeably biased away from 0."""
 
@@ -87,8 +86,10 @@ class Followed(NamedTuple):
 
     @classmethod
     def in_study(cls, study: Study) -> "Followed":
-        """Its outcome is survival. The time is NaN where that is unknown."""
-        return cls(*follow_up(study.y), patient_numbers(study.samples), study.cohort_numbers)
+        """It was read with a time and an event. The time is NaN where either is unknown."""
+        samples = study.samples
+        time, event = samples["time"].to_numpy(np.float64), samples["event"].to_numpy() == 1
+        return cls(time, event, patient_numbers(samples), study.cohort_numbers)
 
     def take(self, rows: Bools | Ints) -> "Followed":
         return Followed._make(part[rows] for part in self)

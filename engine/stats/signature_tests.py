@@ -14,6 +14,7 @@ from genesift.engine.data.outcome import CASE, CONTROL, NO_CLASS
 from genesift.engine.data.study import Study, values_of
 from genesift.engine.records import unrecorded
 from genesift.engine.stats.cohort_table import T_TEST, by_patient
+from genesift.engine.stats.cox_regressions import CoxRegression
 from genesift.engine.stats.differential import ALPHA
 from genesift.engine.stats.regressions import Regression, effects, stacked
 from genesift.engine.stats.trait_models import TraitModel
@@ -67,8 +68,9 @@ class SignatureTests:
     between_classes: list[ScoreTest]
     directions: Agreement
     traits: Sequence[tuple[object, ...]]
-    """The rows of the score's ``regressions``, as named tuples."""
+    """The rows of the score's ``regressions`` or ``hazard``, as named tuples."""
     regressions: list[Regression] = unrecorded()
+    hazard: CoxRegression | None = unrecorded()
 
 
 def score_tests(study: Study, scores: pd.Series) -> list[ScoreTest]:

@@ -52,7 +52,7 @@ def three_classes(seed=0, patients=15):
     expression, sheet = frames(8 + values / np.sqrt(random.chisquare(6, GENES)), owners, [], random)
     expression.iloc[:, :20] += 0.6 * sheet[["dose"]].to_numpy()
     expression.iloc[:, 20:40] += random.normal(0, 0.8, (3, 20))[classes]
-    return expression.round(4), sheet.assign(label=np.array(list("abc"))[classes], age=random.randint(20, 80, 15))
+    return expression.round(4), sheet.assign(label=np.array(list("abc"))[classes], age=20 + 4 * np.arange(15))
 
 
 def counts(seed=0, genes=1500, samples=12, depth=3e6):
