@@ -35,23 +35,13 @@ from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Context, Findings
 from genesift.engine.options.declaration import part_of
 from genesift.engine.progress import progress_bar
-from genesift.engine.reporting.find import (
-    FindDetails,
-    PanelDetails,
-    SearchDetails,
-    describe_equation,
-    equation_table,
-    find_report,
-    gene_table,
-    genes_table,
-    procedure_sentences,
-    validation_cautions,
-    validation_sentences,
-)
+from genesift.engine.reporting.find import FindDetails, PanelDetails, SearchDetails, find_report, validation_cautions
+from genesift.engine.reporting.find_methods import procedure_sentences, validation_sentences
 from genesift.engine.reporting.folder import as_json
 from genesift.engine.reporting.gene_names import with_names
+from genesift.engine.reporting.gene_tables import describe_equation, equation_table, gene_table, genes_table
+from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block, as_notebook_html
-from genesift.engine.reporting.performance import scored_in
 from genesift.engine.reporting.result import Result, describe_run
 from genesift.engine.reporting.searches import search_account, search_cautions
 
@@ -100,7 +90,7 @@ class FindResult(Result[FindDetails]):
 
     def _repr_html_(self) -> str:
         """With the genes for its table."""
-        genes = gene_table(self.details.scored.case, self.tables["genes.csv"])
+        genes = gene_table(self.tables["genes.csv"], self.signature.outcome)
         return as_notebook_html([*genes, *self.report()], list(self.plots))
 
     def _methods(self) -> list[str]:
@@ -166,7 +156,9 @@ def find(options: FindOptions) -> FindResult:
     run = describe_run(options, study, settings, context.device.description, strategy.inputs, strategies=[strategy])
     sentences = [
         *procedure_sentences(procedure, study, discovery.search.panels(options.size)[0], findings),
-        *validation_sentences(study, details.validation, details.ttest_panel, details.nulls, details.covariates),
+        *validation_sentences(
+            study, details.validation, details.ttest_panel, details.nulls, details.covariates, options.prevalence
+        ),
     ]
     return FindResult(details, run, tables, discovery.signature, sentences)
 
@@ -206,8 +198,9 @@ def _describe(
     validation, equation = validations.get(panels[0].name), signature.equation()
     unseen, unscored = unused_predictions(signature, one_class)
     predictions = as_written(pd.concat([discovery.predictions, *unseen]), study)
+    scored = report_for(study.outcome).scored(study, discovery.predictions, signature.genes)
     tables = {
-        "genes.csv": with_names(genes_table(signature, findings.genes, study.required), study),
+        "genes.csv": with_names(genes_table(signature, scored, findings.genes, study.required), study),
         "predictions.csv": predictions.join(added.scores) if added else predictions,
         "fold_genes.csv": discovery.fold_genes,
         **findings.tables,
@@ -227,7 +220,7 @@ def _describe(
         equation=describe_equation(signature, equation) if equation else None,
         covariates=added.added if added else None,
         tasks={"failed": len(permuted.failures)} if permuted else None,
-        scored=scored_in(study, discovery.predictions, signature.genes),
+        scored=scored,
     )
     idle = (options.workers or options.scheduler) and not permuted
     notes = ["No cluster was used: find spreads only its --permutations over workers."] if idle else []

@@ -23,8 +23,8 @@ from genesift.engine.model.predictions import apply_signature, as_written, check
 from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Context
 from genesift.engine.progress import progress_bar
+from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block
-from genesift.engine.reporting.performance import scored_in
 from genesift.engine.reporting.predict import (
     PredictDetails,
     inversion_cautions,
@@ -56,7 +56,8 @@ class PredictResult(Result[PredictDetails]):
         return predict_report(self.details, self.run, self.predictions)
 
     def _methods(self) -> list[str]:
-        return [*self._procedure, *prediction_sentences(self.details)]
+        prevalence = self.run.settings["prevalence"]
+        return [*self._procedure, *prediction_sentences(self.details, prevalence)]
 
 
 @command(PredictOptions)
@@ -85,7 +86,9 @@ def predict(options: PredictOptions) -> PredictResult:
     validation = performance(table, study.outcome, seed, prevalence)
     expected, notes = _expected(signature, scaling, options, labelled=validation is not None)
     study, refitted, added = study.with_warnings(notes), None, None
-    study = replace(study, cautions=(*ranked(Rank.INVALID, inversion_cautions(validation)), *study.cautions))
+    study = replace(
+        study, cautions=(*ranked(Rank.INVALID, inversion_cautions(validation, study.outcome)), *study.cautions)
+    )
     if options.refit:
         strategy = strategy_class(signature.strategy).refitting(signature.model)
         with progress_bar("Refitting", len(study.cohorts), options.progress) as advance:
@@ -111,7 +114,7 @@ def predict(options: PredictOptions) -> PredictResult:
         covariates=added,
         published=published,
         scaling=scaling,
-        scored=scored_in(study, table, signature.genes),
+        scored=report_for(study.outcome).scored(study, table, signature.genes),
     )
     settings |= options.settings | {"signature": locked.setting, "strategy": signature.strategy, "scaling": scaling}
     settings |= {"covariates": clinical and clinical.names, "categorical": as_labels(options.categorical)}

@@ -100,6 +100,8 @@ class Outcome(ABC):
     """As messages name it."""
     subject: ClassVar[str] = "label"
     """What a sample has."""
+    prediction: ClassVar[str] = "call"
+    """What a sample gets beside its score, unless its values are off the training scale."""
     metric_key: ClassVar[str] = "auc"
     metric_name: ClassVar[str] = "AUC"
     chance: ClassVar[float] = 0.5

@@ -41,7 +41,7 @@ class Survival(Outcome):
     horizon: float = np.nan
     """The time by which an event counts in the time-dependent AUC."""
 
-    kind, subject = "survival", "survival time"
+    kind, subject, prediction = "survival", "survival time", "risk group"
     metric_key = metric_name = "concordance"
     group_words = "patients with an event, and as many who outlast them"
     unknown_words = "no survival time or no event status"

@@ -25,7 +25,7 @@ class Trait(Outcome):
     name: str = "trait"
     """The column of the sample sheet."""
 
-    kind, subject = "a numeric trait", "trait"
+    kind, subject, prediction = "a numeric trait", "trait", "predicted value"
     metric_key, metric_name, chance = "spearman", "Spearman correlation", 0.0
     group_words = "patients on each side of the trait's median"
     lacked_columns = ("call", "threshold")

@@ -1,5 +1,6 @@
 """What a signature's probabilities are worth: calibration, the decision curve, and a model's credible intervals."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,12 +9,12 @@ from scipy import special
 
 from genesift.engine.data.outcome import CASE, NO_CLASS
 from genesift.engine.plots import marks
-from genesift.engine.plots.marks import Figure
+from genesift.engine.plots.marks import Axes, Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, GREY, INK, ORANGE, PALE, VERMILION, Mark
 from genesift.engine.reporting.page import Block, Paragraph
 from genesift.engine.reporting.performance import CLASS_MARKS, Scored, group_names
-from genesift.engine.reporting.wording import number
+from genesift.engine.reporting.wording import class_name, number
 from genesift.engine.stats.metrics import Validation
 from genesift.engine.stats.probabilities import CalibrationMetrics, decision_curve, with_probability
 
@@ -77,8 +78,9 @@ def _intervals(scored: Scored) -> Plot:
     return Plot(
         "intervals",
         "Posterior probabilities with credible intervals",
-        f"Each sample's score, the posterior probability of {scored.case}, with its 95% credible interval and the "
-        f"threshold in black. They take the genes as given, and so are overconfident.{scored.reference_note}",
+        f"Each sample's score, the posterior probability of {class_name(scored.outcome.case)}, with its 95% credible "
+        "interval and the threshold in black. They take the genes as given, and so are overconfident."
+        f"{scored.reference_note}",
         numbers,
         partial(_draw_intervals, scored=scored),
     )
@@ -109,38 +111,50 @@ def _calibration(found: CalibrationMetrics, scored: Scored) -> Plot:
     return Plot(
         "calibration",
         "Calibration",
-        f"Samples in groups of about equal size: what was predicted, against the share that is {scored.case}. Bars are "
-        "Jeffreys's 95% intervals, which take samples to be independent. Points on the diagonal are well calibrated. "
-        f"The probability assumes the training samples' share of cases.{scored.reference_note}",
+        "Samples in groups of about equal size: what was predicted, against the share that is "
+        f"{class_name(scored.outcome.case)}. Bars are Jeffreys's 95% intervals, which take samples to be independent. "
+        "Points on the diagonal are well calibrated. The probability assumes the training samples' share of cases."
+        f"{scored.reference_note}",
         partial(_calibration_numbers, scored),
         partial(_draw_calibration, found=found),
     )
 
 
 def _calibration_numbers(scored: Scored) -> pd.DataFrame:
-    samples, parts = with_probability(scored.samples), []
-    count = int(np.clip(len(samples) // LEAST_PER_BIN, 2, MOST_BINS))
-    for kind in _KINDS if _has_posterior(samples) else ["probability"]:
-        # Tied values share a rank, and so a group.
-        bins = ((samples[kind].rank() - 0.5) * count // len(samples)).to_numpy()
-        groups = pd.DataFrame({"value": samples[kind], "case": samples["y"] == CASE}).groupby(bins)
-        found = groups.agg(predicted=("value", "mean"), samples=("case", "size"), cases=("case", "sum"))
-        parts.append(found.assign(of=kind))
-    table = pd.concat(parts, ignore_index=True)[["of", "predicted", "samples", "cases"]]
+    samples = with_probability(scored.samples)
+    kinds = _KINDS if _has_posterior(samples) else ["probability"]
+    each = {kind: calibration_groups(samples[kind], samples["y"] == CASE) for kind in kinds}
+    return pd.concat(each, names=["of"]).reset_index(0).reset_index(drop=True)
+
+
+def calibration_groups(predicted: pd.Series, cases: pd.Series, size: int = 1) -> pd.DataFrame:
+    """Groups of like probability, with the share of cases in each. A rare class needs ``size`` times the samples."""
+    count = int(np.clip(len(predicted) // (size * LEAST_PER_BIN), 2, MOST_BINS))
+    # Tied values share a rank, and so a group.
+    bins = ((predicted.rank() - 0.5) * count // len(predicted)).to_numpy()
+    groups = pd.DataFrame({"value": predicted, "case": cases}).groupby(bins)
+    table = groups.agg(predicted=("value", "mean"), samples=("case", "size"), cases=("case", "sum"))
     observed = table["cases"] / table["samples"]
     shapes = table["cases"] + 0.5, table["samples"] - table["cases"] + 0.5
     low, high = (special.betaincinv(*shapes, tail) for tail in (0.025, 0.975))
     return table.assign(observed=observed, low=np.minimum(low, observed), high=np.maximum(high, observed))
 
 
-def _draw_calibration(figure: Figure, table: pd.DataFrame, found: CalibrationMetrics) -> None:
-    limits, kinds = (-0.03, 1.03), {kind: _KINDS[kind] for kind in table["of"].unique()}
-    axes = figure.add_subplot(xlabel="Predicted", ylabel="Share of cases", xlim=limits, ylim=limits, box_aspect=1)
+def draw_calibration(figure: Figure, curves: Sequence[tuple[pd.DataFrame, Mark]], ylabel: str) -> Axes:
+    """Each curve is a table of ``calibration_groups``. The first lies on top."""
+    limits = (-0.03, 1.03)
+    axes: Axes = figure.add_subplot(xlabel="Predicted", ylabel=ylabel, xlim=limits, ylim=limits, box_aspect=1)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle="--")
-    for kind, (_, (colour, marker, line)) in reversed(kinds.items()):
-        own = table[table["of"] == kind]
+    for own, (colour, marker, line) in reversed(curves):
         axes.vlines(own["predicted"], own["low"], own["high"], colour, linewidth=0.8, alpha=0.6)
         axes.plot(own["predicted"], own["observed"], color=colour, marker=marker, linestyle=line)
+    return axes
+
+
+def _draw_calibration(figure: Figure, table: pd.DataFrame, found: CalibrationMetrics) -> None:
+    kinds = {kind: _KINDS[kind] for kind in table["of"].unique()}
+    curves = [(table[table["of"] == kind], mark) for kind, (_, mark) in kinds.items()]
+    axes = draw_calibration(figure, curves, "Share of cases")
     slope, intercept = (number(one.value, "z.2f") for one in (found.slope, found.intercept))
     axes.set_title(f"Slope {slope}, intercept {intercept}, Brier score {found.brier_score.value:.3f}")
     marks.legend(figure, dict(kinds.values()) if len(kinds) > 1 else {}, lines=True)

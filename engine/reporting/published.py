@@ -9,7 +9,7 @@ from genesift.engine.evaluation.leaderboard import MetricColumns
 from genesift.engine.evaluation.published import PublishedScore
 from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.sections import long_table
-from genesift.engine.reporting.wording import UNKNOWN, share, with_span
+from genesift.engine.reporting.wording import UNKNOWN, capitalised, share, with_span
 
 _OURS = {"better": "ours is better", "worse": "ours is worse"}
 
@@ -42,7 +42,7 @@ def against_best(table: pd.DataFrame | None, study: str, outcome: Outcome) -> li
     ]
 
 
-def published_blocks(panels: Sequence[PublishedScore] | None) -> list[Block]:
+def published_blocks(panels: Sequence[PublishedScore] | None, metric: str) -> list[Block]:
     if not panels:
         return []
     rows = [
@@ -55,7 +55,13 @@ def published_blocks(panels: Sequence[PublishedScore] | None) -> list[Block]:
         ]
         for one in panels
     ]
-    columns = ["Panel", "AUC (95%)", "Our AUC (95%)", "Ours less the panel's (95%)", "In predictions.csv"]
+    columns = [
+        "Panel",
+        f"{capitalised(metric)} (95%)",
+        f"Our {metric} (95%)",
+        "Ours less the panel's (95%)",
+        "In predictions.csv",
+    ]
     return [
         Heading("Beside published panels"),
         Paragraph("Each panel was scored on the same samples by its own signs or weights. Nothing was fitted."),
@@ -63,12 +69,12 @@ def published_blocks(panels: Sequence[PublishedScore] | None) -> list[Block]:
     ]
 
 
-def published_sentences(panels: Sequence[PublishedScore] | None) -> list[str]:
+def published_sentences(panels: Sequence[PublishedScore] | None, metric: str) -> list[str]:
     if not panels:
         return []
     sentence = (
         "Published panels were scored on log2 values without refitting: by their weights, or as the mean of the genes "
         "that rise less the mean of those that fall."
     )
-    paired = "Their AUCs were compared with the signature's on the same bootstrap replicates."
+    paired = f"Their {metric}s were compared with the signature's on the same bootstrap replicates."
     return [sentence, *[paired] * any(one.verdict for one in panels)]

@@ -6,21 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from genesift.engine.data.outcome import CASE, CONTROL
 from genesift.engine.data.scaling import UNITS, Z_SCORES
 from genesift.engine.plots import marks
 from genesift.engine.plots.heat import HEAT_MAP_SAMPLES, colour_bar, dendrogram, heat_map, strips
 from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, GREY, INK, PALE, SMALL, Mark, group_mark
-from genesift.engine.reporting.performance import CLASS_MARKS, Scored
+from genesift.engine.reporting.performance import Scored
+from genesift.engine.stats.signature_effects import Effects
 from genesift.kernels.arrays import Floats, Ints
 
 HEAT_MAP_GENES = 500
 EFFECT_GENES, MOST_COHORTS_APART = 50, 3
 _Z, _Z_LIMIT, _GENE_INCHES = "z_", 2.5, 0.13
+
+
+class GeneEffect(NamedTuple):
+    """How a kind of outcome measures a gene's effect."""
+
+    column: str
+    axis: str
+    meaning: str
+    """To open a caption."""
+    of: Callable[[Floats, pd.DataFrame], Effects]
+    """From the values and the table of one cohort's samples."""
 
 
 class _Tree(NamedTuple):
@@ -46,7 +56,8 @@ def signature_heat_map(scored: Scored, remark: str = "") -> Plot:
         "heat_map",
         "The signature's genes in each sample",
         "Values are z-scores within each cohort, and grey where missing. Samples and genes are clustered by Ward's "
-        f"method, without the labels, which the strips below show.{remark}{cuts}{scored.reference_note}",
+        f"method, without the {scored.outcome.subject}s, which the strips below show."
+        f"{remark}{cuts}{scored.reference_note}",
         lambda: clustered().table,
         partial(_draw_heat_map, clustered=clustered, scored=scored),
     )
@@ -89,7 +100,7 @@ def _draw_heat_map(figure: Figure, table: pd.DataFrame, clustered: Callable[[], 
         beside = figure.add_subplot(place)
         dendrogram(beside, *tree, sideways=sideways)
         beside.set_axis_off()
-    rows = [(mark.colour, table["class"] == kind) for kind, mark in CLASS_MARKS.items()]
+    rows = [(group.mark.colour, table["class"] == kind) for kind, group in scored.groups.items()]
     strips(below, [(colour, members) for colour, members in rows if members.any()])
     for panel, names in ((axes, genes), (below, list(classes))):
         panel.yaxis.tick_right()
@@ -100,58 +111,50 @@ def _draw_heat_map(figure: Figure, table: pd.DataFrame, clustered: Callable[[], 
     colour_bar(axes, image, "z-score")
 
 
-def gene_effects(scored: Scored, cohorts: int, remark: str = "") -> Plot:
-    """``cohorts`` counts those that have both classes."""
+def gene_effects(scored: Scored, effect: GeneEffect, cohorts: int, remark: str = "") -> Plot:
+    """``cohorts`` counts those that have a contrast."""
     count, each = len(scored.genes), "with its 95% interval" if cohorts <= MOST_COHORTS_APART else "in grey"
     mean = ", and in black the mean over cohorts, weighted by their sizes" * (cohorts > 1)
     cut = f" These are the {EFFECT_GENES} largest of {count:,}; the CSV file has all." * (count > EFFECT_GENES)
     return Plot(
         "gene_effects",
         "Each gene's effect" + " across cohorts" * (cohorts > 1),
-        f"The mean of {scored.case} less that of {scored.control} within a cohort, {each}{mean}.{remark}{cut}"
-        f"{scored.reference_note}",
-        partial(_effects, scored),
-        _draw_effects,
+        f"{effect.meaning} within a cohort, {each}{mean}.{remark}{cut}{scored.reference_note}",
+        partial(cohort_effects, scored, effect),
+        partial(_draw_effects, effect=effect),
     )
 
 
-def _effects(scored: Scored) -> pd.DataFrame:
-    values, y, parts = pd.DataFrame(scored.values), scored.samples["y"], []
-    for cohort, own in values.groupby(scored.samples["cohort"], sort=False):
-        cases, controls = (own[y[own.index] == code] for code in (CASE, CONTROL))
-        if cases.empty or controls.empty:
-            continue
-        change, degrees = cases.mean() - controls.mean(), (cases.count() + controls.count() - 2).where(lambda n: n > 0)
-        squares = ((cases - cases.mean()) ** 2).sum() + ((controls - controls.mean()) ** 2).sum()
-        reach = (
-            special.stdtrit(degrees, 0.975) * (squares / degrees * (1 / cases.count() + 1 / controls.count())) ** 0.5
-        )
-        figures = {"log2_fold_change": change, "low": change - reach, "high": change + reach}
-        parts.append(
-            pd.DataFrame({"gene": scored.genes, "cohort": cohort, "samples": len(cases) + len(controls), **figures})
-        )
-    table = pd.concat(parts, ignore_index=True).dropna(subset="log2_fold_change")
-    sums = table.assign(total=table["samples"] * table["log2_fold_change"]).groupby("gene")[["total", "samples"]].sum()
+def cohort_effects(scored: Scored, effect: GeneEffect) -> pd.DataFrame:
+    """Each gene's in each cohort that has a contrast, and its ``mean`` over them."""
+    samples, values, parts = scored.samples, scored.values, []
+    for cohort, own in samples[scored.outcome.known(samples["y"].to_numpy())].groupby("cohort", sort=False):
+        if scored.outcome.has_contrast(own["y"].to_numpy()):
+            value, low, high = effect.of(values[own.index], own)
+            part = {"gene": scored.genes, "cohort": cohort, "samples": len(own), effect.column: value}
+            parts.append(pd.DataFrame(part).assign(low=low, high=high))
+    table = pd.concat(parts, ignore_index=True).dropna(subset=effect.column)
+    sums = table.assign(total=table["samples"] * table[effect.column]).groupby("gene")[["total", "samples"]].sum()
     table["mean"] = table["gene"].map(sums["total"] / sums["samples"])
     return table.sort_values(["mean", "gene"], ascending=[False, True], kind="stable", ignore_index=True)
 
 
-def _draw_effects(figure: Figure, table: pd.DataFrame) -> None:
+def _draw_effects(figure: Figure, table: pd.DataFrame, effect: GeneEffect) -> None:
     means = table.groupby("gene", sort=False)["mean"].first()
     means = means[means.abs().rank(method="first", ascending=False) <= EFFECT_GENES]
     table = table[table["gene"].isin(means.index)]
     rows, cohorts = means.index.get_indexer(pd.Index(table["gene"])), sorted(table["cohort"].unique())
     apart = len(cohorts) <= MOST_COHORTS_APART
     inches = _GENE_INCHES + 0.03 * apart * (len(cohorts) - 1)
-    axes, legend = marks.row_axes(figure, means.index.tolist(), "log2 fold change", inches, 18), {}
+    axes, legend = marks.row_axes(figure, means.index.tolist(), effect.axis, inches, 18), {}
     for k, cohort in enumerate(cohorts if apart else []):
         own, legend[cohort] = (table["cohort"] == cohort).to_numpy(), group_mark(k)
         y = rows[own] + 0.24 * (k - (len(cohorts) - 1) / 2)
         axes.hlines(y, table["low"][own], table["high"][own], legend[cohort].colour, linewidth=0.8)
-        marks.points(axes, table["log2_fold_change"][own], y, legend[cohort], markersize=3.8, alpha=1)
+        marks.points(axes, table[effect.column][own], y, legend[cohort], markersize=3.8, alpha=1)
     if not apart:
         legend["One cohort"] = Mark(GREY)
-        marks.points(axes, table["log2_fold_change"], rows, Mark(GREY), markersize=3.8, alpha=0.55)
+        marks.points(axes, table[effect.column], rows, Mark(GREY), markersize=3.8, alpha=0.55)
     if len(cohorts) > 1:
         places = np.arange(len(means))
         axes.vlines(means, places - 0.42, places + 0.42, INK, linewidth=1.6, zorder=3)

@@ -1,58 +1,40 @@
 """How a signature did in each cohort, and against each of the labels that were merged into one class."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import pandas as pd
 
+from genesift.engine.data.outcome import Outcome
 from genesift.engine.plots import marks
-from genesift.engine.plots.marks import Figure
+from genesift.engine.plots.marks import Axes, Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, CASE_MARK, CONTROL_MARK, INK, SMALL, VERMILION, Mark
 from genesift.engine.records import Estimate
 from genesift.engine.reporting.page import Block, Paragraph
-from genesift.engine.reporting.sections import interval, long_table
-from genesift.engine.reporting.wording import share, span, with_span
+from genesift.engine.reporting.sections import long_table
+from genesift.engine.reporting.wording import capitalised, span, with_span
 from genesift.engine.stats.metrics import Validation
+from genesift.engine.stats.performance import AnyPerformance
 
 _SHARES = {"sensitivity": CASE_MARK, "specificity": CONTROL_MARK}
-_SUMMARIES = {"mean": "Mean", "prediction": "A new cohort"}
+_SUMMARIES = {"mean": "Mean", "pooled": "Pooled", "prediction": "A new cohort"}
 
 
-def subgroups(validation: Validation) -> list[Block]:
+def subgroup_calls(validation: Validation) -> list[Block]:
     """Nothing for one cohort with one label in each class."""
-    several = len(validation.cohorts) > 1
-    with_aucs = sum(entry.metric.defined for entry in validation.cohorts)
-    merged = validation.case_labels or validation.control_labels
+    several, merged = len(validation.cohorts) > 1, validation.case_labels or validation.control_labels
     return [
-        *cohort_table(validation),
-        *([_forest(validation)] if with_aucs > 1 else []),
         *(_label_table(validation) if merged and validation.called else []),
         *([_calls(validation)] if (several or merged) and validation.called else []),
     ]
 
 
-def cohort_table(validation: Validation) -> list[Block]:
-    rows = [
-        [
-            entry.cohort,
-            share(entry.metric.value),
-            interval(entry.metric),
-            f"{entry.samples:,}",
-            f"{entry.cases:,}",
-            share(entry.sensitivity.value),
-            share(entry.specificity.value),
-        ]
-        for entry in validation.cohorts
-    ]
-    titles = ["Cohort", "AUC", "95% interval", "Samples", "Cases", "Sens.", "Spec."]
-    return long_table(titles, rows, "summary.json") if len(rows) > 1 else []
-
-
-def heterogeneity_sentences(validation: Validation) -> list[str]:
+def heterogeneity_sentences(validation: AnyPerformance, outcome: Outcome) -> list[str]:
     """For a methods paragraph."""
     sentence = (
         "Heterogeneity (I², from Cochran's Q) and the 95% prediction interval for one new cohort (by Student's t) were "
-        "computed from the cohorts' AUCs on the arcsine scale."
+        f"computed from the cohorts' {outcome.metric_name}s on the arcsine scale."
     )
     return [sentence] if validation.metric_prediction_interval else []
 
@@ -73,47 +55,68 @@ def _label_table(validation: Validation) -> list[Block]:
     ]
 
 
-def _forest(validation: Validation) -> Plot:
-    caption = "Each cohort's AUC with its 95% interval. A square's area follows the cohort's size. The diamond is the "
-    caption += "unweighted mean with its 95% interval."
+def metric_forest(validation: AnyPerformance, outcome: Outcome, counts: Mapping[str, Sequence[int]]) -> list[Block]:
+    """Nothing unless several cohorts have a metric. ``counts`` are more columns for its table, such as the cases."""
+    caption = (
+        f"Each cohort's {outcome.metric_name} with its 95% interval. A square's area follows the cohort's size. The "
+        "diamond is the unweighted mean with its 95% interval."
+    )
     if validation.metric_prediction_interval:
         caption += (
             f" The bar is the 95% prediction interval for one new cohort. I² = {validation.metric_i_squared:.0%}."
         )
-    return Plot("forest_plot", "AUC in each cohort", caption, partial(_forest_numbers, validation), _draw_forest)
-
-
-def _forest_numbers(validation: Validation) -> pd.DataFrame:
-    entries = [entry for entry in validation.cohorts if entry.metric.defined]
-    rows: list[tuple[object, ...]] = [("cohort", one.cohort, one.samples, one.cases, *one.metric) for one in entries]
-    rows.append(
-        ("mean", None, sum(one.samples for one in entries), sum(one.cases for one in entries), *validation.metric)
+    plot = Plot(
+        "forest_plot",
+        f"{capitalised(outcome.metric_name)} in each cohort",
+        caption,
+        partial(_forest_numbers, validation, outcome.metric_key, counts),
+        partial(_draw_metric_forest, outcome=outcome),
     )
+    return [plot] if sum(entry.metric.defined for entry in validation.cohorts) > 1 else []
+
+
+def _forest_numbers(validation: AnyPerformance, column: str, counts: Mapping[str, Sequence[int]]) -> pd.DataFrame:
+    cohorts, limits = validation.cohorts, ("low", "high")
+    sizes = pd.DataFrame({"samples": [one.samples for one in cohorts], **counts})
+    rows = [
+        {"part": "cohort", "cohort": one.cohort, **own, **dict(zip((column, *limits), one.metric, strict=True))}
+        for one, own in zip(cohorts, sizes.to_dict("records"), strict=True)
+        if one.metric.defined
+    ]
+    totals = sizes[[one.metric.defined for one in cohorts]].sum().to_dict()
+    rows.append({"part": "mean", **totals, **dict(zip((column, *limits), validation.metric, strict=True))})
     if validation.metric_prediction_interval:
-        rows.append(("prediction", None, None, None, None, *validation.metric_prediction_interval))
-    table = pd.DataFrame(rows, columns=["part", "cohort", "samples", "cases", "auc", "low", "high"])
-    return table.astype({"samples": "Int64", "cases": "Int64"})
+        rows.append({"part": "prediction", **dict(zip(limits, validation.metric_prediction_interval, strict=True))})
+    return pd.DataFrame(rows).astype(dict.fromkeys(sizes, "Int64"))
 
 
-def _draw_forest(figure: Figure, table: pd.DataFrame) -> None:
+def _draw_metric_forest(figure: Figure, table: pd.DataFrame, outcome: Outcome) -> None:
+    texts = [
+        span(low, low, high) if part == "prediction" else with_span(value, low, high)
+        for part, value, low, high in table[["part", outcome.metric_key, "low", "high"]].to_numpy()
+    ]
+    axes = draw_forest(figure, table, outcome.metric_key, capitalised(outcome.metric_name), texts)
+    axes.locator_params(axis="x", nbins=5)
+    marks.auc_ticks(axes, "x", outcome.chance)
+
+
+def draw_forest(figure: Figure, table: pd.DataFrame, column: str, xlabel: str, texts: list[str]) -> Axes:
+    """The table has the cohorts, then their summary, then any prediction interval. ``texts`` stand beside its rows."""
     rows, cohorts = table.to_dict("records"), table[table["part"] == "cohort"]
-    axes = marks.row_axes(figure, [_SUMMARIES.get(row["part"], row["cohort"]) for row in rows], "AUC", 0.22, 22)
+    axes = marks.row_axes(figure, [_SUMMARIES.get(row["part"], row["cohort"]) for row in rows], xlabel, 0.22, 22)
     sizes = cohorts["samples"].to_numpy(float)
     axes.hlines(cohorts.index, cohorts["low"], cohorts["high"], BLUE, linewidth=1.2)
-    axes.scatter(cohorts["auc"], cohorts.index, 8 + 50 * sizes / sizes.max(), BLUE, marker="s", linewidths=0, zorder=3)
+    axes.scatter(cohorts[column], cohorts.index, 8 + 50 * sizes / sizes.max(), BLUE, marker="s", linewidths=0, zorder=3)
     at, (mean, *new) = len(cohorts), rows[len(cohorts) :]
-    axes.fill([mean["low"], mean["auc"], mean["high"], mean["auc"]], [at, at - 0.35, at, at + 0.35], VERMILION)
+    axes.fill([mean["low"], mean[column], mean["high"], mean[column]], [at, at - 0.35, at, at + 0.35], VERMILION)
     axes.hlines([at + 1] * len(new), [row["low"] for row in new], [row["high"] for row in new], VERMILION, linewidth=3)
     axes.axhline(at - 0.5, color=INK, linewidth=0.5)
-    axes.locator_params(axis="x", nbins=5)
-    marks.auc_ticks(axes, "x")
     if len(rows) <= marks.MOST_NAMED:
-        texts = [with_span(row["auc"], row["low"], row["high"]) for row in rows[: at + 1]]
-        texts += [span(row["low"], row["low"], row["high"]) for row in new]
         numbers = axes.secondary_yaxis("right")
         numbers.set_yticks(range(len(rows)), texts, fontsize=SMALL)
         numbers.tick_params(length=0)
         numbers.spines[:].set_visible(False)
+    return axes
 
 
 def _calls(validation: Validation) -> Plot:

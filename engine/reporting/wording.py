@@ -32,13 +32,14 @@ SCALED = {
     REFERENCE: "on the scale of known controls",
 }
 """How a locked signature met new samples."""
+REPLICATED = f"The 95% intervals came from {REPLICATES:,} replicates of a Bayesian bootstrap of patients"
 BOOTSTRAP = (
-    f"The 95% intervals came from {REPLICATES:,} replicates of a Bayesian bootstrap of patients, with the fitted "
+    f"{REPLICATED}, with the fitted "
     "models held fixed and half a patient added to each cell of the calls; an AUC's was widened if it was perfect, or "
     f"rested on under {FEW_PATIENTS} patients of a class per cohort."
 )
 CROSS_VALIDATED_INTERVALS = (
-    f"The 95% intervals came from {REPLICATES:,} replicates of a Bayesian bootstrap of patients. Their variance was "
+    f"{REPLICATED}. Their variance was "
     "doubled, since the folds share training samples, or was taken from the differences between cohorts if that was "
     "larger; upper limits allowed for the final signature's larger training set."
 )
@@ -69,6 +70,22 @@ def with_span(value: float | None, low: float, high: float, least: int = 2) -> s
     if value is None or math.isnan(value):
         return UNKNOWN
     return f"{share(value, least)} ({span(value, low, high, least)})"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """A quantity of any size, such as a time or a trait, without an exponent unless it is extreme."""
+    if math.isnan(value) or (value and not 1e-4 <= abs(value) < 1e9):
+        return number(value, f".{digits}g")
+    return format(value, f"z,.{max(digits - 1 - math.floor(math.log10(abs(value) or 1)), 0)}f")
+
+
+def ratio_span(low: float, high: float) -> str:
+    return " to ".join(f"{limit:.2f}" if 0.1 <= limit < 10 else significant(limit, 2) for limit in (low, high))
+
+
+def capitalised(text: str) -> str:
+    """Unlike ``str.capitalize``, it leaves "AUC" as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def class_name(labels: Sequence[str]) -> str:

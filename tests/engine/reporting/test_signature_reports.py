@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import genesift
-from genesift.engine.reporting import searches
+from genesift.engine.reporting import search_plots
 from genesift.engine.reporting.page import Paragraph
 from genesift.engine.reporting.wording import share
 from tests.engine import omics, pages, studies
@@ -180,7 +180,7 @@ def test_predict_shows_what_the_labels_allow():
 
 
 def test_a_notebook_shows_the_genes_and_works_out_no_figure(monkeypatch):
-    monkeypatch.delattr(searches, "_t_after")
+    monkeypatch.delattr(search_plots, "_t_after")
     found = studies.find()
     shown = found._repr_html_()
     assert "log2 fold change" in shown
@@ -191,7 +191,7 @@ def test_a_notebook_shows_the_genes_and_works_out_no_figure(monkeypatch):
 
 @pytest.mark.figures
 def test_numbers_that_fail_lose_no_search(tmp_path, monkeypatch):
-    monkeypatch.delattr(searches, "_t_after")
+    monkeypatch.delattr(search_plots, "_t_after")
     found = studies.find(validate="none", out=tmp_path)
     assert list(pages.summary(tmp_path)["failed_figures"]) == ["descents"]
     assert list(genesift.read_signature(tmp_path).genes) == found.genes
