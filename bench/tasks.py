@@ -1,24 +1,87 @@
-"""The benchmark tasks of the public data, as studies."""
+"""The benchmark tasks of the public data, as studies, and each strategy on those that are not of two classes."""
 
+import numpy as np
 import pandas as pd
 
 import genesift
+from bench.measure import Figure
+from genesift.engine.data.confounders import with_adjustment
+from genesift.engine.data.scaler import with_scaling
+from genesift.engine.data.splits import OuterFolds
+from genesift.engine.data.thresholds import ThresholdRule
+from genesift.engine.evaluation.evaluator import Procedure, evaluate, mean_over_folds
+from genesift.engine.io.training import as_training
+from genesift.engine.methods.registry import make_strategy
+from genesift.engine.model.strategy import Context
 from tests.datasets import data_folder
 
 
-def two_class_tasks() -> dict[str, genesift.Study]:
+def _tasks():
     """Empty without the public data."""
     folder = data_folder()
     if folder is None or not (folder / "tasks.csv").exists():
-        return {}
-    tasks = pd.read_csv(folder / "tasks.csv").query("kind == 'binary'")
+        return []
+    rows = pd.read_csv(folder / "tasks.csv").itertuples()
+    return [(task, [folder / task.folder / name for name in task.cohorts.split(";")]) for task in rows]
+
+
+def _outcome(task, cohorts):
+    if task.kind == "multiclass":
+        labels = pd.concat(pd.read_csv(cohort / "samples.csv")[task.column] for cohort in cohorts)
+        return {"label": task.column, "classes": sorted(labels.dropna().unique())}
     return {
-        task.task: genesift.read_study(
-            *(folder / task.folder / name for name in task.cohorts.split(";")),
-            label=task.column,
-            case=task.case,
-            control=task.control,
-            progress=False,
-        )
-        for task in tasks.itertuples()
+        "binary": {"label": task.column, "case": task.case, "control": task.control},
+        "survival": {"time": task.column, "event": task.event},
+        "continuous": {"trait": task.column},
+    }[task.kind]
+
+
+def _studies(wanted) -> dict[str, genesift.Study]:
+    return {
+        task.task: genesift.read_study(*cohorts, **_outcome(task, cohorts), progress=False)
+        for task, cohorts in _tasks()
+        if wanted(task.kind)
     }
+
+
+def two_class_tasks() -> dict[str, genesift.Study]:
+    return _studies(lambda kind: kind == "binary")
+
+
+def other_tasks() -> dict[str, genesift.Study]:
+    """Survival, numeric traits and several classes."""
+    return _studies(lambda kind: kind != "binary")
+
+
+SIZE = 20
+PEERS = {
+    "icb_recist": 0.570,
+    "tb_three_states": 0.745,
+    "icb_os": 0.577,
+    "icb_pfs": 0.619,
+    "ovarian_os": 0.549,
+    "blood_age": 0.343,
+    "ovarian_age": 0.206,
+}
+"""As given with the tasks, and not measured here: a filter with multinomial regression, Coxnet, and the lasso."""
+STRATEGIES = {"ttest": {}, "lasso": {}, "mrmr": {}, "forward": {}, "rdfs": {"branches": 30}, "random": {}}
+
+
+def _held_out(study, name, setting):
+    procedure = Procedure(make_strategy(name, STRATEGIES[name]), ThresholdRule(), (SIZE,))
+    folds = evaluate(procedure, OuterFolds(study).splits(setting.seed), Context(setting.seed, setting.device))
+    return mean_over_folds([fold.results[0].metrics() for fold in folds])
+
+
+def other_outcomes(setting):
+    """Each strategy at 20 genes under default settings, with each cohort held out, and FEV1 in five folds."""
+    if not (studies := other_tasks()):
+        return
+    studies["copd_fev1"] = genesift.read_study(data_folder() / "copd" / "mrna", trait="fev1_pct", progress=False)
+    studies = {task: with_scaling(with_adjustment(as_training(s, {}, False)[0], None), None) for task, s in studies.items()}
+    for name in STRATEGIES:
+        found = {task: _held_out(study, name, setting) for task, study in studies.items()}
+        for task, study in studies.items():
+            yield Figure(f"{name}: {task}, {study.outcome.metric_name}", found[task], "")
+        target = round(np.mean(list(PEERS.values())), 3) if name == "lasso" else None
+        yield Figure(f"{name}: mean of the seven tasks", np.mean([found[task] for task in PEERS]), "", target)

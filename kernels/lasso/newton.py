@@ -152,10 +152,11 @@ def _write_system(own: Quadratic, terms: int, penalty: float) -> None:
 
 @inline
 def _solve_system(system: Floats, length: int, solution: Floats) -> None:
-    """By elimination. The system is symmetric and positive definite, so it needs no pivoting."""
+    """By elimination in the upper triangle. The system is positive definite, so it needs no pivoting."""
     for pivot in range(length):
         for row in range(pivot + 1, length if system[pivot, pivot] < _IMMOVABLE else 0):
-            add_scaled(system[row], -system[pivot, row] / system[pivot, pivot], system[pivot], length + 1)
+            factor = -system[pivot, row] / system[pivot, pivot]
+            add_scaled(system[row, row:], factor, system[pivot, row:], length + 1 - row)
         sync()
     fill(solution, 0.0, length)
     for row in range(length - 1, -1, -1):
