@@ -18,6 +18,7 @@ BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
     "lasso": "lasso",
+    "other_outcomes": "tasks",
     "confounding": "confounding",
     **dict.fromkeys(("intervals", "new_cohorts"), "intervals"),
     **dict.fromkeys(("calls", "scalings", "normalising"), "calls"),

@@ -78,7 +78,9 @@ def other_outcomes(setting):
     if not (studies := other_tasks()):
         return
     studies["copd_fev1"] = genesift.read_study(data_folder() / "copd" / "mrna", trait="fev1_pct", progress=False)
-    studies = {task: with_scaling(with_adjustment(as_training(s, {}, False)[0], None), None) for task, s in studies.items()}
+    studies = {
+        task: with_scaling(with_adjustment(as_training(s, {}, False)[0], None), None) for task, s in studies.items()
+    }
     for name in STRATEGIES:
         found = {task: _held_out(study, name, setting) for task, study in studies.items()}
         for task, study in studies.items():

@@ -15,8 +15,8 @@ from genesift.kernels.lasso.likelihoods import COX, DEATHS, EVENT, GAUSSIAN, LOG
 from genesift.kernels.lasso.responses import Response, Tasks, lay_out
 
 MAX_STEPS = 1000
-TOLERANCE = 1e-9
-"""Of the last step in any coefficient."""
+TOLERANCE = 1e-7
+"""Of the last step in any coefficient. The error that is left is usually a tenth of it."""
 _VALUES_AT_ONCE = 100_000
 """Few enough to stay in the cache through every step."""
 _LEAST_LOG_HAZARD = -300.0
@@ -49,16 +49,17 @@ def fit_ridge(X: Floats, response: Response, panels: Ints) -> RidgeFits:
     terms = np.vstack([np.ones(len(X)), profiles - means[:, None]])
     with_intercept = np.column_stack([np.zeros(len(rows), np.int64), rows + 1])
     step = max(1, _VALUES_AT_ONCE // (with_intercept.shape[1] * len(X)))
+    largest = float(np.abs(terms).max())
     blocks = (terms[with_intercept[first : first + step]] for first in range(0, len(rows), step))
-    beta = np.concatenate([_minimise(designs, response, task) for designs in blocks])
+    beta = np.concatenate([_minimise(designs, response, task, largest) for designs in blocks])
     intercepts = beta[..., 0] - np.vecdot(beta[..., 1:], means[rows][:, None])
     if response.family == GAUSSIAN:
         intercepts += response.values.mean()
     return RidgeFits(intercepts - (task.intercepts if response.family == MULTINOMIAL else 0), beta[..., 1:])
 
 
-def _minimise(designs: Floats, response: Response, task: Tasks) -> Floats:
-    """``designs`` is panels × terms × samples, and the result panels × classes × terms. The loss is summed here."""
+def _minimise(designs: Floats, response: Response, task: Tasks, largest: float) -> Floats:
+    """Panels × classes × terms, from ``designs`` of panels × terms × samples, in which no value exceeds ``largest``."""
     panels, terms, samples = designs.shape
     ridge = ridge_strength(response) * samples * np.minimum(np.arange(terms), 1.0)
     inverse = np.linalg.inv(_null_curvature(response) * (designs @ designs.mT) + np.diag(ridge))
@@ -74,7 +75,7 @@ def _minimise(designs: Floats, response: Response, task: Tasks) -> Floats:
         direction, previous, norm = guess + memory * direction, slopes, _inner(guess, slopes)
         change = direction @ designs
         length = _ratio(_inner(slopes, direction), curvature(change) + _inner(direction, ridge * direction))
-        if response.family != GAUSSIAN:
+        if response.family != GAUSSIAN and largest * np.abs(length * direction).sum(axis=2).max() > 1:
             # A step that moves a predictor by r > 1 can overshoot. Cut to 1 or to log(1 + r), it lowers the loss.
             reach = np.maximum(np.abs(length) * np.abs(change).max(axis=(1, 2), keepdims=True), 1.0)
             length *= np.maximum(np.log1p(reach), 1.0) / reach
@@ -113,8 +114,9 @@ def _logistic(predictors: Floats, targets: Floats) -> _Local:
 
 
 def _multinomial(predictors: Floats, targets: Floats) -> _Local:
-    p = np.exp(predictors - predictors.max(axis=1, keepdims=True))
-    p /= p.sum(axis=1, keepdims=True)
+    p = predictors - predictors.max(axis=1, keepdims=True)
+    np.exp(p, out=p)
+    p *= 1 / p.sum(axis=1, keepdims=True)
 
     def curvature(change: Floats) -> Floats:
         means = (weighted := p * change).sum(axis=1)
