@@ -15,8 +15,8 @@ from genesift.kernels.lasso.likelihoods import COX, DEATHS, EVENT, GAUSSIAN, LOG
 from genesift.kernels.lasso.responses import Response, Tasks, lay_out
 
 MAX_STEPS = 1000
-TOLERANCE = 1e-7
-"""Of the last step in any coefficient. The error that is left is usually a tenth of it."""
+TOLERANCE = 1e-8
+"""Of the last step in any coefficient."""
 _VALUES_AT_ONCE = 100_000
 """Few enough to stay in the cache through every step."""
 _LEAST_LOG_HAZARD = -300.0
