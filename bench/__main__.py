@@ -20,6 +20,7 @@ BENCHMARKS = {
     "lasso": "lasso",
     "other_outcomes": "tasks",
     "confounding": "confounding",
+    "outcome_intervals": "outcome_intervals",
     **dict.fromkeys(("intervals", "new_cohorts"), "intervals"),
     **dict.fromkeys(("calls", "scalings", "normalising"), "calls"),
     **{name: name for name in ("series", "probit", "commands", "readers", "salmon", "associate", "floors")},

@@ -1,50 +1,39 @@
-"""Any strategy as a scikit-learn classifier and feature selector."""
+"""Any strategy as a scikit-learn classifier, regressor or survival model, which is also a feature selector."""
 
-import hashlib
-import operator
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.feature_selection import SelectorMixin
+from scipy import special
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, validate_data
 
-from genesift.engine.api.command import as_device
-from genesift.engine.data.outcome import CASE, CONTROL, TwoClasses
-from genesift.engine.data.sample_scaling import few_genes_cautions
-from genesift.engine.data.scaler import with_scaling
-from genesift.engine.data.scaling import MIN_REFERENCE, check_scalable
-from genesift.engine.data.splits import Split
-from genesift.engine.data.study import COHORT, REFERENCE, Cohort, Study
+from genesift.engine.api.estimator_base import VALUES, SignatureEstimator, group_names
+from genesift.engine.data.classes import MAX_CLASSES, Classes
+from genesift.engine.data.outcome import CASE, CONTROL, Outcome, TwoClasses
+from genesift.engine.data.survival import Survival, signed_times
 from genesift.engine.data.thresholds import ThresholdRule
-from genesift.engine.errors import InputError, check_choice, check_count
-from genesift.engine.evaluation.evaluator import Procedure, evaluate
-from genesift.engine.io.training import scale_cautions, training_study
-from genesift.engine.methods.registry import make_strategy, register_strategy
-from genesift.engine.model.signature import lock
-from genesift.engine.model.strategy import Context, Strategy
+from genesift.engine.data.trait import Trait
+from genesift.engine.errors import InputError
+from genesift.engine.methods.registry import strategy_class
+from genesift.engine.model.strategy import Strategy
 from genesift.engine.names import listing
-from genesift.engine.options.groups import MAX_SIZE, SCALINGS, SHARED_PATIENTS
-from genesift.kernels.arrays import Bools, Floats, Ints
-
-_VALUES = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-SOURCE = "X"
+from genesift.kernels.arrays import Floats, Ints
 
 
-class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[misc]
     """Finds a signature with any strategy. ``predict`` applies it, and ``transform`` keeps its genes.
 
     Args:
         strategy: One of ``strategy_names()``, or a class of your own, which is then registered.
         size: The most genes that the signature may have.
         options: The strategy's own, such as ``{"runs": 5}``.
-        case: The label that means a case. By default it is the one that sorts last.
+        case: Of two labels, the one that means a case. By default it is the one that sorts last.
         scaling: ``"sample"`` (the default for several cohorts) or ``"frozen"`` (for one), which score each row
             alone; ``"cohort"``, which scales each new batch on itself; or ``"reference"``, on known controls.
         threshold: ``"youden"`` (the default) or ``"f-score"``, on the training samples.
@@ -55,7 +44,7 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
 
     Attributes:
         signature_: The fitted ``Signature``. Its genes are named as ``get_feature_names_out`` names them.
-        classes_: The two labels, sorted.
+        classes_: The labels, sorted.
         notes_: What was left out of the data, and where the search fell short.
     """
 
@@ -74,17 +63,19 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         seed: int = 0,
         device: str = "auto",
     ) -> None:
-        self.strategy = strategy
-        self.size = size
-        self.options = options
+        super().__init__(
+            strategy,
+            size=size,
+            options=options,
+            scaling=scaling,
+            shared_patients=shared_patients,
+            seed=seed,
+            device=device,
+        )
         self.case = case
-        self.scaling = scaling
         self.threshold = threshold
         self.min_sensitivity = min_sensitivity
         self.min_specificity = min_specificity
-        self.shared_patients = shared_patients
-        self.seed = seed
-        self.device = device
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
@@ -92,140 +83,135 @@ class SignatureClassifier(ClassifierMixin, SelectorMixin, BaseEstimator):  # typ
         """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
         strategy = self._checked_strategy()
         rule = ThresholdRule(self.threshold, self.min_sensitivity, self.min_specificity)
-        values, labels = validate_data(self, X, y, **_VALUES)
-        self._learn_classes(labels)
-        study = with_scaling(training_study(self._study(X, values, labels, cohorts, patients))[0], self.scaling)
-        on_options = strategy.cautions(study, [self.size])
-        context = Context(operator.index(self.seed), as_device(self.device, strategy.kernels))
-        (final,) = next(evaluate(Procedure(strategy, rule, (self.size,)), [Split.final(study)], context)).results
-        self.signature_ = lock(final.predictor, study, rule)
-        self.notes_ = [*study.notes, *study.cautions, *on_options, *final.panel.cautions]
-        # scikit-learn hands its estimators features of any number and magnitude, so those get only a note.
-        noted = [*scale_cautions(study), *few_genes_cautions(study)]
-        for caution in study.cautions:
-            if caution not in noted:
-                warnings.warn(caution, stacklevel=2)
-        places = {gene: k for k, gene in enumerate(self._genes())}
-        self._columns = np.array([places[gene] for gene in self.signature_.genes])
+        values, labels = validate_data(self, X, y, **VALUES)
+        outcome, codes = self._learn_classes(labels)
+        if rule != ThresholdRule() or self.case is not None:
+            outcome.check_two_classes("A threshold rule or a case")
+        self._learn(strategy, self._study(X, values, outcome, codes, cohorts, patients), rule)
         return self
 
     def decision_function(
         self, X: ArrayLike, cohorts: ArrayLike | None = None, reference: ArrayLike | None = None
     ) -> Floats:
-        """The score's distance from the threshold, positive toward ``classes_[1]``.
+        """The score's distance from the threshold, positive toward ``classes_[1]``. Or several classes' log-odds.
 
         Under cohort scaling, the rows are scaled together as one cohort unless ``cohorts`` parts them. With
         ``reference``, rows of known controls from the same platform, they are scaled on those.
         """
-        margins = self._margins(X, cohorts, reference)
-        return margins if self._case == 1 else -margins
+        scores = self._scores(X, cohorts, reference)
+        return scores if scores.ndim > 1 else (scores - self.signature_.threshold) * (1 if self._case == 1 else -1)
 
     def predict(
         self, X: ArrayLike, cohorts: ArrayLike | None = None, reference: ArrayLike | None = None
     ) -> NDArray[Any]:
         """Each row's label. Under cohort scaling, that assumes a mix of cases and controls in each cohort."""
-        cases = self._margins(X, cohorts, reference) > 0
-        labels: NDArray[Any] = self.classes_[np.where(cases, self._case, 1 - self._case)]
+        scores = self._scores(X, cohorts, reference)
+        calls = self.signature_.outcome.decide(scores, self.signature_.threshold, np.ones(len(scores), bool))
+        places = calls if scores.ndim > 1 else np.where(calls == CASE, self._case, 1 - self._case)
+        labels: NDArray[Any] = self.classes_[places]
         return labels
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "signature_")
+    @available_if(lambda self: len(getattr(self, "classes_", ())) > 2)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> Floats:
+        """Rows × ``classes_``, for three or more. Those of two classes need ``find``'s held-out scores."""
+        return np.asarray(special.softmax(self._scores(X, cohorts), axis=1))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.classifier_tags.multi_class = False
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.classifier_tags.multi_class = self._takes_several()
         return tags
 
-    def _get_support_mask(self) -> Bools:
-        check_is_fitted(self)
-        return np.isin(np.arange(self.n_features_in_), self._columns)
+    def _takes_several(self) -> bool:
+        with suppress(InputError, AttributeError):
+            kind = strategy_class(self.strategy) if isinstance(self.strategy, str) else self.strategy
+            return issubclass(Classes, kind.outcomes)
+        return False
 
-    def _checked_strategy(self) -> Strategy:
-        check_count("size", 1 if self.size is None else self.size, 1, MAX_SIZE)
-        check_choice("scaling", self.scaling or COHORT, SCALINGS)
-        if self.shared_patients is not None:
-            check_choice("shared-patients", self.shared_patients, SHARED_PATIENTS)
-        name = self.strategy if isinstance(self.strategy, str) else register_strategy(self.strategy).name
-        return make_strategy(name, self.options or {})
-
-    def _learn_classes(self, labels: NDArray[Any]) -> None:
+    def _learn_classes(self, labels: NDArray[Any]) -> tuple[Outcome, Ints]:
         check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
         known = self.classes_.tolist()
-        if len(known) > 2:
-            raise InputError(f"Only binary classification is supported, and y has {listing(known)}. Keep two.")
         if len(known) < 2:
             raise InputError(f"y has one class, {listing(known)}. Give both cases and controls.")
+        if len(known) > 2 and not self._takes_several():
+            raise InputError(
+                f"Only binary classification is supported by this strategy, and y has {listing(known)}. Keep two, or "
+                "choose another, such as lasso."
+            )
+        if len(known) > MAX_CLASSES:
+            raise InputError(f"y has {len(known):,} classes, and the limit is {MAX_CLASSES}. Merge some.")
+        if len(known) > 2:
+            return Classes(labels=tuple(map(str, known))), codes
         if self.case is not None and self.case not in known:
             raise InputError(f"case is {self.case!r}, and y has only {listing(known)}. Name one of those.")
         self._case = 1 if self.case is None else known.index(self.case)
-
-    def _genes(self) -> list[str]:
-        if not hasattr(self, "feature_names_in_"):
-            return [f"x{k}" for k in range(self.n_features_in_)]
-        names = pd.Index(self.feature_names_in_)
-        if names.has_duplicates:
-            raise InputError(f"X repeats the columns {listing(names[names.duplicated()])}. Keep one for each gene.")
-        return list(map(str, names))
-
-    def _study(
-        self, X: ArrayLike, values: Floats, labels: NDArray[Any], cohorts: ArrayLike | None, patients: ArrayLike | None
-    ) -> Study:
-        genes = self._genes()
-        values = values[:, sorted(range(len(genes)), key=genes.__getitem__)]
-        case, control = (str(self.classes_[k]) for k in (self._case, 1 - self._case))
-        y = np.where(labels == self.classes_[self._case], CASE, CONTROL)
-        samples = pd.DataFrame({"sample": sample_ids(X, values, y), "label": np.where(y, case, control), "y": y})
-        alone = samples["sample"].rank(method="first").astype(str)
-        samples["patient"] = alone if patients is None else group_names(patients, "patients", len(y))
-        parts = as_cohorts(values, sorted(genes), samples.sort_values(["sample", "patient"]), cohorts)
-        stated = (replace(cohort, shared_patients=self.shared_patients) for _, cohort in parts)
-        return Study(tuple(stated), TwoClasses((case,), (control,)))
-
-    def _margins(self, X: ArrayLike, cohorts: ArrayLike | None, reference: ArrayLike | None) -> Floats:
-        check_is_fitted(self)
-        signature, parts = self.signature_, self._as_cohorts(X, cohorts)
-        scaling, controls = signature.scaling, None
-        if reference is not None:
-            scaling, controls = REFERENCE, self._as_cohorts(reference, None)[0][1]
-        if scaling == REFERENCE and len(controls or ()) < MIN_REFERENCE:
-            raise InputError(f"Reference scaling needs at least {MIN_REFERENCE} rows of known controls as reference.")
-        scores = np.empty(sum(len(rows) for rows, _ in parts))
-        for rows, cohort in parts:
-            if scaling == COHORT:
-                check_scalable(cohort, "Score a larger batch, give a reference, or fit with sample or frozen scaling.")
-            scores[rows] = signature.score(cohort, scaling, controls).score
-        return scores - signature.threshold
-
-    def _as_cohorts(self, X: ArrayLike, cohorts: ArrayLike | None) -> list[tuple[Ints, Cohort]]:
-        values = validate_data(self, X, reset=False, **_VALUES)
-        return list(as_cohorts(values, self._genes(), pd.DataFrame(index=range(len(values))), cohorts))
+        case, control = (str(known[k]) for k in (self._case, 1 - self._case))
+        return TwoClasses((case,), (control,)), np.where(codes == self._case, CASE, CONTROL)
 
 
-def group_names(groups: ArrayLike, what: str, samples: int) -> list[str]:
-    """Each sample's cohort or patient, as text."""
-    names = np.asarray(groups, dtype=object)
-    if names.shape != (samples,) or pd.isna(names).any():
-        raise InputError(f"{what} must hold a name for each of the {samples:,} rows of X, with none missing.")
-    return [str(name) for name in names]
+class SignatureRegressor(RegressorMixin, SignatureEstimator):  # type: ignore[misc]
+    """Finds a signature for a numeric trait. Its parameters and attributes are ``SignatureClassifier``'s."""
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
+    ) -> Self:
+        """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
+        strategy = self._checked_strategy()
+        values, trait = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **VALUES)
+        self._learn(
+            strategy, self._study(X, values, Trait(), trait.astype(np.float64), cohorts, patients), ThresholdRule()
+        )
+        return self
+
+    def predict(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> Floats:
+        """In the trait's units."""
+        return self._scores(X, cohorts)
 
 
-def sample_ids(X: object, values: Floats, y: Ints) -> list[str]:
-    """A DataFrame's own, or else digests of the rows. Either way, no result depends on the order of the rows."""
-    if isinstance(X, pd.DataFrame) and X.index.is_unique and X.index.inferred_type == "string":
-        return list(X.index)
-    rows = (np.nan_to_num(row, nan=np.inf) + 0.0 for row in values)
-    digests = (hashlib.blake2b(row.astype("<f8").tobytes(), digest_size=12).hexdigest() for row in rows)
-    return [f"{digest}-{own}" for digest, own in zip(digests, y, strict=True)]
+class SignatureSurvival(SignatureEstimator):
+    """Finds a signature for survival. Its parameters and attributes are ``SignatureClassifier``'s.
+
+    ``y`` has two columns, the times and the events, in either order: a structured array as scikit-survival takes, a
+    DataFrame, or an array. Events are True or 1.
+    """
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
+    ) -> Self:
+        """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
+        strategy, values, times = self._checked_strategy(), validate_data(self, X, **VALUES), _as_signed_times(y)
+        check_consistent_length(values, times)
+        self._learn(strategy, self._study(X, values, Survival(), times, cohorts, patients), ThresholdRule())
+        return self
+
+    def predict(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> Floats:
+        """Risk scores. A higher one means an earlier event."""
+        return self._scores(X, cohorts)
+
+    def predict_high_risk(self, X: ArrayLike, cohorts: ArrayLike | None = None) -> NDArray[np.bool_]:
+        """Whether each row's risk score is above the median of the training samples'."""
+        return self._scores(X, cohorts) > self.signature_.threshold
+
+    def score(self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None) -> float:
+        """Harrell's concordance, as a mean over the cohorts. NaN if no two patients can be compared."""
+        scores, times, outcome = self.predict(X, cohorts), _as_signed_times(y), self.signature_.outcome
+        check_consistent_length(scores, times)
+        names = [""] * len(times) if cohorts is None else group_names(cohorts, "cohorts", len(times))
+        members = outcome.with_contrast(times, np.unique(names, return_inverse=True)[1]).values()
+        return float(np.mean([outcome.metric(scores[rows], times[rows]) for rows in members] or np.nan))
 
 
-def as_cohorts(
-    values: Floats, genes: Sequence[str], samples: pd.DataFrame, cohorts: ArrayLike | None
-) -> Iterator[tuple[Ints, Cohort]]:
-    """Each cohort in the order of the names, with its rows of ``values`` in the order of ``samples``."""
-    names = pd.Series(SOURCE if cohorts is None else group_names(cohorts, "cohorts", len(values)), range(len(values)))
-    for name, own in samples.groupby(names):
-        rows, table = own.index.to_numpy(), own.reset_index(drop=True)
-        yield rows, Cohort(str(name), SOURCE, pd.Index(genes, name="gene"), values[rows], table, table[[]])
+def _as_signed_times(y: Any) -> Floats:
+    table = pd.DataFrame(y)
+    try:
+        columns = table.to_numpy(np.float64).T
+    except (TypeError, ValueError):
+        columns = np.empty((0, 0))
+    events = [k for k, column in enumerate(columns) if np.isin(column, (0, 1)).all()]
+    events = [k for k in events if pd.api.types.is_bool_dtype(table.dtypes.iloc[k])] or events
+    if len(columns) != 2 or len(events) != 1:
+        raise InputError("y must have two columns: the times, and the events as True and False or 1 and 0.")
+    times = columns[1 - events[0]]
+    if not (np.isfinite(times) & (times >= 0)).all():
+        raise InputError("The times in y must be numbers of at least 0. Leave out the rows whose time is unknown.")
+    return signed_times(times, columns[events[0]] == 1)

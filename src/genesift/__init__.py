@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from genesift.engine.api.compare import CompareResult, compare, sweep
     from genesift.engine.api.de import de
     from genesift.engine.api.demo import DemoResult, demo
-    from genesift.engine.api.estimator import SignatureClassifier
+    from genesift.engine.api.estimator import SignatureClassifier, SignatureRegressor, SignatureSurvival
     from genesift.engine.api.explore import explore
     from genesift.engine.api.fetch import FetchResult, fetch
     from genesift.engine.api.find import FindResult, find
@@ -23,8 +23,12 @@ if TYPE_CHECKING:
     from genesift.engine.api.network import network
     from genesift.engine.api.normalize import normalize
     from genesift.engine.api.predict import PredictResult, predict
+    from genesift.engine.data.classes import Classes
+    from genesift.engine.data.outcome import Outcome, TwoClasses
     from genesift.engine.data.scaling import Pooled
     from genesift.engine.data.study import Cohort, Study
+    from genesift.engine.data.survival import Survival
+    from genesift.engine.data.trait import Trait
     from genesift.engine.errors import InputError
     from genesift.engine.io.formats.readers import read_expression
     from genesift.engine.io.studies import make_study, read_study
@@ -51,6 +55,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AssociateResult",
+    "Classes",
     "Cohort",
     "CompareResult",
     "Context",
@@ -69,6 +74,7 @@ __all__ = [
     "Model",
     "NetworkResult",
     "NormalizeResult",
+    "Outcome",
     "Panel",
     "Plot",
     "Pooled",
@@ -77,9 +83,14 @@ __all__ = [
     "Search",
     "Signature",
     "SignatureClassifier",
+    "SignatureRegressor",
+    "SignatureSurvival",
     "Strategy",
     "Study",
+    "Survival",
     "TrainingSet",
+    "Trait",
+    "TwoClasses",
     "associate",
     "compare",
     "de",
