@@ -11,6 +11,7 @@ import genesift
 from genesift import InputError, SignatureClassifier
 from genesift.engine.methods import registry
 from tests.engine import studies
+from tests.engine.populations import KINDS, Population
 
 SMALL = {"rdfs": {"runs": 2, "branches": 2}, "probit": {"sizes": "2"}, "forest": {"trees": 15, "candidates": 3}}
 
@@ -151,3 +152,44 @@ def test_genes_that_a_fixed_panel_lacks_are_named():
     X, y, *_ = table()
     model = estimator("panel", options={"panel": [*X.columns[:3], "ABSENT"]}).fit(X, y)
     assert "'ABSENT'" in " ".join(model.notes_)
+
+
+def test_the_regressor_passes_scikit_learns_checks():
+    results = estimator_checks.check_estimator(genesift.SignatureRegressor("lasso", device="cpu"), on_skip=None)
+    assert {result["check_name"] for result in results if result["status"] != "passed"} <= {"check_array_api_input"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_outcomes_estimator_gives_what_find_gives(kind):
+    population, options = Population(kind), {"strategy": "ttest", "size": 6, "device": "cpu"}
+    cohorts, (new, _) = population.cohorts(), population.cohort("new", 12)
+    X, sheet = (pd.concat(parts) for parts in zip(*cohorts.values(), strict=True))
+    kinds = {
+        "survival": genesift.SignatureSurvival,
+        "trait": genesift.SignatureRegressor,
+        "classes": SignatureClassifier,
+    }
+    fitted = kinds[kind](**options).fit(X, sheet.squeeze(), cohorts=np.repeat(list(cohorts), 40))
+    found = genesift.find(population.study(cohorts), validate="none", **options)
+    expected = genesift.predict(found.signature, {"new": (new, None)}, scale="log").predictions
+    assert sorted(fitted.get_feature_names_out()) == found.genes
+    if kind == "classes":
+        assert fitted.predict(new).tolist() == expected["call"].tolist()
+        np.testing.assert_allclose(fitted.predict_proba(new), expected[["probability_" + c for c in fitted.classes_]])
+    else:
+        np.testing.assert_allclose(fitted.predict(new), expected["score"])
+
+
+def test_the_survival_estimator_takes_its_times_in_any_usual_form():
+    X, sheet = Population("survival").cohort("c", 90)
+    records, model = (
+        sheet[["died", "months"]].astype({"died": bool}).to_records(index=False),
+        genesift.SignatureSurvival("ttest"),
+    )
+    scores = [cross_val_score(model, X, y, cv=3) for y in (sheet, sheet.to_numpy(), records)]
+    assert scores[0].tolist() == scores[1].tolist() == scores[2].tolist()
+    assert scores[0].mean() > 0.65
+    assert model.fit(X, sheet).predict_high_risk(X).sum() == 45
+    for y, message in ((sheet["months"], "two columns"), (sheet.assign(months=-1 - sheet["months"]), "at least 0")):
+        with pytest.raises(InputError, match=message):
+            model.fit(X, y)
