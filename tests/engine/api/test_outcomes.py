@@ -43,7 +43,7 @@ def test_planted_genes_come_back_and_beat_both_nulls(trained):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("sizes", [(60,), (30, 30, 30)])
 def test_noise_validates_at_chance(kind, sizes):
-    populations = [Population(kind, seed, effect=0) for seed in range(6)]
+    populations = [Population(kind, seed, effect=0, genes=60) for seed in range(10)]
     found = [find(one, one.cohorts(sizes)) for one in populations]
     chance = found[0].signature.outcome.chance
     assert np.mean([one.metric for one in found]) == pytest.approx(chance, abs=0.15 * (1 - chance))
@@ -131,9 +131,9 @@ def test_a_signature_adds_to_a_covariate_of_noise(kind):
     population = Population(kind)
     cohorts = {
         name: (values, sheet.assign(weight=population.random.normal(size=len(sheet))))
-        for name, (values, sheet) in population.cohorts((50, 50, 50, 90)).items()
+        for name, (values, sheet) in population.cohorts((50, 50, 50, 50, 120)).items()
     }
-    new = {"new": cohorts.pop("c3")}
+    new = {"new": cohorts.pop("c4")}
     found = find(population, cohorts, covariates="weight")
     locked = genesift.predict(found.signature, new, scale="log", covariates="weight", refit=True)
     for added in (found.summary["covariates"], locked.summary["covariates"]):
