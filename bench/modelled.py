@@ -52,7 +52,18 @@ def probit(device, seed, size=76):
     return probit_loocv(*ipf_like(seed, size), [150], device=device), size
 
 
-PROBLEMS = {problem.__name__: problem for problem in (descents, forests, subsets, probit)}
+def lasso(device, seed, size=4):
+    """Paths to 20 of 5,000 genes, on halves of the samples."""
+    # The commit that this is compared with may lack them.
+    from genesift.kernels.lasso.lasso_paths import lasso_paths
+    from genesift.kernels.lasso.responses import logistic
+
+    X, y = datasets.copd_like(seed, 200, 5000)
+    halves = datasets.random_subsets(np.random.default_rng(seed), size, 200, 100)
+    return lasso_paths(X, logistic(y), 20, weights=halves, device=device).genes, size
+
+
+PROBLEMS = {problem.__name__: problem for problem in (descents, forests, subsets, probit, lasso)}
 
 
 def _is_set_up(run):
@@ -126,7 +137,7 @@ def main():
     parser.add_argument("--card", choices=CARDS, help="both by default")
     parser.add_argument("--against", default=BASELINE, metavar="COMMIT", help="or none")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--size", type=int, default=0, help="the descents, trees, subsets or samples to simulate")
+    parser.add_argument("--size", type=int, default=0, help="the descents, trees, subsets, samples or paths")
     parser.add_argument("--profile", type=Path, metavar="FILE", help="write the PTX there, and say what costs most")
     parser.add_argument("--json", action="store_true", help="print this tree's rows alone, as JSON")
     options = parser.parse_args()

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats
-from genesift.kernels.devices.base import Check, Device, check_problem
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Work, check_problem
 
 _COPIES = 6
 """Arrays the size of a block of genes that are alive at once."""
+_PASSES = 15
 
 
 class GeneTests(NamedTuple):
@@ -28,6 +29,7 @@ class _Class(NamedTuple):
 
 def gene_tests(X: Floats, y: Bools, device: Device) -> GeneTests:
     """Test cases against controls for each column of ``X``. NaN marks a value to leave out of its test."""
+    device = device.for_batch(array_work(X.size, _PASSES))
     step = max(1, device.memory_budget() // (_COPIES * 8 * len(X)))
     blocks = [_test_block(X[:, first : first + step], y, device) for first in range(0, X.shape[1], step)]
     return GeneTests(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
@@ -67,3 +69,12 @@ def _check_results(device: Device) -> list[Floats]:
 
 ARRAY_CHECK = Check("arrays", _check_results, 1e-8)
 """It stands for all the array code, so every card has to pass it."""
+
+
+def array_work(values: int, passes: float, *, shared: bool = False) -> Work:
+    """Array code that copies so many values to the device, and goes over each so often. It may be ``shared`` by cores.
+
+    A core is taken to need a nanosecond for each value in a pass, the copy two, and a card a hundredth.
+    """
+    speed_up, tasks = passes / (2 + passes / 100), max(values, 1) if shared else 1
+    return Work(ARRAY_CHECK, CardSpeed(speed_up, 1 / speed_up), tasks, 1e-9 * passes * values / tasks)

@@ -4,9 +4,9 @@ A training set is a mask over one table's samples, so no copy of the table is ma
 axis for the batch, which has length 1 where all its members share that array: what they share is then computed once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -14,10 +14,13 @@ import numpy as np
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device
+from genesift.kernels.gene_tests import array_work
 
 ROUNDING = 1e-11
 """A difference between two sums of squares that is a smaller share of them than this is zero."""
 _ALL = slice(None)
+_PRODUCTS_PER_PASS = 20
+"""BLAS does this many multiply-adds in the time that other array code takes for one value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +32,9 @@ class Table:
     device: Device | None = None
 
     @cached_property
-    def _on_device(self) -> DeviceArray:
-        assert self.device
-        return self.device.put(self.values[0])
+    def _on_device(self) -> Callable[[Device], DeviceArray]:
+        values = self.values[0]
+        return cache(lambda device: device.put(values))
 
     def times(self, weights: Floats, rows: slice = _ALL) -> Floats:
         """``weights @ values`` over these rows, where ``weights`` is batch × sums × all rows."""
@@ -39,7 +42,10 @@ class Table:
         if len(self.values) > 1:
             return weights @ self.values[:, rows]
         flat, device = weights.reshape(weights.shape[0] * weights.shape[1], -1), self.device
-        sums = device.get(device.product(device.put(flat), self._on_device[rows, :])) if device else None
+        if device:
+            work = array_work(len(flat) * self.values.shape[2], flat.shape[1] / _PRODUCTS_PER_PASS, shared=True)
+            device = device.for_batch(work)
+        sums = device.get(device.product(device.put(flat), self._on_device(device)[rows, :])) if device else None
         return (flat @ self.values[0, rows] if sums is None else sums).reshape(*weights.shape[:2], -1)
 
     def take(self, columns: Ints) -> "Table":

@@ -27,8 +27,8 @@ from genesift.engine.data.splits import OuterFolds
 from genesift.engine.errors import InputError, deaf_to_ctrl_c
 from genesift.engine.evaluation.grid import Grid
 from genesift.engine.evaluation.tasks import BATCH_SECONDS, Batch, Done, Finished, describe, run_batch
-from genesift.kernels.devices.base import Check, Device, DeviceError
-from genesift.kernels.devices.selection import cores_of, select_device
+from genesift.kernels.devices.base import Device, DeviceError
+from genesift.kernels.devices.selection import checked_card, cores_of, select_device
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
@@ -90,16 +90,8 @@ def _result(future: Any) -> Any:
     return result
 
 
-def _device(name: str, kernels: tuple[Check, ...], threads: int) -> Device:
-    from genesift.kernels.devices.cpu import CpuDevice
-
-    with _setting_up:
-        device = select_device(name, *kernels)
-    return CpuDevice(threads) if device.kind == "cpu" else device
-
-
-def _describe_device(name: str, threads: int) -> str:
-    return _device(name, (), threads).description
+def _check_device(name: str) -> None:
+    select_device(name)
 
 
 def _run_batch(plugin: str, batch: Batch, device: str, threads: int) -> Done:
@@ -108,7 +100,7 @@ def _run_batch(plugin: str, batch: Batch, device: str, threads: int) -> Done:
         if isinstance(held.study, bytes):
             held.study = OuterFolds(pickle.loads(held.study))
     with threadpool_limits(threads):
-        return run_batch(held.study, batch, _device(device, batch.strategy.kernels, threads))
+        return run_batch(held.study, batch, select_device(device, *batch.strategy.kernels, threads=threads))
 
 
 class Cluster:
@@ -120,14 +112,14 @@ class Cluster:
         if not client.nthreads():
             _log.info("The scheduler has no workers yet. Waiting for one.")
         try:
-            first = _result(client.submit(_guarded(_describe_device, device, threads), pure=False))
+            _result(client.submit(_guarded(_check_device, device), pure=False))
         except (ImportError, KilledWorker, RuntimeError) as error:
             if isinstance(error, DeviceError):
                 raise
             raise InputError(
                 f"The cluster cannot run genesift ({describe(error)}). Install the same version on every worker."
             ) from None
-        self.description = f"{first}, on a cluster of {len(client.nthreads())} workers"
+        self.workers = len(client.nthreads())
 
     def _submit(self, batch: Batch) -> Any:
         # A run that resumes has the same names, so it replaces what a killed one left on the cluster.
@@ -223,7 +215,8 @@ def cluster(grid: Grid, run_name: str, device: str, workers: int | None, schedul
             # What they would log with a traceback reaches us as an exception too.
             stack.enter_context(silence_logging_cmgr(logging.CRITICAL, name))
         if workers:
-            environments, threads = local_workers(workers, select_device(device))
+            card = checked_card() if device == "auto" else None
+            environments, threads = local_workers(workers, card if isinstance(card, Device) else select_device(device))
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
             address = stack.enter_context(_local_cluster(environments))
             nannies = list(address.workers.values())

@@ -39,16 +39,16 @@ class Hardware(HardwareOptions):
 
     @contextmanager
     def executor(self, grid: Grid, run_name: str) -> Iterator[tuple[Executor, str]]:
-        """With a description of the hardware, for the summary."""
+        """With what the summary adds to the names of the devices."""
         if self.workers or self.scheduler:
             from genesift.engine.evaluation.cluster import cluster
 
             kind = self.device if isinstance(self.device, str) else self.device.kind
             with cluster(grid, run_name, kind, self.workers, self.scheduler) as joined:
-                yield joined.run, joined.description
+                yield joined.run, f", on a cluster of {joined.workers} workers"
         else:
             device = select_device(self.device, *sorted({check for one in grid.strategies for check in one.kernels}))
-            yield partial(_run_here, grid, device), device.description
+            yield partial(_run_here, grid, device), ""
 
 
 class Completed(NamedTuple):
@@ -66,8 +66,8 @@ def completed(grid: Grid, folder: Path | None, hardware: Hardware, progress: boo
         missing, device = count_missing(grid, store), "stored results alone"
         if missing:
             bar = progress_bar("Running", missing, progress)
-            with hardware.executor(grid, store.name) as (run, device), bar as advance:
-                _run_missing(grid, store, run, advance)
+            with hardware.executor(grid, store.name) as (run, where), bar as advance:
+                device = (" and ".join(_run_missing(grid, store, run, advance)) or "no device") + where
         yield Completed(store, missing, device)
 
 
@@ -90,8 +90,9 @@ def _distinct(grid: Grid) -> dict[int, Setting]:
     return dict({setting.digest: (k, setting) for k, setting in enumerate(grid.settings)}.values())
 
 
-def _run_missing(grid: Grid, store: Store, run: Executor, advance: Callable[[float], None]) -> None:
-    lengths: dict[int, int] = {}
+def _run_missing(grid: Grid, store: Store, run: Executor, advance: Callable[[float], None]) -> list[str]:
+    """Returns the devices that did the work."""
+    lengths, used = dict[int, int](), set[str]()
 
     def batches() -> Iterator[Batch]:
         for k, setting in _distinct(grid).items():
@@ -99,9 +100,11 @@ def _run_missing(grid: Grid, store: Store, run: Executor, advance: Callable[[flo
             while some := list(islice(tasks, lengths.get(k, 1))):
                 yield Batch(k, entry.digest, strategy, strategy.version, grid.rule, grid.panels, some)
 
-    for batch, finished, seconds in run(batches()):
+    for batch, finished, seconds, devices in run(batches()):
+        used.update(devices)
         store.add(grid.settings[batch.setting], finished, grid.panels, seconds)
         fitting = int(len(finished) * BATCH_SECONDS / max(seconds, 1e-6))
         lengths[batch.setting] = max(1, min(fitting, MAX_GROWTH * len(finished), MAX_BATCH))
         advance(len(finished))
     store.commit()
+    return sorted(used)

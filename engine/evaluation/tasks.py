@@ -66,6 +66,7 @@ class Done(NamedTuple):
     batch: Batch
     finished: list[Finished]
     seconds: float
+    devices: tuple[str, ...] = ()
 
 
 def run_batch(folds: OuterFolds, batch: Batch, device: Device) -> Done:
@@ -73,7 +74,7 @@ def run_batch(folds: OuterFolds, batch: Batch, device: Device) -> Done:
     start = time.perf_counter()
     groups = groupby(batch.tasks, lambda task: (task.sizes, batch.strategy.mixes_seeds or task.seed))
     finished = [done for _, tasks in groups for done in _attempt(folds, batch._replace(tasks=list(tasks)), device)]
-    return Done(batch, finished, time.perf_counter() - start)
+    return Done(batch, finished, time.perf_counter() - start, device.used)
 
 
 def _attempt(folds: OuterFolds, batch: Batch, device: Device) -> list[Finished]:

@@ -137,7 +137,7 @@ def _check_device(flag: str, device: Any) -> None:
 
 class DeviceOptions(KeywordOptions):
     device: "str | Device" = option(
-        "auto", "auto takes a CUDA card that passes a check.", _check_device, choices=DEVICES, kind=str, recorded=False
+        "auto", "auto gives large batches to a CUDA card.", _check_device, choices=DEVICES, kind=str, recorded=False
     )
 
 

@@ -24,8 +24,20 @@ Layout: TypeAlias = dict[str, tuple[tuple[int, ...], DTypeLike]]
 """The shape and type of each scratch array of one worker."""
 
 STARTED, FINISHED = 0, 1
+BATCH_SECONDS = 0.005
+"""What a card is taken to need for any batch: its copies, allocations and launches."""
 
 T = TypeVar("T")
+Job = TypeVar("Job", bound=NamedTuple)
+
+
+def with_plain_scalars(job: Job) -> Job:
+    """The job with its ``int``, ``float`` and ``bool`` fields as those types, and not as NumPy's.
+
+    A launcher would take a NumPy scalar for an array, and a compiler would build the kernel anew for its type.
+    """
+    declared = type(job).__annotations__.items()
+    return job._replace(**{name: kind(getattr(job, name)) for name, kind in declared if kind in (int, float, bool)})
 
 
 class DeviceError(RuntimeError):
@@ -36,6 +48,38 @@ def one_line(error: Exception) -> str:
     """What a driver or a compiler says, short enough for a message."""
     kind = "" if isinstance(error, DeviceError) else f"{type(error).__name__}: "
     return " ".join(f"{kind}{error}".split())[:400].rstrip(".")
+
+
+class Check(NamedTuple):
+    """A small problem on which a card must agree with the CPU before it is trusted with a kernel."""
+
+    name: str
+    results: Callable[["Device"], list[Floats]]
+    tolerance: float
+
+
+class CardSpeed(NamedTuple):
+    """A kernel on a card beside one core: by ``bench.modelled``, for the slower of its two cards."""
+
+    cores: float
+    """The cores that a full card equals."""
+    slowdown: float
+    """How many times as long as a core a warp takes over one task."""
+
+
+class Work(NamedTuple):
+    """A rough estimate of a batch, by which ``auto`` chooses its device."""
+
+    check: Check
+    speed: CardSpeed
+    tasks: int
+    seconds_each: float
+    """On one core."""
+
+    def saving(self, cores: int) -> float:
+        """The seconds by which a card would beat so many cores."""
+        on_card = max(self.tasks / self.speed.cores, self.speed.slowdown) * self.seconds_each
+        return max(self.tasks / cores, 1) * self.seconds_each - on_card - BATCH_SECONDS
 
 
 class Device(ABC):
@@ -72,6 +116,15 @@ class Device(ABC):
     def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
         """Launch ``body`` for each worker until none has more to do."""
 
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The description of all the hardware that has worked for this device."""
+        return (self.description,)
+
+    def for_batch(self, work: Work) -> "Device":
+        """The device to lay this batch out on and to run it. Only ``auto`` ever gives another."""
+        return self
+
     def product(self, a: DeviceArray, b: DeviceArray) -> DeviceArray:
         """a @ b, for use just before a kernel runs."""
         return a @ b
@@ -85,14 +138,6 @@ class Device(ABC):
         each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
         workers = self.workers(tasks, each)
         return workers, {name: self.zeros((workers, *shape), dtype) for name, (shape, dtype) in layout.items()}
-
-
-class Check(NamedTuple):
-    """A small problem on which a card must agree with the CPU before it is trusted with a kernel."""
-
-    name: str
-    results: Callable[[Device], list[Floats]]
-    tolerance: float
 
 
 def check_problem(samples: int, genes: int) -> tuple[Floats, Bools]:

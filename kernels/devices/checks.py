@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Check, Device
 from genesift.kernels.devices.selection import checked_card, select_device
-from genesift.kernels.forest.forest_cv import FOREST_CHECK
+from genesift.kernels.forest.grower import FOREST_CHECK
 from genesift.kernels.gene_tests import ARRAY_CHECK
 from genesift.kernels.lasso.lasso_paths import LASSO_CHECK
 from genesift.kernels.pc1.descend import DESCENT_CHECK
@@ -47,12 +47,14 @@ def devices() -> list[DeviceStatus]:
     """What hardware there is, and which of it ``auto`` takes."""
     card = checked_card(*(check for checks in _FAMILIES.values() for check in checks))
     taken = "taken by --device auto"
-    found = [DeviceStatus("cpu", select_device("cpu").description, True, "" if isinstance(card, Device) else taken)]
+    note = f"{taken} for small batches" if isinstance(card, Device) else taken
+    found = [DeviceStatus("cpu", select_device("cpu").description, True, note)]
     if not isinstance(card, Device):
         return [*found, DeviceStatus("cuda", "CUDA", False, card)]
     from genesift.kernels.devices.cuda import describe_cards
 
     for description in describe_cards():
-        note = taken if description == card.description else "not checked; choose it with CUDA_VISIBLE_DEVICES"
+        checked = description == card.description
+        note = f"{taken} for large batches" if checked else "not checked; choose it with CUDA_VISIBLE_DEVICES"
         found.append(DeviceStatus("cuda", description, True, note))
     return found

@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
 from genesift.kernels import lanes
-from genesift.kernels.devices.base import FINISHED, Body, Device, Progress, T
+from genesift.kernels.devices.base import FINISHED, Body, Check, Device, Progress, T, Work, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
 from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import RoutineCompiler, Target, as_routine
@@ -122,7 +122,7 @@ class CpuDevice(Device):
         return max(1, min(self.threads, tasks))
 
     def run(self, body: Body, job: Any, workers: int, progress: Progress | None = None) -> None:
-        launch = _launcher(body)
+        launch, job = _launcher(body), with_plain_scalars(job)
         # Compiled here and not in a worker, so that Ctrl-C can interrupt it.
         launch.compile((numba.int64, numba.typeof(job)))
         stop = threading.Event()
@@ -145,3 +145,24 @@ class CpuDevice(Device):
                     reported = finished
             finally:
                 stop.set()
+
+
+class AutoDevice(CpuDevice):
+    """The CPU, which hands a card the batches that are faster there."""
+
+    def __init__(self, card_for: Callable[[Check, float], Device | None], threads: int | None = None) -> None:
+        """``card_for(check, seconds)`` gives a card that passes the check, if saving these seconds is worth it."""
+        super().__init__(threads)
+        self._card_for, self._used = card_for, dict.fromkeys([self.description])
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        return tuple(self._used)
+
+    def for_batch(self, work: Work) -> Device:
+        saving = work.saving(self.threads)
+        device = (self._card_for(work.check, saving) if saving > 0 else None) or self
+        if device is not self:
+            self._used[device.description] = None
+            self.description = " and ".join(self.used)
+        return device

@@ -71,7 +71,13 @@ class CudaDevice(Device):
         """What the driver has free, and what CuPy's pool holds unused, within ``CUPY_GPU_MEMORY_LIMIT``."""
         with self._on_the_card():
             pool = cupy.get_default_memory_pool()
-            free, limit = self._card.mem_info[0] + pool.free_bytes(), pool.get_limit()
+            if cupy.cuda.get_allocator() != pool.malloc:
+                # Importing cuML or cuDF gives CuPy RMM's allocator, which cannot use what the pool holds.
+                pool.free_all_blocks()
+                reusable = 0
+            else:
+                reusable = pool.free_bytes()
+            free, limit = self._card.mem_info[0] + reusable, pool.get_limit()
             return int(max(0, min(free, limit - pool.used_bytes())) if limit else free)
 
     def memory_budget(self) -> int:

@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from genesift.kernels import lanes
 from genesift.kernels.arrays import Ints
-from genesift.kernels.devices.base import Body
+from genesift.kernels.devices.base import Body, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
 from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import Target, as_routine
@@ -136,7 +136,7 @@ def _kernel(job: Any, workers: int, busy: Ints) -> None:
 
 
 def _is_array(value: Any) -> bool:
-    return hasattr(value, "ndim")
+    return hasattr(value, "ndim") and not isinstance(value, np.generic)
 
 
 def _signature(job: Any) -> tuple[Any, ...]:
@@ -166,6 +166,7 @@ def use_card(index: int) -> None:
 
 def launcher(body: Body, job: Any, workers: int, busy: Any) -> Callable[[], None]:
     """A call that launches the body once for each worker and waits. ``busy[0]`` is set if any has more to do."""
+    job = with_plain_scalars(job)
     if scattered := [name for name, v in job._asdict().items() if _is_array(v) and not v.flags.c_contiguous]:
         raise ValueError(f"kernels take C-contiguous arrays, and {', '.join(scattered)} is not")
     kernel = _compiled(body, _signature(job))[max(workers, MIN_BLOCKS), WARP]

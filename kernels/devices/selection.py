@@ -4,6 +4,8 @@ import logging
 import os
 import re
 import tempfile
+import threading
+from collections import defaultdict
 from functools import cache
 from importlib.metadata import PackageNotFoundError, requires
 from importlib.util import find_spec
@@ -15,31 +17,52 @@ from genesift.kernels.devices.base import Check, Device, DeviceError, one_line
 from genesift.kernels.gene_tests import ARRAY_CHECK
 
 DEVICE_NAMES = ("auto", "cpu", "cuda")
+OPENING_SECONDS = 3.0
+"""Taken as the time to import CuPy and the compiler, open a card and check a compiled kernel on it."""
 _NOT_INSTALLED = "CUDA support is not installed"
 _NO_DRIVER = "the NVIDIA driver is missing, or older than the CUDA packages. nvidia-smi shows which CUDA it can run"
 
 _log = logging.getLogger(__name__)
+_checking = threading.Lock()
+_verdicts: dict[Check, str] = {}
+_forgone = defaultdict[Check, float](float)
+"""For each kernel, the seconds that a card would have saved this process."""
 
 
-def select_device(device: str | Device, *checks: Check) -> Device:
-    """``auto`` is a CUDA card that agrees with the CPU on array code and in these kernels' checks, or the CPU."""
+def select_device(device: str | Device, *checks: Check, threads: int | None = None) -> Device:
+    """``cuda`` is a card that agrees with the CPU on array code and in these kernels' checks.
+
+    ``auto`` is the CPU until a kernel asks it ``for_batch``. It then opens and checks a card if that pays.
+    """
     if isinstance(device, Device):
         return device
     if device not in DEVICE_NAMES:
         raise ValueError(f"device must be one of {', '.join(DEVICE_NAMES)}, not {device!r}")
-    if device != "cpu":
+    if device == "cuda":
         card = checked_card(*checks)
-        if isinstance(card, Device):
-            return card
-        if device == "cuda":
+        if not isinstance(card, Device):
             raise DeviceError(f"No working CUDA card: {card}. To go on without one, use --device cpu.")
-        _warn_once(card)
-    return _cpu()
+        return card
+    from genesift.kernels.devices.cpu import AutoDevice, CpuDevice
+
+    return AutoDevice(_card_for, threads) if device == "auto" else CpuDevice(threads)
+
+
+def _card_for(check: Check, saving: float) -> Device | None:
+    """Many small batches pay for the card as one large one does, once the CPU has lost as much time on them."""
+    _forgone[check] += saving
+    if check not in _verdicts and _forgone[check] < OPENING_SECONDS:
+        return None
+    card = checked_card(check)
+    if isinstance(card, Device):
+        return card
+    _warn_once(card)
+    return None
 
 
 def cores_of(device: Device) -> int:
     """The host's cores that go with a device."""
-    return (device if device.kind == "cpu" else _cpu()).workers(1 << 16, 1)
+    return (device if device.kind == "cpu" else select_device("cpu")).workers(1 << 16, 1)
 
 
 def give_cupy_a_cache() -> None:
@@ -56,29 +79,41 @@ def give_cupy_a_cache() -> None:
         os.environ["CUPY_CACHE_DIR"] = str(private_folder() / "cupy")
 
 
-def _cpu() -> Device:
-    from genesift.kernels.devices.cpu import CpuDevice
-
-    return CpuDevice()
+def checked_card(*checks: Check) -> Device | str:
+    """The card, or why there is none."""
+    with _checking:
+        card = _open_card()
+        if not isinstance(card, Device):
+            return card
+        for check in (ARRAY_CHECK, *checks):
+            if check not in _verdicts:
+                _verdicts[check] = _objection(card, check)
+            if _verdicts[check]:
+                return _verdicts[check]
+        return card
 
 
 @cache
-def checked_card(*checks: Check) -> Device | str:
-    """The card, or why there is none."""
+def _open_card() -> Device | str:
     if find_spec("cupy") is None or find_spec("numba_cuda") is None:
         return f"{_NOT_INSTALLED}. {how_to_install('cuda13')}. Where nvidia-smi shows CUDA 12, write 12 for each 13"
     try:
         give_cupy_a_cache()
         from genesift.kernels.devices.cuda import CudaDevice
 
-        card = CudaDevice()
-        for name, results, tolerance in dict.fromkeys((ARRAY_CHECK, *checks)):
-            pairs = zip(results(card), results(_cpu()), strict=True)
-            if not all(np.allclose(found, expected, rtol=tolerance, atol=tolerance) for found, expected in pairs):
-                return f"{card.description} gave other results than the CPU on a small test of {name}"
+        return CudaDevice()
     except Exception as error:  # The driver, CuPy and the compiler share no narrower base class.
         return _NO_DRIVER if "cudaErrorInsufficientDriver" in str(error) else one_line(error)
-    return card
+
+
+def _objection(card: Device, check: Check) -> str:
+    """Why the card is not to be trusted with a kernel, or nothing."""
+    try:
+        pairs = zip(check.results(card), check.results(select_device("cpu")), strict=True)
+        agrees = all(np.allclose(*pair, rtol=check.tolerance, atol=check.tolerance) for pair in pairs)
+    except Exception as error:  # As above.
+        return one_line(error)
+    return "" if agrees else f"{card.description} gave other results than the CPU on a small test of {check.name}"
 
 
 @cache

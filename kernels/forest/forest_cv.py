@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Floats, Ints, as_expression, as_labels, as_masks
-from genesift.kernels.devices.base import Check, Device, Progress, check_problem
+from genesift.kernels.devices.base import Device, Progress
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
-from genesift.kernels.forest.grower import Grower, Problem, Subset
+from genesift.kernels.forest.grower import FOREST_CHECK, Grower, Problem, Subset
 
 
 def forest_cv(
@@ -66,11 +66,3 @@ def _as_folds(folds: ArrayLike, samples: int) -> Ints:
     if not numbered.any(axis=1).all():
         raise ValueError("folds must have at least two folds, so that each has others to train on")
     return numbered
-
-
-def _check_results(device: Device) -> list[Floats]:
-    X, y = check_problem(90, 5)
-    return [forest_cv(X.round(1), y, np.tri(5, dtype=bool), folds=np.arange(90) % 3, trees=40, device=device)]
-
-
-FOREST_CHECK = Check("forests", _check_results, 0.0)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
-from genesift.kernels.devices.base import Device, Layout, Progress
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Progress, Work, check_problem
 from genesift.kernels.forest import job as fields
 from genesift.kernels.forest.growth import run_forests
 from genesift.kernels.forest.job import BIN_SHIFT, WEIGHT, ForestJob, Int32s, encode
@@ -27,6 +28,8 @@ ITEMS_IN_FLIGHT = 150_000
 _BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_LISTED_GENE, _BYTES_PER_KEPT_ITEM = 16, 1000, 24, 40
 _BINS_PER_ITEM = {np.uint16: 1, np.uint32: 4}
 _PAGE_BYTES = 4096
+ON_A_CARD = CardSpeed(cores=60, slowdown=130)
+"""For a task of ``WIDTH`` trees."""
 
 
 class Problem(NamedTuple):
@@ -75,7 +78,8 @@ class Grower:
         self._samples = max(len(problem.y) for problem in problems)
         if self._samples > MAX_SAMPLES or not 1 <= trees <= MAX_TREES:
             raise ValueError(f"forests take at most {MAX_SAMPLES:,} samples, and 1 to {MAX_TREES:,} trees")
-        self._problems, self._trees, self._device = problems, trees, device
+        self._problems, self._trees = problems, trees
+        self._asked = self._device = device
         self._first_gene = np.cumsum([0, *(problem.X.shape[1] for problem in problems)])
         self._first_split = np.cumsum([0, *(len(problem.folds) for problem in problems)])
         self._held_out = [problem.held_out for problem in problems]
@@ -87,15 +91,16 @@ class Grower:
         narrow = self._bins.max() < 1 << 16 - BIN_SHIFT
         self._key_type = np.uint16 if narrow else np.uint32
         labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
-        self._inputs = {
-            "values": device.put(_stacked(values, self._samples, np.float64)),
-            "codes": device.put(_stacked(codes, self._samples, np.uint32)),
-            "levels": device.put(_stacked(levels, self._samples, np.float64)),
-            "first_ranks": device.put(_stacked(first_ranks, self._samples, np.uint16)),
-            "keys": device.put(np.array([key for problem in problems for key in problem.keys], np.uint64)),
-            "folds": device.put(_stacked([problem.folds for problem in problems], self._samples, np.int32, -1)),
-            "labels": device.put(_stacked(labels, self._samples, np.uint8)),
+        inputs = {
+            "values": _stacked(values, self._samples, np.float64),
+            "codes": _stacked(codes, self._samples, np.uint32),
+            "levels": _stacked(levels, self._samples, np.float64),
+            "first_ranks": _stacked(first_ranks, self._samples, np.uint16),
+            "keys": np.array([key for problem in problems for key in problem.keys], np.uint64),
+            "folds": _stacked([problem.folds for problem in problems], self._samples, np.int32, -1),
+            "labels": _stacked(labels, self._samples, np.uint8),
         }
+        self._inputs = cache(lambda device: {name: device.put(table) for name, table in inputs.items()})
 
     def cross_validate(self, subsets: Sequence[Subset], progress: Progress | None = None) -> Iterator[Floats]:
         """For each subset, repeats × samples: the share of case votes from the forest that left the sample out."""
@@ -148,7 +153,9 @@ class Grower:
         return joined(parts)
 
     def _tasks(self, forests: Int32s, trees: range) -> Int32s:
-        """Cut forests into tasks, enough for every worker, and put those with the same bags next to each other."""
+        """Choose a device, cut forests into tasks for all its workers, and put those with the same bags together."""
+        each = 1e-8 * WIDTH * self._samples * genes_to_try(int(forests[:, fields.GENES].max()))
+        self._device = self._asked.for_batch(Work(FOREST_CHECK, ON_A_CARD, len(forests) * len(trees) // WIDTH, each))
         wanted = self._device.workers(len(forests) * len(trees), 1)
         most = min(ITEMS_IN_FLIGHT // self._samples, len(forests) * len(trees) // wanted)
         blocks = -(-len(trees) // max(most // WIDTH, 1) // WIDTH)
@@ -208,7 +215,7 @@ class Grower:
             links=per_cut(2, np.int32),
             cut_genes=per_cut(1, np.int32),
             thresholds=per_cut(1, np.float64),
-            **self._inputs,
+            **self._inputs(device),
             **scratch,
         )
         device.run(run_forests, job, workers, progress)
@@ -247,3 +254,14 @@ def _compacted(links: Int32s, genes: Int32s, thresholds: Floats) -> Trees:
 
     roots = renumbered(np.arange(len(links)), links[:, 0])
     return Trees(roots, genes[made].astype(np.int64), thresholds[made], renumbered(trees[:, None], pairs[made]))
+
+
+def _check_results(device: Device) -> list[Floats]:
+    """Votes with one to five genes, and the trees of a final forest."""
+    X, y = check_problem(90, 5)
+    grower = Grower([Problem(X.round(1), y, np.arange(90)[None] % 3, [0])], 40, device)
+    votes = grower.cross_validate([Subset(0, np.arange(size)) for size in range(1, 6)])
+    return [*votes, *(part.astype(np.float64) for part in grower.fit())]
+
+
+FOREST_CHECK = Check("forests", _check_results, 0.0)

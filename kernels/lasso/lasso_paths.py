@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints, as_expression
-from genesift.kernels.devices.base import Check, Device, Layout, Progress, check_problem
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Progress, Work, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.lanes import padded
 from genesift.kernels.lasso import turns
@@ -18,6 +18,7 @@ STEPS = 95
 """The last penalty is then a thousandth of the one that admits no gene."""
 SPARE_TERMS = 2 * ADMITTED_AT_ONCE
 """The room in a working set beyond the genes that were asked for. A task that outgrows it is run again with more."""
+ON_A_CARD = CardSpeed(cores=40, slowdown=50)
 _NO_SLOPE = 1e-10
 """A smaller share of the largest slope that a gene could have is a rounding error."""
 _TRANSPOSED_AT_ONCE = 32
@@ -68,7 +69,9 @@ def lasso_paths(
     targets, weights = _as_tasks(response, weights, len(values))
     if size < 1 or steps < 1:
         raise ValueError(f"size and steps must be at least 1, not {size} and {steps}")
-    device, (samples, genes), classes = select_device(device, LASSO_CHECK), values.shape, response.classes
+    (samples, genes), classes = values.shape, response.classes
+    work = Work(LASSO_CHECK, ON_A_CARD, len(weights), 1e-4 * min(size, samples) * classes)
+    device = select_device(device, LASSO_CHECK).for_batch(work)
     matrix, shape = _put_matrix(values, device), (len(weights), size)
     paths = LassoPaths(np.full(shape, -1), np.zeros(shape), np.zeros((*shape, classes)))
     # A task holds its products with all genes, their squares, and some rows of samples.

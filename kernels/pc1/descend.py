@@ -1,5 +1,6 @@
 """Random descents on PC1: batches problems, lays them out on a device and collects the results."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_masks, as_target
-from genesift.kernels.devices.base import Check, Device, Layout, Progress, check_problem
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Progress, Work, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
 from genesift.kernels.lanes import ALIGNMENT, padded
@@ -24,6 +25,7 @@ GENES_PER_SAMPLE = 5
 GENE_SPACE_RANGE = (256, 4096)
 """Gene space needs far fewer products, so it is the faster up to GENES_PER_SAMPLE times the samples.
 That limit is held within this range, beyond which the smaller of the two matrices is taken."""
+ON_A_CARD = CardSpeed(cores=26, slowdown=37)
 
 
 class Problem(NamedTuple):
@@ -209,6 +211,7 @@ def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worke
 def _descend_batch(
     batch: list[Problem], branches: int, device: Device, progress: Progress | None
 ) -> Iterator[Descents]:
+    device = device.for_batch(Work(DESCENT_CHECK, ON_A_CARD, len(batch) * branches, 1e-8 * math.prod(_extent(batch))))
     job, workers = _lay_out(batch, branches, device)
     roots = job._replace(branches=0, tickets=device.zeros((2,), np.int64))
     device.run(descent.run_descents, roots, min(workers, len(batch)))

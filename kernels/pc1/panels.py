@@ -4,17 +4,20 @@ import numpy as np
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device
+from genesift.kernels.gene_tests import array_work
 
 SQUARINGS, PRODUCTS = 9, 8
 """A power of 2⁹ × 8 parts λ₂ from λ₁ to 10⁻⁹ unless they are within 0.5%, where PC1 is a matter of chance anyway."""
 RANK_ONE = 0.68
 """Where tr(P²)/tr(P)² exceeds this, the other eigenvalues of P² are under 1/16 of its first."""
+_PASSES = 10
 _BLOCK_BYTES = {"cpu": 4 << 20}
 """On a CPU, a block that stays in the cache is the fastest."""
 
 
 def pc1_scores(X: Floats, y: Bools | Floats, new: Floats, panels: Ints, device: Device) -> Floats:
     """Panels × new samples: (x − μ)·L for each row of columns, with L pointing toward the cases or a higher y."""
+    device = device.for_batch(array_work(panels.size * len(X), _PASSES, shared=True))
     xp, centre = device.xp, X.mean(axis=0)
     profiles, new_profiles = device.put((X - centre).T), device.put((new - centre).T)
     covariances = device.put((y - y.mean()) @ (X - centre))

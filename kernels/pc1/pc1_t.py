@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Bools, Floats, Words, as_expression, as_masks, as_target
-from genesift.kernels.devices.base import Check, Device, Layout, check_problem
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Work, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.lanes import ALIGNMENT, padded
 from genesift.kernels.pc1.lanczos import krylov_layout
@@ -15,6 +15,7 @@ MAX_MATRIX_GENES = 4096
 """The scatter matrix of all the genes is built only up to this size, which takes 128 MiB."""
 MAX_OWN_WIDTH = {True: 512, False: 64}
 """The largest subset that is worth a matrix of its own, with and without the whole one to copy from."""
+ON_A_CARD = CardSpeed(cores=30, slowdown=16)
 
 
 def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device = "auto") -> Floats:
@@ -30,9 +31,10 @@ def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device 
     samples, genes = values.shape
     labels = as_target(y, samples)
     words = _pack(as_masks(masks, "masks", genes, "genes"))
-    device = select_device(device, SUBSET_CHECK)
     sizes = np.bitwise_count(words).sum(axis=1, dtype=np.int64)
     largest = int(sizes.max(initial=1))
+    work = Work(SUBSET_CHECK, ON_A_CARD, len(sizes), 3e-7 * int(sizes.sum()) / max(len(sizes), 1))
+    device = select_device(device, SUBSET_CHECK).for_batch(work)
 
     # BLAS builds an entry of the whole matrix several times faster than the kernel builds one of a subset's.
     has_matrix = genes <= MAX_MATRIX_GENES and genes * genes < 4 * int(sizes @ sizes)

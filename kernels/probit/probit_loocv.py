@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_labels
-from genesift.kernels.devices.base import Check, Device, Progress, check_problem
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Progress, Work, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.probit.batch import Extent, Fold, TrainingSet, lay_out
 from genesift.kernels.probit.ranking import Ranking
@@ -19,6 +20,9 @@ MAX_FOLD_VALUES = 1 << 28
 """The most samples × genes of one signature: 2 GiB."""
 SAFE_RANGE = (1e-30, 1e30)
 """Values whose largest lies outside this range are rescaled, since eigenvectors take fourth powers of them."""
+ON_A_CARD = CardSpeed(cores=18, slowdown=40)
+SECONDS_PER_SAMPLE = 2e-6
+"""In one regression, on one core."""
 
 
 class Problem(NamedTuple):
@@ -106,11 +110,18 @@ def sweep_all(problems: Iterable[Problem], device: Device, progress: Progress | 
     Folds with the same sizes share a launch, as far as the device's memory allows. Problems are read only
     as they are needed, and all that is kept of one is the genes that some fold chose.
     """
-    return _sweep((fold for problem in problems for fold in _folds(problem, device)), device, progress)
+    for chosen, run in groupby(problems, lambda one: _device_for(one, device)):
+        yield from _sweep((fold for problem in run for fold in _folds(problem, chosen)), chosen, progress)
+
+
+def _device_for(problem: Problem, device: Device) -> Device:
+    samples, sizes = np.size(problem.y), np.size(problem.sizes)
+    return device.for_batch(Work(SWEEP_CHECK, ON_A_CARD, samples * sizes, SECONDS_PER_SAMPLE * samples))
 
 
 def probit_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -> Floats:
     """Panels × new samples: the posterior mean of Φ from a model on each row of columns."""
+    device = device.for_batch(Work(SWEEP_CHECK, ON_A_CARD, len(panels), SECONDS_PER_SAMPLE * len(X)))
     profiles, labels = device.put(np.vstack([X, new]).T), np.concatenate([y, np.zeros(len(new), np.bool_)])
     size, left_out = np.array(panels.shape[1:]), np.arange(len(X), len(labels))
     rows, asked = np.arange(X.shape[1]), np.zeros(1, np.int64)

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from genesift.kernels.arrays import DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.selection import select_device
+from genesift.kernels.gene_tests import array_work
 
 _SPARE_COPIES = 12
 """Arrays the size of a batch of series that are alive at once, beside those of the regressors."""
@@ -45,6 +47,11 @@ def as_lag(lag: int, least: int) -> int:
     if isinstance(lag, bool) or not isinstance(lag, Integral) or lag < least:
         raise ValueError(f"lag must be a whole number of time steps, {least} or more, not {lag!r}")
     return int(lag)
+
+
+def device_for(series: Floats, tests: int, lag: int, device: str | Device) -> Device:
+    """A regression goes over its series about ten times for each pair of its terms."""
+    return select_device(device).for_batch(array_work(len(series) * tests, 10 * (lag + 1) ** 2))
 
 
 def in_batches(

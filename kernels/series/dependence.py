@@ -8,8 +8,7 @@ from scipy import special
 
 from genesift.kernels.arrays import DeviceArray, Floats
 from genesift.kernels.devices.base import Device
-from genesift.kernels.devices.selection import select_device
-from genesift.kernels.series.batches import as_lag, as_pairs, as_series, in_batches
+from genesift.kernels.series.batches import as_lag, as_pairs, as_series, device_for, in_batches
 from genesift.kernels.series.regression import Regression, past
 
 
@@ -22,7 +21,8 @@ class Correlations(NamedTuple):
 def pearson(series: ArrayLike, pairs: ArrayLike, *, device: str | Device = "auto") -> Correlations:
     """The correlation of each pair of columns of time × genes. With a constant series, r is 0 and p is 1."""
     values = as_series(series, 3, "a test of correlation")
-    tasks, device, degrees = as_pairs(pairs, values.shape[1]), select_device(device), len(values) - 2
+    tasks, degrees = as_pairs(pairs, values.shape[1]), len(values) - 2
+    device = device_for(values, len(tasks), 0, device)
 
     def test(first: DeviceArray, second: DeviceArray) -> tuple[DeviceArray]:
         return (Regression(second, device.xp, constant=True).t_of(first),)
@@ -51,7 +51,8 @@ def granger(series: ArrayLike, pairs: ArrayLike, *, lag: int = 1, device: str | 
     """
     lag = as_lag(lag, 1)
     values = as_series(series, granger_points(lag), f"a Granger test at lag {lag}")
-    tasks, device = as_pairs(pairs, values.shape[1]), select_device(device)
+    tasks = as_pairs(pairs, values.shape[1])
+    device = device_for(values, len(tasks), lag, device)
 
     def test(cause: DeviceArray, effect: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         fit = Regression(effect[lag:, :], device.xp, constant=True)

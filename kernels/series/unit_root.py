@@ -8,8 +8,7 @@ from scipy import special
 
 from genesift.kernels.arrays import DeviceArray, Floats
 from genesift.kernels.devices.base import Device
-from genesift.kernels.devices.selection import select_device
-from genesift.kernels.series.batches import as_lag, as_pairs, as_series, in_batches
+from genesift.kernels.series.batches import as_lag, as_pairs, as_series, device_for, in_batches
 from genesift.kernels.series.regression import ROUNDING, Regression, past
 
 COLLINEAR = 100 * ROUNDING**0.5
@@ -28,7 +27,7 @@ def dickey_fuller(series: ArrayLike, *, lag: int = 1, device: str | Device = "au
     """
     lag = as_lag(lag, 0)
     values = as_series(series, unit_root_points(lag), f"a Dickey–Fuller test at lag {lag}")
-    device = select_device(device)
+    device = device_for(values, values.shape[1], lag, device)
 
     def test(levels: DeviceArray) -> tuple[DeviceArray]:
         return (_tau(levels, lag, device.xp, constant=True),)
@@ -44,7 +43,8 @@ def engle_granger(series: ArrayLike, pairs: ArrayLike, *, lag: int = 1, device: 
     """
     lag = as_lag(lag, 0)
     values = as_series(series, unit_root_points(lag), f"an Engle–Granger test at lag {lag}")
-    tasks, device = as_pairs(pairs, values.shape[1]), select_device(device)
+    tasks = as_pairs(pairs, values.shape[1])
+    device = device_for(values, len(tasks), lag, device)
     xp = device.xp
 
     def test(cause: DeviceArray, effect: DeviceArray) -> tuple[DeviceArray]:

@@ -7,11 +7,13 @@ import numpy as np
 
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
+from genesift.kernels.gene_tests import array_work
 from genesift.kernels.survival.cox import CoxFits, Part, fit_cox, maximised, models_at_once, standardised
 from genesift.kernels.survival.partial_likelihood import risk_sets
 
 _COPIES = 16
 """Arrays the size of a block's designs that are alive at once."""
+_PASSES = 100
 _NULL_SETTLED = 1e-4
 """Of a fit without the gene only the likelihood is used, which settles sooner than the coefficients."""
 
@@ -33,6 +35,7 @@ def cox_tests(
 ) -> CoxTests:
     """Fit each column of ``X`` beside the ``covariates``, samples × columns. NaN in ``X`` leaves a sample out."""
     covariates = np.empty((len(X), 0)) if covariates is None else covariates
+    device = device.for_batch(array_work(X.size, _PASSES, shared=True))
     sets, genes = risk_sets(time, event, strata, device), X.shape[1]
     if not sets or not genes:
         unknown = np.full(genes, np.nan)

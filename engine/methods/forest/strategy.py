@@ -22,8 +22,7 @@ from genesift.engine.records import Estimate, as_record, inline, unrecorded
 from genesift.engine.stats.metrics import Validation
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.draws import task_key
-from genesift.kernels.forest.forest_cv import FOREST_CHECK
-from genesift.kernels.forest.grower import MAX_SAMPLES, Grower, Problem, Subset
+from genesift.kernels.forest.grower import FOREST_CHECK, MAX_SAMPLES, Grower, Problem, Subset
 
 GeneSet: TypeAlias = tuple[int, ...]
 """Rising numbers of candidates, which are in the order of their names."""
