@@ -2,13 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check bench gpu-check
+.PHONY: demo test lint install-check bench gpu-sim gpu-sim-ci gpu-check
 
 demo: .venv/installed
 	$(BIN)/genesift demo --out demo-run --overwrite
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+SIMULATED := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --simulate-gpu -m gpu
+
+gpu-sim: .venv/installed-dev
+	$(SIMULATED)
+
+# The part that reaches every kernel. Each group of tests shares a process, which compiles its kernels.
+gpu-sim-ci: .venv/installed-dev
+	$(SIMULATED) --maxprocesses 4 --dist loadgroup tests/kernels/test_on_a_card.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ _FAMILIES = {
     PROBIT: (SWEEP_CHECK, SAMPLER_CHECK),
     LASSO: (LASSO_CHECK,),
 }
+EVERY_CHECK = tuple(check for checks in _FAMILIES.values() for check in checks)
 
 
 def _together(checks: tuple[Check, ...]) -> tuple[Callable[[Device], list[Floats]], float]:
@@ -45,7 +46,7 @@ class DeviceStatus:
 
 def devices() -> list[DeviceStatus]:
     """What hardware there is, and which of it ``auto`` takes."""
-    card = checked_card(*(check for checks in _FAMILIES.values() for check in checks))
+    card = checked_card(*EVERY_CHECK)
     taken = "taken by --device auto"
     note = f"{taken} for small batches" if isinstance(card, Device) else taken
     found = [DeviceStatus("cpu", select_device("cpu").description, True, note)]

@@ -153,13 +153,6 @@ def _compiled(body: Body, signature: tuple[Any, ...]) -> Any:
     return kernel
 
 
-def compile_to_ptx(body: Body, job: Any, capability: tuple[int, int]) -> str:
-    """The kernel as PTX. The job's arrays may be on the host: only their types count."""
-    kernel = _TARGET.entry(_kernel, _body=body)
-    ptx: str = cuda.compile_ptx(kernel, _signature(job), cc=capability, launch_bounds=WARP)[0]
-    return ptx
-
-
 def use_card(index: int) -> None:
     cuda.select_device(index)
 

@@ -16,8 +16,7 @@ from genesift.kernels.forest.grower import Grower, Problem, Subset
 from genesift.kernels.forest.growth import run_forests
 from tests import datasets
 from tests.kernels import r_forests
-from tests.kernels.emulation import LaneDevice, RecordingDevice, StrictDevice
-from tests.kernels.test_without_a_gpu import assemble, compiler, spilled_bytes  # noqa: F401
+from tests.kernels.emulation import RecordingDevice, StrictDevice
 from tests.reference import forest as reference
 
 KINDS = ["plain", "ties", "constant genes", "all constant", "repeated samples", "one case", "extreme values"]
@@ -241,36 +240,13 @@ class TestBatches:
             self.votes(**options)
 
 
-class TestWithoutAGpu:
-    @staticmethod
-    def assert_same(X, y, device, trees):
-        masks, folds = np.tri(X.shape[1], dtype=bool)[[0, -1]], np.arange(len(y)) % 2
-        found, expected = (forest_cv(X, y, masks, folds=folds, trees=trees, device=place) for place in (device, "cpu"))
+def assert_same_forests(X, y, device, trees):
+    masks, folds = np.tri(X.shape[1], dtype=bool)[[0, -1]], np.arange(len(y)) % 2
+    found, expected = (forest_cv(X, y, masks, folds=folds, trees=trees, device=place) for place in (device, "cpu"))
+    np.testing.assert_array_equal(found, expected)
+    for found, expected in zip(fit(X, y, trees, device), fit(X, y, trees, "cpu"), strict=True):
         np.testing.assert_array_equal(found, expected)
-        for found, expected in zip(fit(X, y, trees, device), fit(X, y, trees, "cpu"), strict=True):
-            np.testing.assert_array_equal(found, expected)
 
-    @pytest.mark.parametrize("backwards", [False, True])
-    @pytest.mark.parametrize(("lanes", "decimals"), [(3, 3), (32, 0)])
-    def test_many_lanes(self, lanes, decimals, backwards):
-        X, y = datasets.copd_like(0, 18, 4)
-        device = LaneDevice(lanes, backwards)
-        self.assert_same((2 * X).round(decimals), y, device, trees=4)
-        assert device.launches > 3, "trees must stop and go on"
 
-    @pytest.mark.parametrize("kind", KINDS)
-    def test_rows_stay_within_their_arrays(self, kind, monkeypatch):
-        """NumPy checks each index, and no padding between the workers hides one that is too large."""
-        monkeypatch.setattr(grower, "_PAGE_BYTES", 0)
-        X, y = awkward(kind, 0)
-        self.assert_same(X[-15:], y[-15:] if kind != "one case" else np.arange(15) == 14, LaneDevice(1), trees=3)
-
-    def test_arrays_stay_on_their_device(self):
-        self.assert_same(*datasets.copd_like(0, 30, 4), StrictDevice(), trees=40)
-
-    @pytest.mark.parametrize(("samples", "capability"), [(20, (8, 0)), (20, (9, 0)), (3000, (8, 0)), (3000, (9, 0))])
-    def test_compiles_without_spills(self, compiler, samples, capability):  # noqa: F811
-        device, (X, y) = RecordingDevice(), datasets.copd_like(0, samples, 2)
-        forest_cv(X, y, whole(X), folds=np.arange(samples) % 2, trees=1, device=device)
-        ptx = compiler.compile_to_ptx(run_forests, device.jobs[run_forests], capability)
-        assert spilled_bytes(assemble(ptx, capability)) == {"0"}
+def test_arrays_stay_on_their_device():
+    assert_same_forests(*datasets.copd_like(0, 30, 4), StrictDevice(), trees=40)

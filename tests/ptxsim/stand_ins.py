@@ -25,6 +25,7 @@ def _cupy():
     properties = {"name": b"simulated", "major": CAPABILITY[0], "minor": CAPABILITY[1], "totalGlobalMem": MEMORY_BYTES}
     runtime = SimpleNamespace(getDeviceProperties=lambda _: properties, getDeviceCount=lambda: 1, getDevice=lambda: 0)
     pool = SimpleNamespace(free_bytes=lambda: 0, used_bytes=lambda: 0, get_limit=lambda: 0, malloc=object())
+    pool.free_all_blocks = lambda: None
     cuda = SimpleNamespace(Device=card, runtime=runtime, get_allocator=lambda: pool.malloc)
     own = {"asarray": np.array, "asnumpy": np.array, "cuda": cuda, "get_default_memory_pool": lambda: pool}
     return SimpleNamespace(**vars(np) | own)
