@@ -11,7 +11,7 @@ from genesift.engine.stats.hazards import Followed, gene_hazards
 from genesift.kernels.survival.gene_tests import cox_tests
 from tests.reference.survival import looped_cox
 
-SAMPLES, GENES, PEER_GENES = 500, 20_000, 20
+SAMPLES, GENES, PEER_GENES = 500, 20_000, 4
 MODELS = {
     "one cohort": (1, 0, 0, 2),
     "4 strata, 2% missing": (4, 0, 0.02, 2),

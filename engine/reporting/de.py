@@ -64,25 +64,25 @@ class DeResult(Result[DifferentialExpression | ClassDifferences]):
         return self.tables["genes.csv"]
 
     def report(self) -> list[Block]:
-        found, genes = self.details, self.consensus
+        found, genes, outcome = self.details, self.consensus, self.run.study.outcome
         if isinstance(found, ClassDifferences):
             blocks = _classes_report(found, genes, self.run)
-        elif isinstance(found.outcome, Survival) and found.cox:
-            blocks = _survival_report(found, found.cox, genes, self.run, found.outcome.time)
-        elif isinstance(found.outcome, Trait):
-            blocks = _trait_report(found, genes, self.run, found.outcome.name)
+        elif isinstance(outcome, Survival) and found.cox:
+            blocks = _survival_report(found, found.cox, genes, self.run, outcome.time)
+        elif isinstance(outcome, Trait):
+            blocks = _trait_report(found, genes, self.run, outcome.name)
         else:
             blocks = _two_class_report(found, genes, self.run)
         return [*blocks, *input_notes(self.run)]
 
     def _methods(self) -> list[str]:
-        found, study = self.details, self.run.study
+        found, study, outcome = self.details, self.run.study, self.run.study.outcome
         if isinstance(found, ClassDifferences):
             sentences = _classes_methods(found, self.run)
-        elif isinstance(found.outcome, Survival) and found.cox:
-            sentences = _survival_methods(found, found.cox, self.run, found.outcome.time)
-        elif isinstance(found.outcome, Trait):
-            sentences = _trait_methods(found, self.run, found.outcome.name)
+        elif isinstance(outcome, Survival) and found.cox:
+            sentences = _survival_methods(found, found.cox, self.run, outcome.time)
+        elif isinstance(outcome, Trait):
+            sentences = _trait_methods(found, self.run, outcome.name)
         else:
             sentences = _two_class_methods(found, self.run)
         return [study_sentences(study), usable_sentence(study, samples="samples"), *sentences]
@@ -99,7 +99,7 @@ def _two_class_report(found: DifferentialExpression, genes: pd.DataFrame, run: R
 
 
 def _trait_report(found: DifferentialExpression, genes: pd.DataFrame, run: Run, trait: str) -> list[Block]:
-    effect = Effect(SLOPE, "slope", f"log2 change per unit of {trait}", f"Rises with {trait}", f"Falls with {trait}")
+    effect = Effect(SLOPE, "slope", f"Slope on {trait}", f"Rises with {trait}", f"Falls with {trait}")
     columns = {"Slope": (SLOPE, "+.2g"), **_VOTES, **_pooled_columns(found, "Fisher's z")}
     return [
         Heading(f"Genes that follow {trait}"),
@@ -141,7 +141,7 @@ def _survival_report(
     shown = tested[:GENES_SHOWN]
     cells = pd.DataFrame([ratio_cells(row) for _, row in shown.iterrows()], shown.index, RATIO_TITLES)
     columns = {**{title: (title, "s") for title in RATIO_TITLES}, **_Q, **(_I_SQUARED if several else {})}
-    lead = "Each gene's log hazard ratio for one unit against the p value of its Cox model."
+    lead = f"Each gene's log hazard ratio per standard deviation{', pooled over cohorts,' * several} against its p value."
     return [
         Heading(f"Genes associated with {time}"),
         Paragraph(f"{answer} {_discoveries(found)}" if several else answer, "headline"),
@@ -187,7 +187,7 @@ def _pair_volcano(pairs: pd.DataFrame, contrast: Contrast, k: int) -> Block:
     """They are numbered, since a label need not suit a file."""
     label, against = contrast[:2]
     own = pairs[(pairs["label"] == label) & (pairs["against"] == against)]
-    source = "the cohorts' t-tests, joined by Stouffer's method" if contrast.cohorts > 1 else "its t-test"
+    source = "the random-effects meta-analysis" if contrast.cohorts > 1 else "its t-test"
     lead = f"Each gene's fold change in {label} over {against} against the p value of {source}."
     effect = Effect(up=f"Higher in {label}", down=f"Higher in {against}")
     return volcano(own, effect, lead, SIGNIFICANT, name=f"volcano_{k}", title=f"{label} against {against}")

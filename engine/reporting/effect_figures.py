@@ -42,13 +42,15 @@ BETWEEN_CLASSES = Effect()
 def volcano(
     genes: pd.DataFrame, effect: Effect, lead: str, marked: str = CONSISTENT, *, name: str = "volcano", title: str = ""
 ) -> Plot:
-    """``genes`` has each ``gene``'s coefficient and ``z``, and ``consistent`` or ``q``. ``lead`` opens the caption."""
+    """``genes`` has each ``gene``'s coefficient, with ``z`` and ``consistent``, or with ``p`` and ``q``."""
 
     def numbers() -> pd.DataFrame:
-        tested = genes.dropna(subset="z")
-        minus_log10_p = -(np.log(2) + special.log_ndtr(-tested["z"].abs().to_numpy())) / np.log(10)
-        chosen = tested[CONSISTENT] if marked == CONSISTENT else tested["q"] < ALPHA
-        return tested[["gene", effect.column]].assign(minus_log10_p=minus_log10_p, **{marked: chosen})
+        tested = genes.dropna(subset="z" if marked == CONSISTENT else "p")
+        if marked == CONSISTENT:
+            log_p, chosen = np.log(2) + special.log_ndtr(-tested["z"].abs().to_numpy()), tested[CONSISTENT]
+        else:
+            log_p, chosen = np.log(np.maximum(tested["p"].to_numpy(), np.finfo(float).tiny)), tested["q"] < ALPHA
+        return tested[["gene", effect.column]].assign(minus_log10_p=-log_p / np.log(10), **{marked: chosen})
 
     coloured = "Consistent genes" if marked == CONSISTENT else f"Genes with q < {ALPHA}"
     return Plot(

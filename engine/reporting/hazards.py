@@ -18,7 +18,8 @@ from genesift.engine.stats.cox_regressions import CoxRegression
 from genesift.engine.stats.differential import ALPHA, LOG_HAZARD_RATIO
 from genesift.engine.stats.hazards import CohortSurvival
 
-HAZARDS = Effect(LOG_HAZARD_RATIO, "log hazard ratio", "log hazard ratio", "Higher hazard", "Lower hazard", "Cox model")
+HAZARDS = Effect("effect_size", "log hazard ratio", "log hazard ratio per SD", "Higher hazard", "Lower hazard", "Cox model")
+"""Per standard deviation, since a gene that hardly varies has a huge ratio for one unit."""
 RATIO_TITLES = ["Hazard ratio", "95% interval"]
 PER_UNIT = (
     "A hazard ratio is for one unit more of a gene, which is a doubling of log2 values. Above 1, higher expression "

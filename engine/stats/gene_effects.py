@@ -75,7 +75,6 @@ class DifferentialExpression:
     expected_by_chance: float
     tests: list[CohortCounts]
     designs: list[CohortDesign]
-    outcome: Outcome = unrecorded()
     by_cohort: pd.DataFrame = unrecorded()
     consensus: pd.DataFrame = unrecorded()
     random_effects: MetaAnalysis | None = optional()
@@ -122,13 +121,15 @@ def survival_effects(study: Study, shared: pd.Index, advance: Advance, device: D
 
     found = across_cohorts(study, shared, effects, advance, LOG_HAZARD_RATIO)
     genes, (first, *others) = pd.Index(found.consensus["gene"]), study.cohorts
+    pooled = found.consensus.drop(columns=["gene", "z", LOG_HAZARD_RATIO])
+    pooled = pooled.rename(columns={"p": "random_effects_p", "q": "random_effects_q"})
     if others:
         hazards = _hazards(study.with_genes(genes), device)
     else:
-        hazards = GeneHazards._make(part[first.genes.get_indexer(genes)] for part in fits[first.name])
+        places = first.genes.get_indexer(genes)
+        hazards = GeneHazards._make(part[places] for part in fits[first.name])
+        pooled = pooled.join(found.by_cohort[["effect_size", "effect_size_se"]].take(places).reset_index(drop=True))
     stratified = hazards.table().drop(columns="untested").rename(columns={"coefficient": LOG_HAZARD_RATIO})
-    pooled = found.consensus.drop(columns=["gene", "z", LOG_HAZARD_RATIO])
-    pooled = pooled.rename(columns={"p": "random_effects_p", "q": "random_effects_q"})
     table = pd.concat([found.consensus["gene"], stratified, pooled], axis=1)
     table = table.take(np.lexsort((genes, -np.abs(hazards.z).round(6)))).reset_index(drop=True)
     cohorts = cohort_survival([cohort.name for cohort in study.cohorts], Followed.in_study(study))
@@ -195,7 +196,7 @@ def across_cohorts(
     designs, by_cohort = list(map(cohort_design, study.cohorts)), pd.concat(tables, ignore_index=True)
     genes = genes.rename(columns={FOLD_CHANGE: column})
     return DifferentialExpression(
-        consistent, rule.needed, expected, counts, designs, study.outcome, by_cohort, genes, meta
+        consistent, rule.needed, expected, counts, designs, by_cohort, genes, meta
     )
 
 

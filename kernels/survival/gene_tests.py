@@ -14,6 +14,7 @@ from genesift.kernels.survival.partial_likelihood import risk_sets
 _COPIES = 16
 """Arrays the size of a block's designs that are alive at once."""
 _PASSES = 100
+_KEPT_BYTES = 24 << 20
 _NULL_SETTLED = 1e-4
 """Of a fit without the gene only the likelihood is used, which settles sooner than the coefficients."""
 
@@ -46,7 +47,10 @@ def cox_tests(
     shared = [Part(sets[k], own, device.put(covariates[sets[k].samples].T[own, :, None])) for k, own in varying.items()]
     sizes = [(1 + len(part.terms)) * len(part.sets.samples) for part in shared]
     step = max(1, device.memory_budget() // (_COPIES * 8 * sum(sizes)))
-    step = min(step, models_at_once(max(sizes))) if device.kind == "cpu" else step
+    if device.kind == "cpu":
+        step = min(step, models_at_once(max(sizes)))
+        # Until it has freed a large array, glibc returns each step's arrays to the system, which doubles the time.
+        np.empty(_KEPT_BYTES, np.uint8)
     blocks = device.each(lambda at: _test_block(X[:, at : at + step], shared, null, device), range(0, genes, step))
     return CoxTests(*(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
 
