@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
-from genesift.kernels.survival.partial_likelihood import Arrays, Derivatives, RiskSets, Stratum, risk_sets
+from genesift.kernels.survival.partial_likelihood import Arrays, RiskSets, Stratum, risk_sets
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
@@ -112,7 +112,7 @@ def maximised(
     tolerance: float = _SETTLED,
 ) -> CoxFits:
     """Takes what ``standardised`` gives. ``ridge`` and ``start`` are in the terms' own units."""
-    (models, terms), unit = scale.shape, np.where(scale > 0, scale, 1)
+    models, unit = len(scale), np.where(scale > 0, scale, 1)
     ridges, best, steps = ridge / unit**2, start * scale, np.zeros(scale.shape)
     objective, lengths, variances = np.full(models, -np.inf), np.full(models, np.inf), np.full(scale.shape, np.inf)
     active, settled = np.arange(models), np.zeros(models, np.bool_)
@@ -120,16 +120,14 @@ def maximised(
         trial, own = best[active] + steps[active], ridges[active]
         likelihood, score, information = _derivatives(strata, trial, arrays)
         likelihood, score = likelihood - (own * trial**2).sum(axis=1) / 2, score - own * trial
-        covariance = np.linalg.inv(information + (own + _JITTER)[:, :, None] * np.eye(terms))
+        covariance = inverse(information, own)
         newton = np.vecdot(covariance, score[:, None, :])
         better = ~settled[active] & (likelihood >= objective[active] - _ROUNDING * (1 + np.abs(likelihood)))
         moved = active[better]
         steps[~settled] /= 2
         best[moved], objective[moved] = trial[better], likelihood[better]
         variances[moved] = np.linalg.diagonal(covariance)[better]
-        steps[moved] = (newton / np.maximum(np.abs(newton).max(axis=1, keepdims=True, initial=0) / _LONGEST_STEP, 1))[
-            better
-        ]
+        steps[moved] = shortened(newton[better], _LONGEST_STEP)
         lengths[moved] = np.abs(np.vecdot(newton, score))[better]
         settled = lengths < tolerance
         if not len(going := np.flatnonzero(~settled[active])):
@@ -144,14 +142,30 @@ def maximised(
     return CoxFits(best / unit, errors / unit, objective + (ridges * best**2).sum(axis=1) / 2, estimable)
 
 
-def _derivatives(strata: list[Stratum], coefficients: Floats, arrays: Arrays) -> Derivatives:
-    """Summed over the strata, on the host."""
-    models, terms = coefficients.shape
-    likelihood, score, information = np.zeros(models), np.zeros((models, terms)), np.zeros((models, terms, terms))
-    for stratum in strata:
-        own = stratum.terms
-        found = stratum.derivatives(arrays.put(coefficients.T[own]))
-        likelihood += arrays.get(found.log_likelihood)
-        score[:, own] += arrays.get(found.score)
-        information[:, own[:, None], own] += arrays.get(found.information)
-    return Derivatives(likelihood, score, information)
+def inverse(information: Floats, ridge: float | Floats = 0.0) -> Floats:
+    return np.asarray(
+        np.linalg.inv(information + np.add(ridge, _JITTER)[..., None] * np.eye(information.shape[1])), np.float64
+    )
+
+
+def shortened(steps: Floats, longest: float) -> Floats:
+    return np.asarray(steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True, initial=0) / longest, 1))
+
+
+def _derivatives(strata: list[Stratum], coefficients: Floats, arrays: Arrays) -> tuple[Floats, Floats, Floats]:
+    """The log-likelihood, the score and the information, on the host."""
+    each = [stratum.derivatives(arrays.put(coefficients.T[stratum.terms])) for stratum in strata]
+    score, information = summed(strata, [found[1:] for found in each], coefficients.shape[1], arrays)
+    return np.sum([arrays.get(found.log_likelihood) for found in each], axis=0), score, information
+
+
+def summed(
+    strata: list[Stratum], each: list[tuple[DeviceArray, DeviceArray]], terms: int, arrays: Arrays
+) -> tuple[Floats, Floats]:
+    """Each stratum's score and information, added up on the host with the models first."""
+    models = strata[0].seen.shape[1]
+    score, lower = np.zeros((terms, models)), np.zeros((terms, terms, models))
+    for stratum, (own_score, own_information) in zip(strata, each, strict=True):
+        score[stratum.terms] += arrays.get(own_score)
+        lower[np.ix_(stratum.terms, stratum.terms)] += arrays.get(own_information)
+    return score.T, lower.T + np.triu(lower.T, 1).mT

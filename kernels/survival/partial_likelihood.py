@@ -81,12 +81,22 @@ def _risk_sets(time: Floats, event: Bools, members: Bools, arrays: Arrays) -> Ri
     return RiskSets._make((np.pad(samples, (padding, 0), "edge"), *indices, has_ties, *map(arrays.put, summing)))
 
 
-class Derivatives(NamedTuple):
-    """Models are the first axis."""
+class Hazards(NamedTuple):
+    log_likelihood: DeviceArray
+    risk: DeviceArray
+    """Samples × models: the hazard ratio."""
+    baseline: DeviceArray
+    """Events × models: the steps of the cumulative hazard."""
+    expected: DeviceArray
+    """Samples × models: the expected number of events."""
 
+
+class Derivatives(NamedTuple):
     log_likelihood: DeviceArray
     score: DeviceArray
+    """Terms × models."""
     information: DeviceArray
+    """Terms × terms × models. Only the lower triangle is filled."""
 
 
 @dataclass(frozen=True)
@@ -117,30 +127,40 @@ class Stratum:
         names = ("x", "seen", "happened", "removed")
         return replace(self, **{name: self.xp.take(getattr(self, name), models, axis=-1) for name in names})
 
-    def derivatives(self, coefficients: DeviceArray) -> Derivatives:
+    def hazards(self, coefficients: DeviceArray) -> Hazards:
         """``coefficients`` is terms × models."""
-        xp, sets, x, happened = self.xp, self.sets, self.x, self.happened
+        xp, happened = self.xp, self.happened
         log_risk = xp.zeros_like(self.seen)
-        for term in range(x.shape[0]):
-            log_risk += x[term, ...] * coefficients[term, :]
+        for term in range(self.x.shape[0]):
+            log_risk += self.x[term, ...] * coefficients[term, :]
         log_risk -= xp.max(log_risk, axis=0)
         log_risk = xp.clip(log_risk, _LEAST_LOG_RISK, None)
         risk = xp.exp(log_risk) * self.seen
         totals = self._risk_sums(risk) + (1 - happened)
-        hazard = happened / totals
-        # A sample's expected number of events weighs its x and x xᵀ, in place of sums over every risk set.
-        expected = risk * self._cumulative(hazard)
-        residuals = self.seen * sets.failed - expected
-        score, information = xp.zeros_like(coefficients), xp.zeros_like(coefficients[:, None, :] * coefficients)
-        means = xp.zeros_like(x[:, : happened.shape[0], :])
+        terms, baseline = (xp.take(log_risk, self.sets.events, axis=0) - xp.log(totals)) * happened, happened / totals
+        return Hazards(_column_sums(terms, self.sets), risk, baseline, risk * self._cumulative(baseline))
+
+    def derivatives(self, coefficients: DeviceArray) -> Derivatives:
+        log_likelihood, risk, baseline, expected = self.hazards(coefficients)
+        means = [self._risk_sums(self.x[term, ...] * risk) * baseline for term in range(self.x.shape[0])]
+        score, information = self.moments(expected)
+        for term, mean in enumerate(means):
+            for other in range(term + 1):
+                information[term, other, :] -= _column_sums(mean * means[other], self.sets)
+        return Derivatives(log_likelihood, score, information)
+
+    def moments(self, expected: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        """The score, and the information but for the risk sets' means, given each sample's expected number of events.
+
+        That number weighs its x and x xᵀ, in place of sums over every risk set.
+        """
+        xp, x, sets, residuals = self.xp, self.x, self.sets, self.sets.failed - expected
+        score = xp.zeros_like(x[:, 0, :])
+        squares = score[:, None, :] + score
         for term in range(x.shape[0]):
-            own, so_far = x[term, ...], slice(term + 1)
-            means[term, ...] = mean = self._risk_sums(own * risk) * hazard
-            score[term, :] = _column_sums(own * residuals, sets)
-            row = _column_sums(x[so_far, ...] * (own * expected), sets) - _column_sums(means[so_far, ...] * mean, sets)
-            information[term, so_far, :] = information[so_far, term, :] = row
-        terms = (xp.take(log_risk, sets.events, axis=0) - xp.log(totals)) * happened
-        return Derivatives(_column_sums(terms, sets), score.T, xp.permute_dims(information, (2, 0, 1)))
+            score[term, :] = _column_sums(x[term, ...] * residuals, sets)
+            squares[term, : term + 1, :] = _column_sums(x[: term + 1, ...] * (x[term, ...] * expected), sets)
+        return score, squares
 
     def _risk_sums(self, values: DeviceArray) -> DeviceArray:
         xp, sets = self.xp, self.sets
