@@ -1,5 +1,7 @@
 """``de``: differential expression in each cohort, and the genes on which cohorts agree."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from genesift.engine.api.command import as_device, command
@@ -43,6 +45,9 @@ def de(options: DeOptions) -> DeResult:
     ``data`` may also be a study, or what ``make_study`` takes.
     """
     study = with_scale_caution(for_training(as_study(options.data, options.reading, options.progress))[0])
+    # These say how a signature treats a class that a cohort lacks.
+    lacks = study.outcome.cohort_notes({cohort.name: cohort.y for cohort in study.cohorts})
+    study = replace(study, notes=tuple(note for note in study.notes if note not in lacks))
     study = with_adjustment(ignoring_omics(study, "de"), options.adjust)
     study = study.with_warnings(cautions=overlap_cautions(study))
     check_no_duplicates(aligned := comparable(study))

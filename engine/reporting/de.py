@@ -141,7 +141,9 @@ def _survival_report(
     shown = tested[:GENES_SHOWN]
     cells = pd.DataFrame([ratio_cells(row) for _, row in shown.iterrows()], shown.index, RATIO_TITLES)
     columns = {**{title: (title, "s") for title in RATIO_TITLES}, **_Q, **(_I_SQUARED if several else {})}
-    lead = f"Each gene's log hazard ratio per standard deviation{', pooled over cohorts,' * several} against its p value."
+    lead = (
+        f"Each gene's log hazard ratio per standard deviation{', pooled over cohorts,' * several} against its p value."
+    )
     return [
         Heading(f"Genes associated with {time}"),
         Paragraph(f"{answer} {_discoveries(found)}" if several else answer, "headline"),

@@ -15,10 +15,12 @@ from genesift.engine.reporting.page import Block, Heading, Paragraph, Table
 from genesift.engine.reporting.sections import long_table
 from genesift.engine.reporting.wording import UNKNOWN, in_words, number
 from genesift.engine.stats.cox_regressions import CoxRegression
-from genesift.engine.stats.differential import ALPHA, LOG_HAZARD_RATIO
+from genesift.engine.stats.differential import ALPHA
 from genesift.engine.stats.hazards import CohortSurvival
 
-HAZARDS = Effect("effect_size", "log hazard ratio", "log hazard ratio per SD", "Higher hazard", "Lower hazard", "Cox model")
+HAZARDS = Effect(
+    "effect_size", "log hazard ratio", "log hazard ratio per SD", "Higher hazard", "Lower hazard", "Cox model"
+)
 """Per standard deviation, since a gene that hardly varies has a huge ratio for one unit."""
 RATIO_TITLES = ["Hazard ratio", "95% interval"]
 PER_UNIT = (

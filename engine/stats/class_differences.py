@@ -74,7 +74,11 @@ def class_differences(study: Study, labels: tuple[str, ...], shared: pd.Index, a
                 genes = genes.join(
                     found.by_cohort.set_index("gene")[["effect_size", "effect_size_se", "p", "q"]], "gene"
                 )
-            contrasts.append(Contrast(*names.values(), len(cohorts), len(found.genes), int((genes["q"] < ALPHA).sum())))
+            contrasts.append(
+                Contrast(
+                    labels[pair[0]], labels[pair[1]], len(cohorts), len(found.genes), int((genes["q"] < ALPHA).sum())
+                )
+            )
             within.append(_named(found.by_cohort, names))
             across.append(_named(genes, names))
         advance(len(study.cohorts) / len(pairs))

@@ -76,8 +76,12 @@ def cox_model(study: Study, outcome: Survival, covariates: pd.DataFrame) -> CoxM
     followed, design = followed.take(rows), Covariates(covariates[rows]).design if rows.any() else covariates
     patients = followed.of_patients()
     if not outcome.with_contrast(signed_times(patients.time, patients.event), patients.cohorts):
-        left = f"The Cox models have {counted(int(rows.sum()), 'sample')} of {len(study):,}{reason}. " * bool(reason)
-        raise InputError(f"{source}: {outcome.no_contrast_message} {left}".strip())
+        if not np.array_equal(rows, columns[outcome.time].notna()):
+            raise InputError(
+                f"{source}: the Cox models have {counted(int(rows.sum()), 'sample')} of {len(study):,}{reason}. None "
+                "of them has an event that another outlasts. Name fewer --covariates."
+            )
+        raise InputError(f"{source}: {outcome.no_contrast_message}")
     events, terms = int(patients.event.sum()), 1 + design.shape[1]
     if terms > 1 and terms > min(events, MAX_COLUMNS):
         raise InputError(

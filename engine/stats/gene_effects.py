@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from genesift.engine.data.outcome import CASE, Outcome
+from genesift.engine.data.outcome import CASE
 from genesift.engine.data.scaling import observed_mean
 from genesift.engine.data.study import Cohort, Study
 from genesift.engine.data.survival import follow_up
@@ -195,9 +195,7 @@ def across_cohorts(
         meta = MetaAnalysis(len(found), found.dropna().median())
     designs, by_cohort = list(map(cohort_design, study.cohorts)), pd.concat(tables, ignore_index=True)
     genes = genes.rename(columns={FOLD_CHANGE: column})
-    return DifferentialExpression(
-        consistent, rule.needed, expected, counts, designs, by_cohort, genes, meta
-    )
+    return DifferentialExpression(consistent, rule.needed, expected, counts, designs, by_cohort, genes, meta)
 
 
 def cohort_design(cohort: Cohort) -> CohortDesign:

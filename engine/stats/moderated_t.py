@@ -89,7 +89,7 @@ def moderated_fit(cohort: Cohort, terms: Floats, *, numeric: bool = False) -> Mo
         fit = _moderated(_as_regression(plain), levels)
 
     def standardised(coefficient: Floats) -> Floats:
-        deviations = coefficient / np.sqrt(plain.variance)
+        deviations: Floats = coefficient / np.sqrt(plain.variance)
         if numeric:
             return np.arcsinh(deviations / np.sqrt(plain.unit_variances[0] * np.where(plain.df > 1, plain.df, np.nan)))
         return deviations * _hedges_factor(plain.df)
@@ -185,8 +185,8 @@ def _helmert_contrasts(patients: Ints) -> sparse.csr_array:
     """Each cell against the mean of its patient's earlier ones. They are independent, and vary as a pair's."""
     earlier = np.arange(len(patients)) - np.searchsorted(patients, patients)
     contrasts = sparse.lil_array((np.count_nonzero(earlier), len(patients)))
-    for row, cell in enumerate(np.flatnonzero(earlier)):
-        count = earlier[cell]
+    for row, cell in enumerate(np.flatnonzero(earlier).tolist()):
+        count = int(earlier[cell])
         contrasts[row, cell - count : cell + 1] = np.append(np.full(count, -1 / count), 1) * np.sqrt(
             2 * count / (count + 1)
         )

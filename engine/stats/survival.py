@@ -88,7 +88,7 @@ class KaplanMeier(NamedTuple):
 
 def kaplan_meier(time: Floats, event: Bools) -> KaplanMeier:
     times, at_risk, events, censored, _ = life_table(time, event)
-    survival = np.cumprod(1 - events / at_risk)
+    survival = np.cumprod(1 - events / at_risk, dtype=np.float64)
     spread = np.exp(Z * np.sqrt(np.cumsum(events / (at_risk * np.where(at_risk > events, at_risk - events, np.nan)))))
     counts = np.array([at_risk, events, censored], np.int64)
     return KaplanMeier(

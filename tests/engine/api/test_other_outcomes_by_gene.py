@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import stats
 
 import genesift
 from genesift.engine.data.censoring import event_column, looks_censored
+from genesift.engine.data.classes import Classes
 from genesift.engine.reporting.page import Paragraph
 from tests.engine import pages, studies
 from tests.reference import limma, survival
@@ -128,6 +130,7 @@ def test_a_pair_is_compared_in_the_cohorts_that_have_it():
     found = genesift.de(cohorts, **CLASSES)
     assert [contrast["cohorts"] for contrast in found.summary["contrasts"]] == [2, 1, 1]
     assert [cohort["classes"] for cohort in found.summary["tests"]] == [3, 2]
+    assert "AUC" not in " ".join(found.summary["notes"])
     assert len({f"G{k:04}" for k in range(20, 40)} & set(found.consensus["gene"][:5])) >= 4
 
 
@@ -165,6 +168,7 @@ def test_genes_and_covariates_without_an_estimate_are_named():
     ("options", "sheet", "message"),
     [
         ({}, {"event": 0}, "no cohort has an event"),
+        ({"covariates": "age"}, {"event": [1, 0] * 20, "age": np.where(np.arange(40) % 2, range(40), np.nan)}, "fewer"),
         ({"trait": "age"}, {}, "a run has one kind"),
         ({"separate": True}, {}, "needs --trait"),
         ({"covariates": "age,sex"}, {"event": [1, 1] + [0] * 38}, "3 terms.* 2 events"),
@@ -221,6 +225,18 @@ def test_a_two_class_signatures_score_gets_a_hazard_ratio():
     found = genesift.associate({"b": followed()["b"]}, **SURVIVAL, signature=signature, scaling="cohort")
     assert_allclose(found.score_associations["coefficient"], COX["tied"]["cohorts"][1][0], 1e-6)
     assert "per standard deviation" in found.report()[1].text
+
+
+def test_a_signature_of_another_outcome_has_a_score_but_no_classes():
+    cohorts, quick = followed(), {"strategy": "ttest", "size": 2, "validate": "none", "panels": 0}
+    for outcome in (SURVIVAL, {"trait": "age"}):
+        signature = genesift.find({"a": cohorts["a"]}, **outcome, **quick).signature
+        found = genesift.associate({"b": cohorts["b"]}, **outcome, signature=signature, scaling="cohort")
+        assert len(found.score_associations) == 1
+        assert found.directions.empty
+        assert "locked signature" in found.methods()
+    with pytest.raises(genesift.InputError, match="no single score"):
+        genesift.associate(cohorts["b"], signature=replace(signature, outcome=Classes(labels=("a", "b", "c"))))
 
 
 @pytest.mark.parametrize(
