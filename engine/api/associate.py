@@ -91,10 +91,8 @@ def associate(options: AssociateOptions) -> AssociateResult:
     if survival:
         study, expression = _expression(study, listed, panel)
         cox, device = cox_model(study, survival, covariates), as_device("cpu")
-        study, hazards = (
-            study.with_warnings(cox.notes, cox.cautions, Rank.LIMITATION),
-            cox_regression(cox, expression, device),
-        )
+        study = study.with_warnings(cox.notes, cox.cautions, Rank.LIMITATION)
+        hazards = cox_regression(cox, expression, device)
         score_hazard = score_regression(cox, scores, device) if locked else None
         tables["associations.csv"] = hazards.effects
     if locked:

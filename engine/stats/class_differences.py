@@ -5,7 +5,6 @@ two classes are, and a gene's p is that of its strongest pair, with Bonferroni's
 """
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from genesift.engine.stats.differential import ALPHA, FOLD_CHANGE, benjamini_hoc
 from genesift.engine.stats.gene_effects import (
     Advance,
     CohortDesign,
-    CohortEffects,
     across_cohorts,
     cohort_design,
     linear_effects,
@@ -67,20 +65,12 @@ def class_differences(study: Study, labels: tuple[str, ...], shared: pd.Index, a
     contrasts, within, across = [], [], []
     for pair in (pairs := list(combinations(range(len(labels)), 2))):
         if cohorts := [cohort for cohort in study.cohorts if np.isin(pair, cohort.y).all()]:
-            effects, names = partial(_pair_effects, pair=pair), {"label": labels[pair[0]], "against": labels[pair[1]]}
-            found = across_cohorts(study.with_cohorts(cohorts), shared, effects, lambda _: None)
-            genes = found.consensus
-            if len(cohorts) == 1:
-                genes = genes.join(
-                    found.by_cohort.set_index("gene")[["effect_size", "effect_size_se", "p", "q"]], "gene"
-                )
-            contrasts.append(
-                Contrast(
-                    labels[pair[0]], labels[pair[1]], len(cohorts), len(found.genes), int((genes["q"] < ALPHA).sum())
-                )
-            )
-            within.append(_named(found.by_cohort, names))
-            across.append(_named(genes, names))
+            label, against = (labels[code] for code in pair)
+            tests, genes = _pair_tests(study.with_cohorts(cohorts), pair, shared)
+            consistent, significant = int(genes["consistent"].sum()), int((genes["q"] < ALPHA).sum())
+            contrasts.append(Contrast(label, against, len(cohorts), consistent, significant))
+            within.append(_named(tests, label, against))
+            across.append(_named(genes, label, against))
         advance(len(study.cohorts) / len(pairs))
     pooled = pd.concat(across, ignore_index=True)
     genes = _strongest_pairs(pooled, by_cohort if len(study.cohorts) == 1 else None)
@@ -96,9 +86,15 @@ def _indicators(cohort: Cohort, first: int, reference: int) -> Floats:
     return np.equal.outer(cohort.y, [first, *others]).astype(np.float64)
 
 
-def _pair_effects(cohort: Cohort, pair: tuple[int, int]) -> CohortEffects:
-    """The other classes stay in the model, and lend it their residuals."""
-    return linear_effects(cohort, _indicators(cohort, *pair), FOLD_CHANGE)
+def _pair_tests(study: Study, pair: tuple[int, int], shared: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Within each cohort, and across them. The other classes stay in the model, and lend it their residuals."""
+    found = across_cohorts(
+        study, shared, lambda c: linear_effects(c, _indicators(c, *pair), FOLD_CHANGE), lambda _: None
+    )
+    if found.random_effects:
+        return found.by_cohort, found.consensus
+    own = found.by_cohort.set_index("gene")[["effect_size", "effect_size_se", "p", "q"]]
+    return found.by_cohort, found.consensus.join(own, "gene")
 
 
 def _f_tests(cohort: Cohort) -> pd.DataFrame:
@@ -111,8 +107,8 @@ def _counts(cohort: Cohort, tests: pd.DataFrame) -> FCounts:
     return FCounts(cohort.name, len(np.unique(cohort.y)), int(tests["p"].count()), *under)
 
 
-def _named(table: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    return table[["gene"]].assign(**names).join(table.drop(columns="gene"))
+def _named(table: pd.DataFrame, label: str, against: str) -> pd.DataFrame:
+    return table[["gene"]].assign(label=label, against=against).join(table.drop(columns="gene"))
 
 
 def _strongest_pairs(pairs: pd.DataFrame, f_tests: pd.DataFrame | None) -> pd.DataFrame:

@@ -143,12 +143,12 @@ def maximised(
 
 
 def inverse(information: Floats, ridge: float | Floats = 0.0) -> Floats:
-    return np.asarray(
-        np.linalg.inv(information + np.add(ridge, _JITTER)[..., None] * np.eye(information.shape[1])), np.float64
-    )
+    diagonal = np.add(ridge, _JITTER)[..., None] * np.eye(information.shape[1])
+    return np.asarray(np.linalg.inv(information + diagonal), np.float64)
 
 
 def shortened(steps: Floats, longest: float) -> Floats:
+    """Each row, scaled down until no term moves further than this."""
     return np.asarray(steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True, initial=0) / longest, 1))
 
 

@@ -89,9 +89,8 @@ def _test_block(X: Floats, null: _NullModel, device: Device) -> CoxTests:
     strata, scale = standardised(parts, 1 + null.coefficients.size, device)
     moments = [stratum.moments(expected) for stratum, expected in zip(strata, null.expected, strict=True)]
     score, information = summed(strata, moments, scale.shape[1], device)
-    fits = maximised(
-        strata, scale, device, start=np.append(0, null.coefficients) + _near_maximum(score, information, scale)
-    )
+    start = np.append(0, null.coefficients) + _near_maximum(score, information, scale)
+    fits = maximised(strata, scale, device, start=start)
     baseline = np.repeat(null.log_likelihood, X.shape[1])
     if len(gaps := np.flatnonzero(np.isnan(X).any(axis=0))):
         own = strata if len(gaps) == X.shape[1] else [stratum.take(device.put(gaps)) for stratum in strata]
