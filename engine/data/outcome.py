@@ -160,11 +160,13 @@ class Outcome(ABC):
         return gaussian(target)
 
     def design(self, cohorts: Sequence[Y]) -> Design:
-        targets = [self.target(y) for y in cohorts]
-        columns = [target.reshape(len(target), -1) for target in targets]
-        means = np.array([own.mean(axis=0) for own in columns])
-        contrast = np.vstack([own - mean for own, mean in zip(columns, means, strict=True)])
-        return self._design(np.concatenate(targets), contrast, means)
+        return self.design_of([self.target(y) for y in cohorts])
+
+    def design_of(self, targets: Sequence[Target]) -> Design:
+        target, sizes = np.concatenate(targets), np.array([len(own) for own in targets])
+        columns = target.reshape(len(target), -1).astype(np.float64)
+        means = np.add.reduceat(columns, sizes.cumsum() - sizes) / sizes[:, None]
+        return self._design(target, columns - means.repeat(sizes, axis=0), means)
 
     def _design(self, target: Target, contrast: Floats, means: Floats) -> Design:
         """A number is centred within cohorts, and given a variance of 1."""

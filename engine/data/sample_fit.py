@@ -5,6 +5,7 @@ kept apart from what does, so that permutations compute it once. docs/single-sam
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +57,14 @@ class AnchorTable:
     """The cohorts' anchors, for sums over samples and for sums over anchors."""
 
     def __init__(self, tables: Sequence[Floats], device: Device | None = None) -> None:
-        self.by_anchor, stacked = cohort_table(tables, device), np.vstack(tables).T[None]
+        self._tables, self._device, stacked = tables, device, np.vstack(tables).T[None]
         gaps = np.isnan(stacked)
         self._values = Table(np.where(gaps, 0.0, stacked) if gaps.any() else stacked, device)
         self._seen = Table(1.0 - gaps, device) if gaps.any() else None
+
+    @cached_property
+    def by_anchor(self) -> CohortTable:
+        return cohort_table(self._tables, self._device)
 
     def lines(self, levels: Floats, used: Bools, sloped: Bools) -> Floats:
         """Batch × (intercept, slope less 1) × samples, on the ``used`` anchors of a profile."""

@@ -119,34 +119,45 @@ class Pooled(NamedTuple):
 
 
 def pool_on(training: Study, scales: list[Scale]) -> Pooled:
-    scaled = _stacked(training, scales)
+    X, means = without_gaps(_stacked(training, scales))
+    return Pooled(X, training.design.target, means)
+
+
+def without_gaps(scaled: Floats) -> tuple[Floats, Floats]:
+    """The same array, with each gene's mean in its gaps, and those means."""
     means = np.nan_to_num(observed_mean(scaled))
     np.copyto(scaled, means, where=np.isnan(scaled))
-    return Pooled(scaled, training.design.target, means)
+    return scaled, means
 
 
-def outlier_samples(cohort: Cohort, panel: Floats) -> Bools:
-    """The few samples that would set a cohort's own scale for all the others. ``panel`` has its signature's genes.
+def outlier_samples(cohort: Cohort, panel: Floats, among: Bools | bool = True) -> Bools:
+    """The few samples that would set a cohort's own scale for all the others.
 
     One lies far from the median sample in most genes of the table, and twice as far as all but a few others. Or it
-    lies beyond all others in most of the panel's genes.
+    lies beyond all others in most of the genes of ``panel``. That is samples × a signature's genes, or samples × panels
+    × genes, of which those ``among`` count.
     """
-    outliers, most = np.zeros(len(cohort), bool), int(MAX_OUTLIER_SHARE * len(cohort))
-    if not most:
-        return outliers
+    if not (most := int(MAX_OUTLIER_SHARE * len(cohort))):
+        return np.zeros(panel.shape[:-1], bool)
+    means = observed_mean(panel.reshape(len(panel), -1)).reshape(panel.shape[1:])
+    ordered = np.sort(np.where(np.isnan(panel), means, panel), axis=0)
+    low, high = ordered[1], ordered[-2]
+    beyond = np.fmax(low - panel, panel - high) > OUTLIER_MARGIN * np.where(high > low, high - low, np.inf)
+    outliers = (beyond.mean(axis=-1, where=among).T > 1 / 2) | _far_from_median(cohort, most)
+    # More than a few are a class, or a batch, of their own.
+    few: Bools = outliers & (outliers.sum(axis=-1, keepdims=True) <= most)
+    return few.T
+
+
+def _far_from_median(cohort: Cohort, most: int) -> Bools:
     table = cohort.values[:, :: max(len(cohort.genes) // _SCREENED_GENES, 1)]
     table = table[:, ~np.isnan(table).any(axis=0)]
     gaps = np.abs(table - np.median(table, axis=0))
     usual = np.median(gaps, axis=0)
-    if (usual > 0).sum() >= _FEWEST_SCREENED:
-        distances = np.median(gaps[:, usual > 0] / usual[usual > 0], axis=1)
-        outliers = distances > max(OUTLIER_DISTANCE, 2 * np.sort(distances)[-most - 1])
-    ordered = np.sort(np.where(np.isnan(panel), observed_mean(panel), panel), axis=0)
-    low, high = ordered[1], ordered[-2]
-    beyond = np.fmax(low - panel, panel - high) > OUTLIER_MARGIN * np.where(high > low, high - low, np.inf)
-    outliers |= beyond.mean(axis=1) > 1 / 2
-    # More than a few are a class, or a batch, of their own.
-    return outliers if outliers.sum() <= most else np.zeros_like(outliers)
+    if (usual > 0).sum() < _FEWEST_SCREENED:
+        return np.zeros(len(cohort), bool)
+    distances = np.median(gaps[:, usual > 0] / usual[usual > 0], axis=1)
+    return np.asarray(distances > max(OUTLIER_DISTANCE, 2 * np.sort(distances)[-most - 1]))
 
 
 def check_scalable(cohort: Cohort, way_out: str) -> None:
@@ -168,11 +179,14 @@ def seldom_missing(among: Bools, missing: Floats, sizes: Floats, *, in_most: boo
     """``missing`` is cohorts × genes. Cohorts whose platform lacks a gene do not count, but most must have it.
 
     That is waived if it leaves nothing to choose between, as when one of a fold's two cohorts lacks a list's genes.
+    Any axes before those are a batch.
     """
-    measured = missing < sizes[:, None]
-    seldom: Bools = among & ((missing * measured).sum(axis=0) <= MAX_MISSING_SHARE * (sizes @ measured))
-    widespread: Bools = seldom & (2 * measured.sum(axis=0) > len(sizes))
-    return widespread if in_most and widespread.sum() > 1 else seldom
+    measured, cohorts = missing < sizes[..., None], sizes.shape[-1]
+    seldom = among & (
+        (missing * measured).sum(axis=-2) <= MAX_MISSING_SHARE * (sizes[..., None] * measured).sum(axis=-2)
+    )
+    widespread = seldom & (2 * measured.sum(axis=-2) > cohorts)
+    return np.where(in_most & (widespread.sum(axis=-1, keepdims=True) > 1), widespread, seldom)
 
 
 def usable_genes(training: Study, *, in_most: bool = True) -> pd.Index:

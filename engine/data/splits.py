@@ -1,8 +1,10 @@
 """Splits a study into folds, and permutes its outcome. Both keep a patient's samples together."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -138,12 +140,19 @@ class PatientFolds:
 
     def deal(self, folds: int, key: int, y: Y | None = None) -> Ints:
         """Each sample's fold. ``y`` stands in for the samples' own."""
+        fold: Ints = self.deals(folds, [key], y)[0]
+        return fold
+
+    def deals(self, folds: int, keys: Sequence[int], y: Y | None = None) -> Ints:
+        """Keys × samples: a ``deal`` for each."""
         strata, count = self._outcome.strata(self._y if y is None else y, self._patients), len(self._cohort)
-        order, folds = np.lexsort((draws(key, np.arange(count)), self._cohort, strata)), min(folds, count)
+        words, folds, places = np.array(keys, np.uint64)[:, None], min(folds, count), np.arange(count)
+        shuffled, piles = np.argsort(draws(words, places), axis=1), strata * (self._cohort.max() + 1) + self._cohort
+        order = np.take_along_axis(shuffled, np.argsort(piles[shuffled], axis=1, kind="stable"), axis=1)
         # Where the deal starts is drawn too, or the first fold would always take from the first cohort.
-        fold = np.empty(count, np.int64)
-        fold[order] = (np.arange(count) + key % folds) % folds
-        return fold[self._patients]
+        fold = np.empty_like(order)
+        np.put_along_axis(fold, order, (places + (words % np.uint64(folds)).astype(np.int64)) % folds, axis=1)
+        return fold[:, self._patients]
 
 
 def holds_out_cohorts(study: Study) -> bool:
@@ -154,7 +163,7 @@ class OuterFolds:
     """A study's folds, under any seed and any permutation of its outcome. Neither changes their ``names``."""
 
     def __init__(self, study: Study) -> None:
-        self._study, self._dealer, self.names = study, None, tuple(cohort.name for cohort in study.cohorts)
+        self.study, self._dealer, self.names = study, None, tuple(cohort.name for cohort in study.cohorts)
         if holds_out_cohorts(study):
             return
         self._dealer = PatientFolds(study.samples, study.outcome)
@@ -166,10 +175,15 @@ class OuterFolds:
             )
 
     def splits(self, seed: int, permutation: int = 0) -> list[Split]:
-        study, count = permuted(self._study, permutation), len(self.names)
-        dealer = self._dealer and self._dealer.matched(study.y, task_key(seed, "matching"))
-        fold = dealer.deal(count, task_key(seed, "folds"), study.y) if dealer else study.cohort_numbers
+        study = permuted(self.study, permutation)
+        fold = self.numbers(seed, study.y)
         return [Split(study, fold == k, name) for k, name in enumerate(self.names)]
+
+    def numbers(self, seed: int, y: Y) -> Ints:
+        """Each sample's fold, if these are the outcomes."""
+        if not self._dealer:
+            return self.study.cohort_numbers
+        return self._dealer.matched(y, task_key(seed, "matching")).deal(len(self.names), task_key(seed, "folds"), y)
 
 
 def permuted(study: Study, number: int) -> Study:
@@ -180,10 +194,8 @@ def permuted(study: Study, number: int) -> Study:
     if number == 0:
         return study
     outcome = study.outcome
-    shuffled = study.with_cohorts(
-        _with_y(cohort, _permuted_y(cohort, outcome, task_key("permutation", number, k)), outcome)
-        for k, cohort in enumerate(study.cohorts)
-    )
+    values = zip(study.cohorts, permuted_values(study, number), strict=True)
+    shuffled = study.with_cohorts(_with_y(cohort, y, outcome) for cohort, y in values)
     if not study.omics:
         return shuffled
     changed = set(map(patient_key, study.samples["patient"][shuffled.y != study.y]))
@@ -194,10 +206,23 @@ def permuted(study: Study, number: int) -> Study:
     return replace(shuffled, omics=replace(study.omics, methylation=methylation, mirna=mirna))
 
 
+def permuted_values(study: Study, number: int) -> list[Y]:
+    """Each cohort's ``y`` in ``permuted``."""
+    keys = (task_key("permutation", number, k) for k in range(len(study.cohorts)))
+    return [_permuted_y(cohort, study.outcome, key) for cohort, key in zip(study.cohorts, keys, strict=True)]
+
+
+_trading: WeakKeyDictionary[Cohort, list[tuple[Bools, Ints]]] = WeakKeyDictionary()
+"""The samples of each of a cohort's ``permutation_blocks``, and their patients' numbers."""
+
+
 def _permuted_y(cohort: Cohort, outcome: Outcome, key: int) -> Y:
-    y, patients = cohort.y.copy(), cohort.samples["patient"].to_numpy()
-    for k, rows in enumerate(permutation_blocks(cohort.samples)):
-        y[rows] = outcome.permuted(y[rows], pd.factorize(patients[rows])[0], task_key(key, k) if k else key)
+    if cohort not in _trading:
+        ids = cohort.samples["patient"].to_numpy()
+        _trading[cohort] = [(rows, pd.factorize(ids[rows])[0]) for rows in permutation_blocks(cohort.samples)]
+    y = cohort.y.copy()
+    for k, (rows, patients) in enumerate(_trading[cohort]):
+        y[rows] = outcome.permuted(y[rows], patients, task_key(key, k) if k else key)
     return y
 
 

@@ -51,7 +51,7 @@ class FoldResult:
 
     def metrics(self) -> dict[int, float]:
         """By the number of each held-out cohort that has a contrast."""
-        return {k: within.metric(self.scores[rows]) for k, (rows, within) in self.split.evaluated_cohorts.items()}
+        return cohort_metrics(self.split, self.scores)
 
     def confusion(self) -> Ints:
         cells = self.predictor.outcome.confusion(self.split.study.y[self.split.held_out], self.held_out.calls)
@@ -70,11 +70,29 @@ class Evaluation(NamedTuple):
     """For each size in turn, its first panel or all of them."""
 
 
+class Searched(NamedTuple):
+    split: Split
+    training: Study
+    context: Context
+    search: Search
+    seconds: float
+    panels: list[Panel]
+
+
 def evaluate(
     procedure: Procedure, splits: Sequence[Split], context: Context, *, every_panel: bool = False
 ) -> Iterator[Evaluation]:
     """Each split of one study in turn. The strategy sees only training sets, and searches them as one batch."""
-    strategy, rule, sizes = procedure
+    strategy, rule, _ = procedure
+    for split, training, own, search, seconds, panels in searched(procedure, splits, context, every_panel=every_panel):
+        yield Evaluation(search, seconds, [evaluate_panel(strategy, rule, split, training, one, own) for one in panels])
+
+
+def searched(
+    procedure: Procedure, splits: Sequence[Split], context: Context, *, every_panel: bool = False
+) -> Iterator[Searched]:
+    """The first half of ``evaluate``: the panels that are to be fitted."""
+    strategy, _, sizes = procedure
     size_of_study = sum(cohort.values.nbytes for cohort in splits[0].study.cohorts)
     training_of = lru_cache(max(1, _KEPT_TRAINING_BYTES // size_of_study))(Split.training)
     context = context._replace(sizes=sizes)
@@ -86,10 +104,7 @@ def evaluate(
         if split.absent.any():
             panels = _for_platform(strategy, split, training_of(split), panels, own)
         seconds = time.perf_counter() - start
-        results = [
-            evaluate_panel(strategy, rule, split, training_of(split), one, own) for each in panels for one in each
-        ]
-        yield Evaluation(search, seconds, results)
+        yield Searched(split, training_of(split), own, search, seconds, [one for each in panels for one in each])
 
 
 def _for_platform(
@@ -142,6 +157,10 @@ def evaluate_panel(
 
 def score_split(predictor: Predictor, split: Split) -> Scores:
     return predictor.apply(predictor.scaler.held_out(split), split.evaluation_mask[split.held_out])
+
+
+def cohort_metrics(split: Split, scores: Floats) -> dict[int, float]:
+    return {k: within.metric(scores[rows]) for k, (rows, within) in split.evaluated_cohorts.items()}
 
 
 def as_if_held_out(study: Study) -> Split:

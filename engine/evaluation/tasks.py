@@ -7,11 +7,14 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+
 from genesift.engine.data.splits import OuterFolds
 from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.errors import InputError
 from genesift.engine.evaluation.evaluator import FoldResult, Procedure, evaluate
 from genesift.engine.evaluation.nulls import random_panel_metrics
+from genesift.engine.evaluation.permutations import Permuted, permuted_metrics
 from genesift.engine.model.strategy import Context, Strategy
 from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Device, DeviceError
@@ -43,7 +46,7 @@ class Batch(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """What is stored of a ``FoldResult``."""
+    """What is stored of a ``FoldResult``. Of a permutation, only ``metrics`` and ``seconds`` are."""
 
     metrics: dict[int, float]
     """By the number of each held-out cohort that has a contrast in the fold."""
@@ -72,7 +75,9 @@ class Done(NamedTuple):
 def run_batch(folds: OuterFolds, batch: Batch, device: Device) -> Done:
     """A task that fails does not stop the others, unless it is the device that fails."""
     start = time.perf_counter()
-    groups = groupby(batch.tasks, lambda task: (task.sizes, batch.strategy.mixes_seeds or task.seed))
+    groups = groupby(
+        batch.tasks, lambda task: (task.sizes, task.permutation > 0, batch.strategy.mixes_seeds or task.seed)
+    )
     finished = [done for _, tasks in groups for done in _attempt(folds, batch._replace(tasks=list(tasks)), device)]
     return Done(batch, finished, time.perf_counter() - start, device.used)
 
@@ -93,23 +98,33 @@ def _run(folds: OuterFolds, batch: Batch, device: Device) -> list[Finished]:
     strategy, tasks, splits_of = batch.strategy, batch.tasks, cache(folds.splits)
     if strategy.version != batch.version:
         raise InputError(f"A worker has another version of {strategy.name}. Install the same one everywhere.")
-    splits = [splits_of(task.seed, task.permutation)[task.fold] for task in tasks]
+    if tasks[0].permutation:
+        return _run_permuted(folds, batch, device)
+    splits = [splits_of(task.seed)[task.fold] for task in tasks]
     context = Context(tasks[0].seed, device, seeds=tuple(task.seed for task in tasks))
     evaluations = evaluate(Procedure(strategy, batch.rule, tasks[0].sizes), splits, context)
     searching, finished = 0.0, []
-    for task, own, (_, seconds, results) in zip(tasks, context.each(), evaluations, strict=True):
+    for own, (_, seconds, results) in zip(context.each(), evaluations, strict=True):
         searching += seconds / len(tasks)
-        finished.append([_scored(result, task, batch, own) for result in results])
+        finished.append([_scored(result, batch, own) for result in results])
     return [
         Finished(task, [one._replace(seconds=one.seconds + searching) for one in scored])
         for task, scored in zip(tasks, finished, strict=True)
     ]
 
 
-def _scored(result: FoldResult, task: Task, batch: Batch, context: Context) -> Scored:
+def _run_permuted(folds: OuterFolds, batch: Batch, device: Device) -> list[Finished]:
+    start, procedure = time.perf_counter(), Procedure(batch.strategy, batch.rule, batch.tasks[0].sizes)
+    found = permuted_metrics(procedure, folds, [Permuted(*task[:3]) for task in batch.tasks], device)
+    seconds, nothing = (time.perf_counter() - start) / len(found), np.empty(0)
+    return [
+        Finished(task, [Scored(metrics, (), nothing, (), {}, seconds) for metrics in sized])
+        for task, sized in zip(batch.tasks, found, strict=True)
+    ]
+
+
+def _scored(result: FoldResult, batch: Batch, context: Context) -> Scored:
     metrics, counts = result.metrics(), result.confusion().tolist()
-    if task.permutation:
-        return Scored(metrics, (), result.scores[:0], counts, {}, result.seconds)
     null = random_panel_metrics(batch.strategy, result, batch.panels, context) if batch.panels else {}
     return Scored(metrics, result.predictor.genes, result.scores, counts, null, result.seconds)
 

@@ -7,16 +7,21 @@ from itertools import islice, pairwise, takewhile
 import numpy as np
 
 from genesift.engine.data.outcome import Outcome, Y
+from genesift.engine.data.split_batch import SplitBatch
 from genesift.engine.methods.options import ForwardOptions
 from genesift.engine.methods.ranking import (
     DECIMALS,
+    DEFAULT_SIZE,
     Ranking,
     TrainingSet,
     best_first,
     column_norms,
+    first_of,
+    relevances,
     signed_terms,
 )
-from genesift.kernels.arrays import Bools, Floats
+from genesift.engine.model.strategy import Context
+from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import draws, task_key
 
 MIN_REDUNDANCY = 0.001
@@ -34,6 +39,20 @@ class Ttest(Ranking):
 
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(training.relevance()))
+
+    def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
+        """It needs only the genes' products with the targets, and never a member's scaled table."""
+        if type(self) is not Ttest:
+            return super().search_batch(batch, context)
+        sizes = [size or DEFAULT_SIZE for size in context.sizes]
+
+        def panels(block: SplitBatch) -> list[list[Ints]]:
+            scores, usable = relevances(block)
+            np.copyto(np.abs(scores, out=scores), -1, where=~usable)
+            heads = (head[own[head] >= 0] for own in scores for head in [first_of(own, max(sizes))])
+            return [[head[:size] for size in sizes] for head in heads]
+
+        return batch.in_blocks(panels, len(batch.genes))
 
 
 @dataclass(frozen=True)

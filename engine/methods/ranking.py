@@ -1,7 +1,7 @@
 """The base class of strategies that rank genes, and the per-gene statistics that all strategies share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
@@ -14,8 +14,10 @@ import pandas as pd
 from genesift.engine.data.outcome import Target
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import Z_SCORES, Pooled, usable_genes
+from genesift.engine.data.split_batch import SplitBatch
 from genesift.engine.data.study import SAMPLE, Cohort, Study
 from genesift.engine.errors import InputError
+from genesift.engine.model.batched import Batched
 from genesift.engine.model.strategy import (
     Context,
     Equation,
@@ -24,7 +26,6 @@ from genesift.engine.model.strategy import (
     Number,
     Panel,
     Search,
-    Strategy,
     parse_record,
     per_gene,
     with_required,
@@ -32,7 +33,7 @@ from genesift.engine.model.strategy import (
 from genesift.engine.names import counted, listing
 from genesift.engine.records import unrecorded
 from genesift.engine.stats.differential import CohortTests, cohort_tests, correlation_tests
-from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.devices.base import Device
 
 DECIMALS = 9
@@ -43,6 +44,13 @@ DEFAULT_SIZE = 10
 def best_first(scores: Floats) -> Ints:
     """The indices of falling scores. Ties go to the lower index, which for genes is the earlier name."""
     return np.argsort(-scores.round(DECIMALS), kind="stable")
+
+
+def first_of(scores: Floats, count: int) -> Ints:
+    """The head of ``best_first``, without sorting the rest."""
+    count = min(count, len(scores))
+    near = np.flatnonzero(scores >= np.partition(scores, -count)[-count] - 2 * 10.0**-DECIMALS)
+    return near[best_first(scores[near])[:count]]
 
 
 def class_differences(X: Floats, y: Target) -> Floats:
@@ -64,11 +72,26 @@ def directions(X: Floats, y: Target) -> Floats:
 
 def explained_deviations(X: Floats, y: Target) -> Floats:
     """The standard deviation of each gene's regression on the target, with the sign of its slope if it has only one."""
-    if y.ndim == 1:
-        return class_differences(X, y) * float(y.std())
-    shares = y.mean(axis=0)
-    deviations: Floats = np.sqrt((shares * (1 - shares) ** 2) @ class_differences(X, y) ** 2)
-    return deviations
+    centred = (y - y.mean(axis=0)).reshape(len(y), -1)
+    return _explained(centred.T @ X, y[None])[0]
+
+
+def _explained(products: Floats, targets: Sequence[Target] | Target) -> Floats:
+    """Batch × genes: ``explained_deviations``, from the genes' products with each column of the centred targets."""
+    if targets[0].ndim == 1:
+        units = np.array([[len(y) * y.std() or 1.0] for y in targets])
+        return np.asarray(products[..., 0, :] / units)
+    weights = np.array([1 / (len(y) * np.maximum(y.sum(axis=0), 1)) for y in targets])
+    return np.asarray(np.sqrt(weights[:, None] @ products**2)[:, 0])
+
+
+def relevances(block: SplitBatch) -> tuple[Floats, Bools]:
+    """Batch × genes: ``TrainingSet.relevance``, and which genes are usable."""
+    (products, squares, usable), targets = block.associations(), [member.design.target for member in block.members]
+    relevance = _explained(products, targets)
+    if squares is not None:
+        relevance *= np.sqrt(block.rows.mask.sum(axis=1, keepdims=True) / np.where(squares > 0, squares, 1.0))
+    return relevance, usable
 
 
 def signed_mean(X: Floats, y: Target) -> tuple[Floats, Floats]:
@@ -226,7 +249,7 @@ def training_set(study: Study, units: str, seed: int) -> TrainingSet:
 
 
 @dataclass(frozen=True)
-class Ranking(Strategy):
+class Ranking(Batched):
     """A strategy whose panel of K genes is the first K of a ranking. A subclass needs a ``name`` and ``rank``.
 
     The score is the signed mean of the genes' z-scores, with a minus for those that are lower in cases.
@@ -249,14 +272,34 @@ class Ranking(Strategy):
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
             training = training_set(study, self.units_for(study), own.seed)
-            default = self.default_size(training)
-            most = max(size or default for size in context.sizes)
-            ranking = self.rank(training._replace(most=most, device=context.device))
-            columns = self._checked(list(islice(ranking, most)), len(training.genes))
+            columns, default, most = self._ranked(training, context)
             context.advance(1)
             ranked = tuple(training.genes[k] for k in columns)
             description = with_required(self.description, len(study.required))
             yield _RankedSearch(self.name, ranked, description, len(training.genes), default, most)
+
+    def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
+        """The head of the ranking, the default size, and the size at which the ranking was cut."""
+        default = self.default_size(training)
+        most = max(size or default for size in context.sizes)
+        ranking = self.rank(training._replace(most=most, device=context.device))
+        return self._checked(list(islice(ranking, most)), len(training.genes)), default, most
+
+    def searches_batches(self, study: Study) -> bool:
+        return type(self).search is Ranking.search
+
+    def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
+        genes, pooled, panels = batch.study.cohorts[0].genes, batch.pooled(self.units_for(batch.study)), []
+        for k, (member, (X, usable), own) in enumerate(zip(batch.members, pooled, context.each(), strict=False)):
+            training = TrainingSet(X, member.design.target, genes[usable], own.seed, batch.training(k))
+            columns, default, _ = self._ranked(training, context)
+            panels.append([usable[columns[: size or default]] for size in context.sizes])
+        return panels
+
+    def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:
+        if type(self).fit is not Ranking.fit:
+            return super().fit_model(pooled, training, context)
+        return fit_signed_mean(pooled)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = fit_signed_mean(pooled)

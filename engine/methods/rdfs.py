@@ -1,9 +1,10 @@
 """Random depth-first search on PC1. docs/rdfs.md states the method."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, tee
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from itertools import chain, cycle, tee
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from genesift.engine.data.outcome import Outcome, Target, Y
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import MIN_MAX, Pooled, no_usable_gene
+from genesift.engine.data.split_batch import SplitBatch
 from genesift.engine.data.splits import PatientFolds
 from genesift.engine.data.study import Study
 from genesift.engine.methods.one_against_rest import against_rest
@@ -24,6 +26,7 @@ from genesift.engine.methods.ranking import (
     row_dot,
     signed_mean_scores,
 )
+from genesift.engine.model.batched import Batched
 from genesift.engine.model.strategy import (
     Context,
     Equation,
@@ -32,13 +35,12 @@ from genesift.engine.model.strategy import (
     Number,
     Panel,
     Search,
-    Strategy,
     parse_record,
     per_gene,
 )
 from genesift.engine.names import counted
 from genesift.engine.records import named_for_metric, unrecorded
-from genesift.engine.stats.differential import CohortCounts, CohortTests, agreement_rule, consensus
+from genesift.engine.stats.differential import CohortCounts, CohortTests, Screen, agreement_rule, consensus
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import task_key
 from genesift.kernels.pc1.descend import DESCENT_CHECK, Descents, Problem, descend_all
@@ -51,6 +53,8 @@ RUN_PARTS = 10
 MIN_RUN_SAMPLES = 4
 FALLBACK_CANDIDATES = 50
 """How many of the strongest genes are searched when fewer than two are consistent."""
+_Runs: TypeAlias = list[tuple[int, Bools]]
+"""Each run's random key and samples."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,7 @@ class _Pc1Record(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Rdfs(RdfsOptions, Strategy):
+class Rdfs(RdfsOptions, Batched):
     name = "rdfs"
     version = 2
     units = MIN_MAX
@@ -110,19 +114,60 @@ class Rdfs(RdfsOptions, Strategy):
         return against_rest(each._search, trainings, context.part(1 / classes))
 
     def _search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
-        cache = CohortTestCache(context.device)
+        tests = CohortTestCache(context.device)
         ahead, behind = tee(
-            self._filter(one, cache, own.seed) for one, own in zip(trainings, context.each(), strict=False)
+            self._filter(one, tests, own.seed) for one, own in zip(trainings, context.each(), strict=False)
         )
+        found = self._descend(((one.pooled, one.required, one.runs) for one in ahead), context)
+        for one in behind:
+            yield _RdfsSearch(self, one, [_best(next(found), rows) for _, rows in one.runs])
+
+    def _descend(self, trainings: Iterable[tuple[Pooled, Bools, _Runs]], context: Context) -> Iterator[Descents]:
         problems = (
-            Problem(one.pooled.X[rows], one.pooled.y[rows], key, one.required if one.required.any() else None)
-            for one in ahead
-            for key, rows in one.runs
+            Problem(X[rows], y[rows], key, required if required.any() else None)
+            for (X, y, _), required, runs in trainings
+            for key, rows in runs
         )
         each = self.runs * self.branches
-        descents = descend_all(problems, self.branches, context.device, lambda done: context.advance(done / each))
-        for one in behind:
-            yield _RdfsSearch(self, one, [_best(next(descents), rows) for _, rows in one.runs])
+        return descend_all(problems, self.branches, context.device, lambda done: context.advance(done / each))
+
+    def searches_batches(self, study: Study) -> bool:
+        return type(self).search is Rdfs.search and not study.outcome.score_shape
+
+    def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
+        ranked = batch.in_blocks(self._candidates, len(batch.genes) * len(batch.rows.cohorts) // 4)
+        columns, samples, outcome = [np.sort(own) for own in ranked], batch.study.samples, batch.study.outcome
+        dealer = cache(lambda rows: PatientFolds(samples[np.frombuffer(rows, bool)], outcome))
+        runs = [
+            _runs(dealer(member.training.tobytes()), member.y[member.training], outcome, own.seed, self.runs)
+            for member, own in zip(batch.members, context.each(), strict=False)
+        ]
+        required, panels = [batch.required[own] for own in columns], []
+        found = self._descend(zip(batch.on_candidates(columns, self.units), required, runs, strict=True), context)
+        for order, own, needed, parts in zip(ranked, columns, required, runs, strict=True):
+            votes = _Votes.of([_best(next(found), rows) for _, rows in parts], np.argsort(order), needed)
+            panels.append([own[votes.cut(votes.kept(self.keep), size)] for size in context.sizes])
+        return panels
+
+    def _candidates(self, block: SplitBatch) -> list[Ints]:
+        """Each member's, in the order of their ranks."""
+        (t, degrees, moments), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
+        counts, sizes = moments.counts, moments.sizes
+        screens = [
+            Screen(sizes[k % len(sizes)], counts[k % len(counts)], own, block.genes) for k, own in enumerate(degrees)
+        ]
+        for own, screen in zip(t, cycle(screens)):
+            if not screen.usable.any():
+                raise no_usable_gene(block.study)
+            chosen = screen.consistent(own)
+            chosen = (chosen if len(chosen) >= 2 else screen.strongest(own, FALLBACK_CANDIDATES))[: self.candidates]
+            ranked.append(np.append(chosen, np.setdiff1d(required, chosen)) if len(required) else chosen)
+        return ranked
+
+    def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:
+        if type(self).fit is not Rdfs.fit:
+            return super().fit_model(pooled, training, context)
+        return fit_pc1(pooled.X, pooled.y)
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         model = fit_signed_mean(pooled) if training.outcome.score_shape else fit_pc1(pooled.X, pooled.y)
@@ -140,8 +185,8 @@ class Rdfs(RdfsOptions, Strategy):
         stored = parse_record(record, _Pc1Record)
         return Pc1Model(per_gene(stored.centre, genes, "centre"), per_gene(stored.loadings, genes, "loadings"))
 
-    def _filter(self, training: Study, cache: CohortTestCache, seed: int) -> "_Filtered":
-        genes, tests = training.cohorts[0].genes, cache.of(training)
+    def _filter(self, training: Study, known: CohortTestCache, seed: int) -> "_Filtered":
+        genes, tests = training.cohorts[0].genes, known.of(training)
         table = consensus(genes, list(tests.values()), agreement_rule(len(tests)))
         if table.empty:
             raise no_usable_gene(training)
@@ -153,7 +198,6 @@ class Rdfs(RdfsOptions, Strategy):
         chosen = table.set_index("gene")[["z", "up", "down"]].reindex(searched, fill_value=0)
         chosen = chosen.assign(rank=np.arange(len(chosen)) + 1).sort_index()
         samples, outcome = training.samples, training.outcome
-        keys = [task_key(seed, "run", k) for k in range(self.runs)]
         return _Filtered(
             candidates=chosen[["rank", "z", "up", "down"]],
             required=chosen.index.isin(training.required),
@@ -161,18 +205,26 @@ class Rdfs(RdfsOptions, Strategy):
             by_chance=float(table["chance"].sum()),
             pooled=pool(training.with_genes(chosen.index), self.units),
             samples=samples,
-            runs=[(task_key(seed, k), _run_samples(samples, outcome, key)) for k, key in enumerate(keys)],
+            runs=_runs(PatientFolds(samples, outcome), training.y, outcome, seed, self.runs),
             genes=genes,
             tests=tests,
             outcome=outcome,
         )
 
 
-def _run_samples(samples: pd.DataFrame, outcome: Outcome, key: int) -> Bools:
-    """All but one part of the patients, or all of them if none can be spared."""
-    used = PatientFolds(samples, outcome).deal(RUN_PARTS, key) > 0
-    enough = used.sum() >= MIN_RUN_SAMPLES and outcome.has_contrast(samples["y"].to_numpy()[used])
-    return used if enough else np.ones(len(samples), bool)
+def _runs(dealer: PatientFolds, y: Y, outcome: Outcome, seed: int, count: int) -> _Runs:
+    """A run takes all but one part of the patients, or all of them if none can be spared."""
+    keys, deals = _run_keys(seed, count)
+    return [
+        (key, used if used.sum() >= MIN_RUN_SAMPLES and outcome.has_contrast(y[used]) else np.ones_like(used))
+        for key, used in zip(keys, dealer.deals(RUN_PARTS, deals, y) > 0, strict=True)
+    ]
+
+
+@lru_cache(16)
+def _run_keys(seed: int, count: int) -> tuple[list[int], list[int]]:
+    """Of each run's descents, and of its samples."""
+    return [task_key(seed, k) for k in range(count)], [task_key(seed, "run", k) for k in range(count)]
 
 
 class _Filtered(NamedTuple):
@@ -185,8 +237,7 @@ class _Filtered(NamedTuple):
     by_chance: float
     pooled: Pooled
     samples: pd.DataFrame
-    runs: list[tuple[int, Bools]]
-    """Each run's random key and samples."""
+    runs: _Runs
     genes: pd.Index
     tests: dict[str, CohortTests]
     """Of all those genes, by cohort."""
@@ -236,25 +287,47 @@ class RdfsSummary:
     outcome: Outcome = unrecorded()
 
 
+class _Votes(NamedTuple):
+    """How many runs kept each candidate."""
+
+    counts: Ints
+    runs: int
+    ranks: Ints
+    """The required genes come first."""
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], ranks: Ints, required: Bools) -> "_Votes":
+        return cls(np.sum([run.kept for run in runs], axis=0), len(runs), ranks - required * (ranks.max() + 1))
+
+    def qualified(self, rule: str) -> Ints:
+        return np.flatnonzero(self.counts >= (self.runs if rule == "persistent" else self.runs / 2))
+
+    def kept(self, rule: str) -> Ints:
+        """If fewer than two qualify, the most frequent."""
+        if len(columns := self.qualified(rule)) >= 2:
+            return columns
+        return np.sort(np.argsort(-self.counts, kind="stable")[: min(2, np.count_nonzero(self.counts))])
+
+    def cut(self, columns: Ints, size: int | None) -> Ints:
+        return columns if size is None or len(columns) <= size else strongest_kept(self.counts, self.ranks, size)
+
+
 class _RdfsSearch(Search):
     def __init__(self, options: Rdfs, training: _Filtered, runs: list[Run]) -> None:
         self._options, self._training, self._runs = options, training, runs
-        self._counts = np.sum([run.kept for run in runs], axis=0)
+        self._votes = _Votes.of(runs, training.candidates["rank"].to_numpy(), training.required)
 
     def panels(self, size: int | None) -> list[Panel]:
         return [self._panel(rule, size) for rule in sorted(KEEP_RULES, key=lambda rule: rule != self._options.keep)]
 
     def _panel(self, rule: str, size: int | None) -> Panel:
-        runs, description, cautions = len(self._runs), f"the genes {KEEP_RULES[rule]}", []
-        required = self._training.required
-        columns = np.flatnonzero(self._counts >= (runs if rule == "persistent" else runs / 2))
-        if len(columns) < 2:
+        description, cautions = f"the genes {KEEP_RULES[rule]}", []
+        required, kept = self._training.required, self._votes.kept(rule)
+        if len(self._votes.qualified(rule)) < 2:
             cautions.append(f"Fewer than two genes were {KEEP_RULES[rule]}, so the most frequent were taken.")
-            columns = np.sort(np.argsort(-self._counts, kind="stable")[: min(2, np.count_nonzero(self._counts))])
             description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
-        if size is not None and len(columns) > size:
-            ranks = self._training.candidates["rank"].to_numpy()
-            columns, cautions = strongest_kept(self._counts, ranks - required * (ranks.max() + 1), size), []
+        if len(columns := self._votes.cut(kept, size)) < len(kept):
+            cautions = []
             most = "differ most between the classes" if self._training.outcome.has_controls else "have the largest |z|"
             description = f"the genes that any run kept, cut to the {size} that {most}"
         description += f", with {counted(int(required.sum()), 'required gene')} among them" if required.any() else ""
@@ -272,7 +345,7 @@ class _RdfsSearch(Search):
         return pd.DataFrame(rows, columns=["run", "genes", "t", *metrics, "persistent_so_far"])
 
     def findings(self, size: int | None, context: Context) -> Findings:
-        training, runs, frequency = self._training, self._run_table(), self._counts / len(self._runs)
+        training, runs, frequency = self._training, self._run_table(), self._votes.counts / len(self._runs)
         genes = pd.DataFrame({"frequency": frequency, "persistent": frequency == 1}, training.candidates.index)
         candidates = training.candidates.join(genes).sort_values("frequency", ascending=False, kind="stable")
         ranked = training.candidates["rank"].sort_values().index

@@ -248,13 +248,13 @@ def searches_of(strategy: Strategy, trainings: Iterable[Study], context: Context
         return iter(strategy.search(trainings, context))
     genes = first.cohorts[0].genes.drop(list(required))
     rest = (replace(training.with_genes(genes), required=()) for training in trainings)
-    sizes = tuple(dict.fromkeys(_room(size, required) for size in context.sizes))
+    sizes = tuple(dict.fromkeys(room_beside(size, len(required)) for size in context.sizes))
     return (_BesideRequired(search, required) for search in strategy.search(rest, context._replace(sizes=sizes)))
 
 
-def _room(size: int | None, required: tuple[str, ...]) -> int | None:
+def room_beside(size: int | None, required: int) -> int | None:
     """The size to ask of the search. It is never 0, which no strategy takes."""
-    return size and max(size - len(required), 1)
+    return size and max(size - required, 1)
 
 
 def with_required(description: str, required: int) -> str:
@@ -269,7 +269,7 @@ class _BesideRequired(Search):
     required: tuple[str, ...]
 
     def panels(self, size: int | None) -> list[Panel]:
-        panels = self.others.panels(_room(size, self.required))
+        panels = self.others.panels(room_beside(size, len(self.required)))
         if size == len(self.required):
             return [Panel(panel.name, self.required, "the required genes alone") for panel in panels]
         # Scores that were held out of the search lack the required genes, but any others would have seen the search.
@@ -279,7 +279,7 @@ class _BesideRequired(Search):
         ]
 
     def findings(self, size: int | None, context: Context) -> Findings:
-        return self.others.findings(_room(size, self.required), context)
+        return self.others.findings(room_beside(size, len(self.required)), context)
 
 
 def parse_record(record: Mapping[str, Any], kind: type[T]) -> T:

@@ -1,6 +1,7 @@
 """Differential expression within each cohort, and its agreement across cohorts."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ AGREEING_COHORTS, FEW_COHORTS = 3, 10
 """The COPD paper's rule needs the first number of cohorts to agree. It is kept for studies of up to the second."""
 PER_DISSENT = 2
 """In larger studies, it takes this many more cohorts to outweigh one that disagrees."""
+_LARGEST_Z = -float(special.ndtri(np.finfo(float).tiny))
+"""Where p underflows."""
 
 
 class Agreement(NamedTuple):
@@ -141,13 +144,12 @@ def consensus(genes: pd.Index, tests: Sequence[CohortTests], rule: Agreement) ->
     tested, t = np.array([test.tested for test in tests]), np.array([test.t for test in tests])
     missing = np.array([test.missing for test in tests])
     samples = np.maximum(weights @ (missing < weights[:, None]), 1)
-    significant = np.array([test.p < ALPHA for test in tests])
-    up, down = (significant & (t > 0)).sum(axis=0), (significant & (t < 0)).sum(axis=0)
-    trials = tested.sum(axis=0)
+    up, down = _votes(t, np.array([test.p < ALPHA for test in tests]))
+    trials, z = tested.sum(axis=0), _stouffer(np.array([test.z for test in tests]), weights, samples)
     table = pd.DataFrame(
         {
             "gene": genes,
-            "z": np.sqrt(weights) @ np.array([test.z for test in tests]) / np.sqrt(samples),
+            "z": z,
             "log2_fold_change": weights @ np.array([test.fold_change for test in tests]) / samples,
             "up": up,
             "down": down,
@@ -155,8 +157,57 @@ def consensus(genes: pd.Index, tests: Sequence[CohortTests], rule: Agreement) ->
             "chance": np.array([rule.chance(count) for count in range(len(tests) + 1)])[trials],
         }
     )
-    # z stops growing where p underflows, so t decides there. Rounding keeps a tie a tie on every device.
-    strengths = (np.abs(np.sqrt(weights) @ np.clip(t, -1e6, 1e6)).round(6), np.abs(table["z"].to_numpy()).round(9))
-    order = np.lexsort([-strength for strength in strengths])
-    usable = seldom_missing(trials > 0, missing, weights)
+    order, usable = _strongest_first(z, t, weights), seldom_missing(trials > 0, missing, weights)
     return table.take(order[usable[order]]).reset_index(drop=True)
+
+
+def _votes(t: Floats, significant: Bools) -> tuple[Ints, Ints]:
+    up, either = (np.add.reduce(cohorts, dtype=np.int32) for cohorts in (significant & (t > 0), significant))
+    return up.astype(np.int64), (either - up).astype(np.int64)
+
+
+def _stouffer(z: Floats, sizes: Floats, samples: Floats) -> Floats:
+    """``samples`` are those of the cohorts that have each gene."""
+    combined: Floats = np.sqrt(sizes) @ z / np.sqrt(samples)
+    return combined
+
+
+def _strongest_first(z: Floats, t: Floats, sizes: Floats) -> Ints:
+    # z stops growing where p underflows, so t decides there. Rounding keeps a tie a tie on every device.
+    return np.lexsort([-np.abs(np.sqrt(sizes) @ np.clip(t, -1e6, 1e6)).round(6), -np.abs(z).round(9)])
+
+
+class Screen:
+    """The head of ``consensus`` for many outcomes of the same cohorts, with a p-value for only the genes in it.
+
+    ``counts`` and ``degrees`` are cohorts × genes: the numbers of values, and the tests' degrees of freedom, or 0.
+    """
+
+    def __init__(self, sizes: Floats, counts: Floats, degrees: Floats, searched: Bools) -> None:
+        self._sizes, self._samples, self._degrees = sizes, np.maximum(sizes @ (counts > 0), 1), np.maximum(degrees, 1)
+        self._rule, whole = agreement_rule(len(sizes)), self._degrees.astype(np.int64)
+        self._critical = _critical_values(int(whole.max()))[whole]
+        self.usable = seldom_missing(searched & degrees.any(axis=0), sizes[:, None] - counts, sizes)
+
+    def consistent(self, t: Floats) -> Ints:
+        """Strongest first."""
+        return self._ordered(t, np.flatnonzero(self._rule.holds(*_votes(t, np.abs(t) > self._critical)) & self.usable))
+
+    def strongest(self, t: Floats, count: int) -> Ints:
+        """|z| lies from √(1 − 1/2ν) to 1 times √(ν log(1 + t²/ν)) (Wallace, Ann. Math. Stat. 1959)."""
+        bound = np.minimum(np.sqrt(self._degrees * np.log1p(t * t / self._degrees)), _LARGEST_Z)
+        middle = np.abs(_stouffer(np.copysign(bound, t), self._sizes, self._samples))[self.usable]
+        error = _stouffer(bound / (2 * self._degrees), self._sizes, self._samples)[self.usable] + 1e-6
+        least = np.sort(middle - error)[-min(count, len(middle))]
+        return self._ordered(t, np.flatnonzero(self.usable)[middle + error >= least])[:count]
+
+    def _ordered(self, t: Floats, genes: Ints) -> Ints:
+        t = t[:, genes]
+        z = _stouffer(p_and_z(t, self._degrees[:, genes])[1], self._sizes, self._samples[genes])
+        return genes[_strongest_first(z, t, self._sizes)]
+
+
+@cache
+def _critical_values(most: int) -> Floats:
+    """Of |t|, by degrees of freedom."""
+    return np.asarray(-special.stdtrit(np.maximum(np.arange(most + 1), 1), ALPHA / 2))

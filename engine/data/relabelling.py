@@ -1,0 +1,83 @@
+"""Splits of a study under permuted outcomes, as masks and arrays. Making a ``Split`` takes longer than its t-tests."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from genesift.engine.data.outcome import Design, Target, Y
+from genesift.engine.data.splits import PERSON, OuterFolds, Split, permuted_values, person_numbers
+from genesift.kernels.arrays import Bools, Ints
+
+
+class Relabelled(NamedTuple):
+    """The arrays run over all the study's samples."""
+
+    y: Y
+    held_out: Bools
+    held_cohorts: tuple[int, ...]
+    """The numbers of the cohorts that have a held-out sample."""
+    whole_cohorts: tuple[int, ...]
+    """Those of them that have no other."""
+    training: Bools
+    """The samples of ``Split.training``."""
+    cohorts: tuple[int, ...]
+    """The numbers of their cohorts."""
+    design: Design
+    split: Callable[[], Split]
+
+
+class _Part(NamedTuple):
+    """What a fold trains on of one cohort."""
+
+    target: Target
+    has_contrast: bool
+
+
+class Relabeller:
+    """For one batch of tasks. The folds of a permutation share its outcomes, and the targets of its whole cohorts."""
+
+    def __init__(self, folds: OuterFolds) -> None:
+        self._folds, self._study = folds, folds.study
+        self._cohorts = self._study.cohort_numbers
+        self._starts = np.searchsorted(self._cohorts, np.arange(len(self._study.cohorts)))
+        self._people = person_numbers(self._study.samples) if PERSON in self._study.cohorts[0].samples else None
+        self._values, self._whole = cache(partial(permuted_values, self._study)), cache(self._part)
+        self._dealt, self._splits = cache(self._deal), cache(folds.splits)
+        self._masks = cache(self._masks_of)
+
+    def __call__(self, seed: int, permutation: int, fold: int) -> Relabelled:
+        y, numbers = self._dealt(seed, permutation)
+        held_out, held, whole, training, own = self._masks((numbers == fold).tobytes())
+        parts = {
+            k: self._whole(permutation, k) if rows is None else self._part(permutation, k, rows) for k, rows in own
+        }
+        learnt = tuple(k for k, part in parts.items() if part.has_contrast) or tuple(parts)
+        if len(learnt) < len(parts):
+            training = training & np.isin(self._cohorts, learnt)
+        design = self._study.outcome.design_of([parts[k].target for k in learnt])
+        return Relabelled(
+            y, held_out, held, whole, training, learnt, design, lambda: self._splits(seed, permutation)[fold]
+        )
+
+    def _deal(self, seed: int, permutation: int) -> tuple[Y, Ints]:
+        y = np.concatenate(self._values(permutation))
+        return y, self._folds.numbers(seed, y)
+
+    def _masks_of(
+        self, held: bytes
+    ) -> tuple[Bools, tuple[int, ...], tuple[int, ...], Bools, list[tuple[int, Bools | None]]]:
+        held_out = np.frombuffer(held, bool)
+        training = ~held_out if self._people is None else ~np.isin(self._people, self._people[held_out])
+        some, whole = (
+            tuple(np.flatnonzero(test.reduceat(held_out, self._starts)).tolist())
+            for test in (np.logical_or, np.logical_and)
+        )
+        own = enumerate(np.split(training, self._starts[1:]))
+        return held_out, some, whole, training, [(k, None if rows.all() else rows) for k, rows in own if rows.any()]
+
+    def _part(self, permutation: int, cohort: int, rows: Bools | None = None) -> _Part:
+        outcome, y = self._study.outcome, self._values(permutation)[cohort]
+        y = y if rows is None else y[rows]
+        return _Part(outcome.target(y), outcome.has_contrast(y))

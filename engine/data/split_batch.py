@@ -1,0 +1,301 @@
+"""Many splits of one study's values under permuted outcomes, scaled together and without a copy of the study for each.
+
+It gives what ``pool`` and ``fit_scaler`` give for each split. Sums over all genes are matrix products on the device.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from genesift.engine.data.relabelling import Relabelled
+from genesift.engine.data.sample_fit import (
+    AnchorFit,
+    AnchorTable,
+    Designs,
+    SampleFit,
+    cohort_table,
+    fit_anchors,
+    fit_sample_scale,
+    gene_residuals,
+)
+from genesift.engine.data.sample_scaling import FEW_GENES, NORMALISERS, enough_anchors
+from genesift.engine.data.scaling import (
+    CENTRED,
+    UNITS,
+    Pooled,
+    Scale,
+    no_usable_gene,
+    outlier_samples,
+    own_scale,
+    seldom_missing,
+    without_gaps,
+)
+from genesift.engine.data.study import COHORT, SAMPLE, Cohort, Study
+from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.devices.base import Device
+from genesift.kernels.moments import CohortTable, Moments, Residuals, Rows, t_statistics
+
+T = TypeVar("T")
+_BLOCK_VALUES = 1 << 19
+"""In each of a block's larger arrays. A dozen of them then stay in the processor's last cache."""
+
+
+def takes_batches(study: Study) -> bool:
+    """Adjustment, reference scaling and the anchors of a small table make the values themselves follow the outcome."""
+    if study.adjustment.columns or study.on_controls:
+        return False
+    anchors = study.cohorts[0].anchors
+    return study.scaling != SAMPLE or bool(
+        anchors and anchors.searched >= FEW_GENES and len(anchors.genes) >= NORMALISERS
+    )
+
+
+class StudyTables:
+    """A study's values, as all its batches read them."""
+
+    def __init__(self, study: Study, device: Device) -> None:
+        self.study, self.device, cohorts = study, device, study.cohorts
+        self.collapsed = tuple(cohort.collapse_by_max() for cohort in cohorts)
+        self.searched = _table(cohorts, device)
+        self.fitted = _table(self.collapsed, None) if any(cohort.probe_maxima for cohort in cohorts) else self.searched
+        given = [cohort.anchors for cohort in cohorts if cohort.anchors and study.scaling == SAMPLE]
+        self.anchors = AnchorTable([each.values for each in given], device) if given else None
+        self.own_anchors = [AnchorTable([each.values], device) for each in given]
+        self.anchor_columns = cohorts[0].genes.get_indexer(list(given[0].genes) if given else [])
+        self.drawn_from = given[0].searched if given else 0
+
+
+def _table(cohorts: Sequence[Cohort], device: Device | None) -> CohortTable:
+    return cohort_table([cohort.values for cohort in cohorts], device, [own_scale(one, CENTRED) for one in cohorts])
+
+
+class _Unlabelled(NamedTuple):
+    """What the searches of a batch owe to no outcome."""
+
+    moments: Moments
+    anchors: AnchorFit | None = None
+    residuals: Residuals | None = None
+
+
+class Associations(NamedTuple):
+    products: Floats
+    """Batch × the target's columns × genes: of the pooled z-scores with the centred target."""
+    squares: Floats | None
+    """Batch × genes: of those z-scores. None under sample scaling, which weighs genes by their spread on purpose."""
+    usable: Bools
+
+
+class PanelFit(NamedTuple):
+    pooled: Pooled
+    new: Floats
+    """The held-out samples, in the same units."""
+
+
+@dataclass(frozen=True, eq=False)
+class SplitBatch:
+    """Its members train on the same cohorts, and hold out samples of the same cohorts. A gene is a column number."""
+
+    tables: StudyTables
+    members: Sequence[Relabelled]
+    genes: Bools
+    """Those that are searched."""
+    required: Bools
+    whole: "SplitBatch | None" = None
+    """The batch of which this is a block, if all its members train on the same samples."""
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def study(self) -> Study:
+        """With its true outcomes."""
+        return self.tables.study
+
+    @cached_property
+    def rows(self) -> Rows:
+        masks = np.array([member.training for member in self.members])
+        return Rows(masks[:1] if (masks == masks[0]).all() else masks, self.members[0].cohorts)
+
+    def training(self, k: int) -> Study:
+        """The training set of member ``k``, for code that needs more than its scaled values."""
+        training, genes = self.members[k].split().training(), self.study.cohorts[0].genes
+        return replace(training.with_genes(genes[self.genes]), required=tuple(genes[self.required]))
+
+    def in_blocks(self, function: Callable[["SplitBatch"], list[T]], width: int) -> list[T]:
+        """The function's results for each member. It takes a few at a time, and needs ``width`` values for each."""
+        blocks = self._blocks(width)
+        if len(blocks) == 1:
+            return function(blocks[0])
+        found = self.tables.device.each(lambda k: function(blocks[k]), range(len(blocks)))
+        return [one for block in found for one in block]
+
+    def _blocks(self, width: int) -> list["SplitBatch"]:
+        width *= len(self.rows.cohorts) if len(self.rows.mask) > 1 else 1
+        count = min(-(-len(self) * width // _BLOCK_VALUES), len(self))
+        ends, whole = [k * len(self) // count for k in range(count + 1)], self if len(self.rows.mask) == 1 else None
+        return [replace(self, members=self.members[first:end], whole=whole) for first, end in pairwise(ends)]
+
+    @cached_property
+    def _unlabelled(self) -> _Unlabelled:
+        if self.whole:
+            return self.whole._unlabelled
+        moments, table = self.tables.searched.moments(self.rows), self.tables.anchors
+        if not table:
+            return _Unlabelled(moments)
+        anchors = fit_anchors(table, self.rows, np.ones((1, len(self.tables.anchor_columns)), bool))
+        return _Unlabelled(moments, anchors, gene_residuals(moments, self.genes[None], anchors))
+
+    def _designs(self) -> Designs:
+        return Designs.of([member.design for member in self.members], self.rows)
+
+    def targets(self) -> Floats:
+        """Batch × columns × all the samples: the target less its mean, and 0 outside the training set."""
+        mask = np.broadcast_to(self.rows.mask, (len(self), len(self.study)))
+        given = np.concatenate([member.design.target for member in self.members])
+        targets = np.zeros((*mask.shape, given[0].size))
+        targets[mask] = given.reshape(len(given), -1)
+        targets -= targets.sum(axis=1, keepdims=True) / mask.sum(axis=1)[:, None, None]
+        return np.swapaxes(targets * mask[..., None], 1, 2)
+
+    def _usable(self) -> Bools:
+        moments = self._unlabelled.moments
+        among, missing = self.genes & moments.varies.any(axis=1), moments.sizes[..., None] - moments.counts
+        usable = seldom_missing(among, missing, moments.sizes) | self.required
+        if not usable.any(axis=1).all():
+            raise no_usable_gene(self.study)
+        return usable
+
+    def _fit_of_all_genes(self) -> SampleFit:
+        (moments, anchors, residuals), among = self._unlabelled, self.genes[None]
+        assert anchors
+        assert residuals
+        return fit_sample_scale(residuals, among, anchors, self._designs(), moments.sizes, self.tables.drawn_from)
+
+    def associations(self) -> Associations:
+        """For all genes. Call it on the blocks of ``in_blocks``."""
+        moments = self._unlabelled.moments
+        if self.study.scaling == SAMPLE:
+            fit = self._fit_of_all_genes()
+            held = self.targets() @ moments.members @ fit.designs.offsets
+            products = np.einsum("tcd,tdg->tcg", held, fit.surviving)
+            products += fit.products
+            products /= fit.spread[:, None]
+            return Associations(products, None, self._usable())
+        contrast, counts = self._designs().contrast, moments.counts * moments.varies
+        weights = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0))
+        products = np.zeros((*contrast.shape[:2], len(self.genes)))
+        for k in range(len(self.rows.cohorts)):
+            own = moments.products(contrast, k)
+            products += np.multiply(own, weights[:, k, None], out=own)
+        return Associations(products, counts.sum(axis=1), self._usable())
+
+    def cohort_tests(self) -> tuple[Floats, Floats, Moments]:
+        """``t_statistics`` for a target of one column, and their moments. Call it on the blocks of ``in_blocks``."""
+        moments = self._unlabelled.moments
+        return (*t_statistics(moments, self._designs().contrast[:, 0]), moments)
+
+    def pooled(self, units: str) -> Iterator[tuple[Floats, Ints]]:
+        """Each member's training samples on its usable genes, as ``pool`` scales them, and those genes."""
+        shared = None
+        for block in self._blocks(len(self.study) * len(self.genes)):
+            if shared is None or len(self.rows.mask) > 1:
+                residuals, every = block._unlabelled.residuals, np.arange(len(self.genes))[None]
+                shared = residuals.values() if residuals else block._on_own_scales(self.study.cohorts, every, units)[0]
+                usable = block._usable()
+            X = block._fit_of_all_genes().scaled(shared) if self.study.scaling == SAMPLE else shared
+            for k, member in enumerate(block.members):
+                columns = np.flatnonzero(usable[k % len(usable)])
+                yield X[k % len(X)][member.training].take(columns, axis=1), columns
+
+    def on_candidates(self, candidates: Sequence[Ints], units: str) -> list[Pooled]:
+        """``pool`` for each member on its own few genes, which must be in order."""
+        return [fit.pooled for fit in self._on_genes(candidates, units, fitted=False)]
+
+    def on_panels(self, panels: Sequence[Ints], units: str) -> list[PanelFit]:
+        """What ``fit_scaler`` and its scaler give for each member's panel, whose genes must be in order."""
+        return self._on_genes(panels, units, fitted=True)
+
+    def _on_genes(self, genes: Sequence[Ints], units: str, *, fitted: bool) -> list[PanelFit]:
+        own = dict(zip(map(id, self.members), genes, strict=True))
+        width = len(self.study) * max(map(len, genes)) + len(self.tables.anchor_columns) * len(self.rows.cohorts)
+
+        def scale(block: SplitBatch) -> list[PanelFit]:
+            return block._scale([own[id(member)] for member in block.members], units, fitted)
+
+        return self.in_blocks(scale, width // 2)
+
+    def _scale(self, genes: Sequence[Ints], units: str, fitted: bool) -> list[PanelFit]:
+        lengths = [len(own) for own in genes]
+        among = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        # A shorter panel is filled up with its first gene, which then counts for nothing.
+        columns = np.repeat([[own[0]] for own in genes], among.shape[1], axis=1)
+        columns[among] = np.concatenate(genes)
+        if self.study.scaling == SAMPLE:
+            X, means, new = self._on_samples(columns, among, fitted)
+        else:
+            X, means, new = self._on_cohorts(columns, among, units, fitted)
+        np.copyto(new, means[:, None], where=np.isnan(new))
+        return [
+            PanelFit(
+                Pooled(X[k, member.training, :size], member.design.target, means[k, :size]),
+                new[k, member.held_out, :size],
+            )
+            for k, (member, size) in enumerate(zip(self.members, lengths, strict=True))
+        ]
+
+    def _new(self, columns: Ints, fitted: bool) -> tuple[Floats, list[tuple[int, slice]]]:
+        """Room for the held-out samples among all the others, and their cohorts' numbers and rows."""
+        held = [(k, self.tables.searched.parts[k]) for k in self.members[0].held_cohorts] if fitted else []
+        return np.zeros((len(self), len(self.study), columns.shape[1])), held
+
+    def _on_samples(self, columns: Ints, among: Bools, fitted: bool) -> tuple[Floats, Floats, Floats]:
+        tables, (new, held) = self.tables, self._new(columns, fitted)
+        assert tables.anchors
+        usable = np.ones(len(tables.anchor_columns), bool)
+        if fitted:
+            taken = np.zeros((len(self), len(self.genes)), bool)
+            np.put_along_axis(taken, columns, True, axis=1)
+            used = enough_anchors(~taken[:, tables.anchor_columns], usable)
+        anchors = fit_anchors(tables.anchors, self.rows, used if fitted else usable[None])
+        moments = (tables.fitted if fitted else tables.searched).take(columns).moments(self.rows)
+        residuals = gene_residuals(moments, among, anchors)
+        fit = fit_sample_scale(residuals, among, anchors, self._designs(), moments.sizes, tables.drawn_from)
+        X, mask = fit.scaled(residuals.values()), self.rows.mask
+        centre, scale = fit.genes.centre[:, None], Scale(fit.genes.centre[:, None], fit.spread[:, None])
+        for k, part in held:
+            lines = tables.own_anchors[k].lines(fit.anchors.centre, anchors.used, anchors.sloped)[..., None]
+            values = tables.collapsed[k].values[:, columns].swapaxes(0, 1)
+            new[:, part] = scale.apply(values - lines[:, 0] - lines[:, 1] * centre)
+        return X, ((mask / mask.sum(axis=1, keepdims=True))[:, None] @ X)[:, 0], new
+
+    def _on_cohorts(self, columns: Ints, among: Bools, units: str, fitted: bool) -> tuple[Floats, Floats, Floats]:
+        """Under cohort scaling a held-out cohort has a scale of its own, and under frozen scaling the training's."""
+        own, (new, held) = self.study.scaling == COHORT, self._new(columns, fitted)
+        cohorts = self.tables.collapsed if fitted and not own else self.study.cohorts
+        X, means, scales = self._on_own_scales(cohorts, columns, units)
+        for k, part in held:
+            values, scale = cohorts[k].values[:, columns], scales[0]
+            if own:
+                outliers = outlier_samples(cohorts[k], values, among)[..., None]
+                scale = UNITS[units](np.where(outliers, np.nan, values).reshape(len(values), -1))
+            new[:, part] = scale.apply(values.reshape(len(values), -1)).reshape(values.shape).swapaxes(0, 1)
+        return X, means, new
+
+    def _on_own_scales(
+        self, cohorts: Sequence[Cohort], columns: Ints, units: str
+    ) -> tuple[Floats, Floats, list[Scale]]:
+        """The members' genes stand side by side as one table, with a gap for each sample that is not trained on."""
+        mask = self.rows.mask
+        columns = np.broadcast_to(columns, (max(len(columns), len(mask)), columns.shape[1]))
+        scaled, scales = np.full((len(self.study), columns.size), np.nan), []
+        for k in self.rows.cohorts:
+            part, values = self.tables.searched.parts[k], cohorts[k].values.take(columns, axis=1)
+            np.copyto(values, np.nan, where=~mask[:, part].T[..., None])
+            scales.append(UNITS[units](values := values.reshape(len(values), -1)))
+            scales[-1].apply(values, scaled[part])
+        X, means = without_gaps(scaled)
+        return X.reshape(len(X), *columns.shape).swapaxes(0, 1), means.reshape(columns.shape), scales

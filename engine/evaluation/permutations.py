@@ -1,0 +1,138 @@
+"""The held-out metrics of a procedure under permuted outcomes. They need no threshold, calls or tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from genesift.engine.data.relabelling import Relabelled, Relabeller
+from genesift.engine.data.scaler import fit_scaler
+from genesift.engine.data.split_batch import PanelFit, SplitBatch, StudyTables, takes_batches
+from genesift.engine.data.splits import OuterFolds, Split
+from genesift.engine.data.study import COHORT, Study
+from genesift.engine.errors import InputError
+from genesift.engine.evaluation.evaluator import Procedure, cohort_metrics, searched
+from genesift.engine.model.batched import Batched, panels_of_batch
+from genesift.engine.model.signature import lacks_too_many
+from genesift.engine.model.strategy import Context, Panel, Strategy, finite_scores
+from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.devices.base import Device
+
+Metrics: TypeAlias = list[dict[int, float]]
+"""At each size, ``FoldResult.metrics``."""
+
+
+class Permuted(NamedTuple):
+    """One fold of one permutation."""
+
+    seed: int
+    permutation: int
+    fold: int
+
+
+def in_batches(strategy: Strategy, study: Study) -> bool:
+    return isinstance(strategy, Batched) and strategy.searches_batches(study) and takes_batches(study)
+
+
+def permuted_metrics(
+    procedure: Procedure, folds: OuterFolds, tasks: Sequence[Permuted], device: Device
+) -> list[Metrics]:
+    """What ``evaluate`` would give for each task. A strategy that does not mix seeds must be given only one."""
+    strategy, _, sizes = procedure
+    context = Context(tasks[0].seed, device, sizes=sizes, seeds=tuple(task.seed for task in tasks))
+    if not in_batches(strategy, folds.study):
+        splits = {key: folds.splits(*key) for key in dict.fromkeys(task[:2] for task in tasks)}
+        found = searched(procedure, [splits[task[:2]][task.fold] for task in tasks], context)
+        return [
+            [_metrics(strategy, one.split, one.training, panel, one.context) for panel in one.panels] for one in found
+        ]
+
+    assert isinstance(strategy, Batched)
+    relabel, groups, metrics = Relabeller(folds), defaultdict(list), dict[int, Metrics]()
+    for k, member in enumerate(relabel(*task) for task in tasks):
+        groups[member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
+    tables, genes = _tables(folds, device), folds.study.cohorts[0].genes
+    for group in groups.values():
+        places, members = zip(*group, strict=True)
+        batch = SplitBatch(tables, members, np.ones(len(genes), bool), genes.isin(folds.study.required))
+        own = context._replace(seeds=tuple(tasks[k].seed for k in places))
+        metrics.update(zip(places, _batch_metrics(strategy, batch, own), strict=True))
+    return [metrics[k] for k in range(len(tasks))]
+
+
+def _metrics(strategy: Strategy, split: Split, training: Study, panel: Panel, context: Context) -> dict[int, float]:
+    fitted = fit_scaler(training, panel.genes, strategy.units_for(training))
+    model, _ = strategy.fit(fitted.pooled, fitted.training, context, panel.held_out)
+    new = fitted.scaler.held_out(split).X[split.evaluation_mask[split.held_out]]
+    return cohort_metrics(
+        split, finite_scores(model.score(new), (len(new), *training.outcome.score_shape), strategy.name)
+    )
+
+
+_known: WeakKeyDictionary[OuterFolds, StudyTables] = WeakKeyDictionary()
+
+
+def _tables(folds: OuterFolds, device: Device) -> StudyTables:
+    """They last as long as a run, or a worker, keeps the study's folds."""
+    if folds not in _known or _known[folds].device.description != device.description:
+        _known[folds] = StudyTables(folds.study, device)
+    return _known[folds]
+
+
+def _batch_metrics(strategy: Batched, batch: SplitBatch, context: Context) -> list[Metrics]:
+    panels, metrics = _for_platform(strategy, batch, context), list[Metrics]([] for _ in batch.members)
+    for sized in zip(*panels, strict=True):
+        fits = batch.on_panels([np.sort(panel) for panel in sized], strategy.units_for(batch.study))
+        for k, (panel, fit, own) in enumerate(zip(sized, fits, context.each(), strict=False)):
+            scores = _scores(strategy, batch, k, panel, fit, own)
+            metrics[k].append(_by_cohort(batch, batch.members[k], scores))
+    return metrics
+
+
+def _for_platform(strategy: Batched, batch: SplitBatch, context: Context) -> list[list[Ints]]:
+    """Each member's panels. As in ``evaluate``, one that the held-out cohort lacks too much of is sought again."""
+    panels, whole = panels_of_batch(strategy, batch, context), batch.members[0].whole_cohorts
+    absent = np.any([~batch.genes, *(~batch.study.cohorts[k].measured for k in whole)], axis=0)
+    if not absent.any() or (absent | batch.required).all():
+        return panels
+    if not (again := [k for k, own in enumerate(panels) if any(lacks_too_many(absent[panel]) for panel in own)]):
+        return panels
+    narrowed = replace(batch, members=[batch.members[k] for k in again], genes=~absent | batch.required)
+    try:
+        others = panels_of_batch(strategy, narrowed, context._replace(seeds=tuple(context.seeds[k] for k in again)))
+    except InputError:  # The platform has no gene that this strategy may choose.
+        if len(narrowed.rows.mask) > 1:
+            raise
+        return panels
+    for k, found in zip(again, others, strict=True):
+        panels[k] = [new if lacks_too_many(absent[old]) else old for old, new in zip(panels[k], found, strict=True)]
+    return panels
+
+
+def _scores(strategy: Batched, batch: SplitBatch, k: int, panel: Ints, fit: PanelFit, context: Context) -> Floats:
+    model = strategy.fit_model(fit.pooled, partial(_training_on, batch.members[k], panel), context)
+    return finite_scores(model.score(fit.new), (len(fit.new), *batch.study.outcome.score_shape), strategy.name)
+
+
+def _training_on(member: Relabelled, panel: Ints) -> Study:
+    """As ``fit_scaler`` hands it to a strategy."""
+    training = member.split().training()
+    training = training.with_genes(training.cohorts[0].genes[np.sort(panel)])
+    return (
+        training if training.scaling == COHORT else training.with_cohorts(c.collapse_by_max() for c in training.cohorts)
+    )
+
+
+def _by_cohort(batch: SplitBatch, member: Relabelled, scores: Floats) -> dict[int, float]:
+    outcome, metrics, first = batch.study.outcome, {}, 0
+    for k in member.held_cohorts:
+        part = batch.tables.searched.parts[k]
+        y = member.y[part][member.held_out[part]]
+        if outcome.has_contrast(y):
+            metrics[k] = outcome.metric(scores[first : first + len(y)], y)
+        first += len(y)
+    return metrics
