@@ -279,12 +279,14 @@ class TestSweep:
         assert row["auc"].item() == pytest.approx(np.mean(each))
 
     def test_seeds_and_permutations_share_kernel_batches(self, plan, monkeypatch):
-        batches, search = [], Rdfs.search
-        monkeypatch.setattr(Rdfs, "search", lambda *arguments: batches.append(arguments[2].seeds) or search(*arguments))
+        batches, descend = [], Rdfs._descend
+        monkeypatch.setattr(Rdfs, "_descend", lambda *given: batches.append(given[2].seeds) or descend(*given))
         monkeypatch.setattr("genesift.engine.evaluation.runner.BATCH_SECONDS", 1e6)
         sweep(plan)
         assert set(max(batches, key=len)) == {3, 5}
-        assert len(max(batches, key=len)) == 16
+        # Of a batch of 16 tasks, 9 have the true labels. The permuted ones of one study share their launches too.
+        assert len(max(batches, key=len)) == 9
+        assert (3, 3, 3, 3, 3, 5, 5) in batches
 
     @pytest.mark.parametrize(
         ("old", "new", "message"),
