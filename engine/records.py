@@ -49,9 +49,7 @@ def named_for_metric(kind: T) -> T:
 def as_record(result: object, metric: str = "auc") -> dict[str, Json]:
     """A dataclass, a named tuple or a mapping as a JSON object."""
     record: dict[str, Json] = {}
-    renames = not _named_for_metric.isdisjoint(type(result).__mro__)
-    for field_name, value in _items(result):
-        name = _METRIC.sub(metric, field_name) if renames else field_name
+    for name, value in _items(result, metric):
         if isinstance(value, Estimate):
             record[name] = as_plain(value.value)
             record[f"{name}_interval"] = as_plain([value.low, value.high]) if value.defined else None
@@ -72,13 +70,18 @@ def as_plain(value: Any, metric: str = "auc") -> Json:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def _items(result: Any) -> Iterator[tuple[str, object]]:
+def _items(result: Any, metric: str) -> Iterator[tuple[str, object]]:
+    renames = not _named_for_metric.isdisjoint(type(result).__mro__)
+    return ((_METRIC.sub(metric, name) if renames else name, value) for name, value in _fields(result, metric))
+
+
+def _fields(result: Any, metric: str) -> Iterator[tuple[str, object]]:
     if not is_dataclass(result):
         yield from (result if isinstance(result, Mapping) else result._asdict()).items()
         return
     for one in fields(result):
         value = getattr(result, one.name)
         if _INLINE in one.metadata:
-            yield from () if value is None else _items(value)
+            yield from () if value is None else _items(value, metric)
         elif not (_UNRECORDED in one.metadata or (_OPTIONAL in one.metadata and value is None)):
             yield one.name, value

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile, tee
 
 import numpy as np
 
@@ -92,18 +92,20 @@ class Mrmr(Ranking):
 @dataclass(frozen=True)
 class Forward(ForwardOptions, Ranking):
     name = "forward"
-    description = "the genes that in turn gave a signed mean its best training metric"
+    description = "the genes that in turn raised the training metric most"
     outcomes = (Outcome,)
     keeps_required = True
 
     def rank(self, training: TrainingSet) -> Iterator[int]:
         return (column for column, _ in self._steps(training))
 
-    def default_size(self, training: TrainingSet) -> int:
-        """Left to itself, the search stops when no gene raises the metric."""
-        least = max(len(training.required), 1)
-        metrics = (metric for _, metric in islice(self._steps(training), least - 1, None))
-        return least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(metrics))))
+    def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
+        """One search gives the ranking and the default size, which is where no gene raises the metric any more."""
+        least, (steps, ahead) = max(len(training.required), 1), tee(self._steps(training))
+        metrics = (metric for _, metric in islice(ahead, least - 1, None))
+        default = least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(metrics))))
+        most = max(size or default for size in context.sizes)
+        return [column for column, _ in islice(steps, most)], default, most
 
     def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:
         """Each added column, and the metric with it."""

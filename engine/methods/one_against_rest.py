@@ -74,7 +74,7 @@ class _JoinedSearch(Search):
                 for caution in panel.cautions
             )
             rules = " or ".join(dict.fromkeys(panel.description for panel in whole))
-            return Panel(whole[0].name, tuple(sorted(genes)), f"for any class against the rest, {rules}", (*cautions,))
+            return Panel(whole[0].name, tuple(sorted(genes)), f"{rules}, for any class against the rest", (*cautions,))
         genes, own = {}, 0
         while len(genes) < size:
             own += 1

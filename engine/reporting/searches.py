@@ -70,7 +70,7 @@ _WORDS: dict[type[Outcome], _Words] = {
         "fell as the trait rose",
         "linear regression of the standardised trait",
         "the linear predictor",
-        "half mean squared error",
+        "mean of half the squared error",
     ),
     Survival: _Words(
         "|t| for correlation with the martingale residuals of each cohort's Nelson–Aalen estimate",

@@ -115,6 +115,14 @@ def test_reports_speak_of_the_outcome(name, kind):
     assert all(len(plot.table) for plot in search_plots(findings))
 
 
+@every_kind
+def test_find_names_the_search_scores_of_rdfs_after_the_metric(kind):
+    result = genesift.find(simulated(kind), **OPTIONS["rdfs"], validate="none", device="cpu")
+    search, key = result.summary["search"], f"search_{simulated(kind).outcome.metric_key}_90"
+    assert key in (search["classes"]["a"] if kind == "classes" else search)
+    assert key in result.tables["runs.csv"]
+
+
 @pytest.mark.parametrize("name", SEARCHING)
 def test_a_class_may_be_absent_from_a_fold(name):
     results = folds(strategy(name), simulated("classes", without_c=(0, 1)))
