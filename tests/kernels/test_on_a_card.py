@@ -36,23 +36,20 @@ def bodies():
     return [pytest.param(name, marks=pytest.mark.xdist_group(folder)) for name, folder in sorted(found.items())]
 
 
-class _Watched:
-    """Makes a device note its launches, and hand each kernel its scalars as NumPy's."""
+def watched(device, launch_work):
+    """A copy that notes the body of each launch, and hands each kernel its scalars as NumPy's."""
+    device = copy.copy(device)
 
-    def run(self, body, job, workers, progress=None):
+    def run(body, job, workers, progress=None):
         def count(finished):
-            self.launched.append(body.__name__)
+            device.launched.append(body.__name__)
             if progress:
                 progress(finished)
 
         scalars = {name: np.asarray(value)[()] for name, value in job._asdict().items() if np.isscalar(value)}
-        super().run(body, job._replace(**scalars), workers, count)
+        type(device).run(device, body, job._replace(**scalars), workers, count)
 
-
-def watched(device, launch_work):
-    device = copy.copy(device)
-    device.__class__ = type("Watched", (_Watched, type(device)), {})
-    device.launched, device.launch_work = [], launch_work
+    device.run, device.launched, device.launch_work = run, [], launch_work
     return device
 
 
@@ -147,10 +144,11 @@ class TestPc1:
         monkeypatch.setattr(subsets, "MAX_OWN_WIDTH", {True: 16, False: 16})
         np.testing.assert_allclose(pc1_t(X, y, masks, device=card), expected, rtol=1e-9)
 
-    def test_find_on_real_cohorts_gives_the_cpus_genes(self, data):
-        options = {"case": "primary", "runs": 3, "branches": 3, "panels": 20, "progress": False}
-        found, expected = (genesift.find(data / "prostate", device=name, **options) for name in ("cuda", "cpu"))
-        assert found.summary["device"].startswith("CUDA")
-        assert found.genes == expected.genes
-        assert found.tables["fold_genes.csv"].equals(expected.tables["fold_genes.csv"])
-        assert found.auc == pytest.approx(expected.auc)
+
+def test_find_on_real_cohorts_gives_the_cpus_genes(data):
+    options = {"case": "primary", "runs": 3, "branches": 3, "panels": 20, "progress": False}
+    found, expected = (genesift.find(data / "prostate", device=name, **options) for name in ("cuda", "cpu"))
+    assert found.summary["device"].startswith("CUDA")
+    assert found.genes == expected.genes
+    assert found.tables["fold_genes.csv"].equals(expected.tables["fold_genes.csv"])
+    assert found.auc == pytest.approx(expected.auc)
