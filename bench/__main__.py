@@ -18,7 +18,7 @@ BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
     "lasso": "lasso",
-    "other_outcomes": "tasks",
+    **dict.fromkeys(("other_outcomes", "outcome_times"), "tasks"),
     "confounding": "confounding",
     "outcome_intervals": "outcome_intervals",
     **dict.fromkeys(("intervals", "new_cohorts"), "intervals"),

@@ -1,10 +1,12 @@
 """The benchmark tasks of the public data, as studies, and each strategy on those that are not of two classes."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 import genesift
-from bench.measure import Figure
+from bench.measure import Figure, seconds
 from genesift.engine.data.confounders import with_adjustment
 from genesift.engine.data.scaler import with_scaling
 from genesift.engine.data.splits import OuterFolds
@@ -87,3 +89,32 @@ def other_outcomes(setting):
             yield Figure(f"{name}: {task}, {study.outcome.metric_name}", found[task], "")
         target = round(np.mean(list(PEERS.values())), 3) if name == "lasso" else None
         yield Figure(f"{name}: mean of the seven tasks", np.mean([found[task] for task in PEERS]), "", target)
+
+
+def _ovarian_outcomes():
+    """The same samples with each kind of outcome. The classes are cut from age."""
+    frames = {}
+    for cohort in next(cohorts for task, cohorts in _tasks() if task.task == "ovarian_age"):
+        sheet = pd.read_csv(cohort / "samples.csv", index_col="sample").dropna(subset=["age", "os_months", "os_event"])
+        halves, thirds = (pd.qcut(sheet["age"], len(names), list(names)).astype(str) for names in ("ab", "abc"))
+        sheet = sheet[["age", "os_months", "os_event"]].assign(halves=halves, thirds=thirds)
+        frames[cohort.name] = genesift.read_expression(cohort / "expression.csv.gz").loc[sheet.index], sheet
+    outcomes = {
+        "two classes": {"label": "halves", "case": "b"},
+        "survival": {"time": "os_months", "event": "os_event"},
+        "a trait": {"trait": "age"},
+        "three classes": {"label": "thirds", "classes": "a,b,c"},
+    }
+    return {name: genesift.make_study(frames, **outcome) for name, outcome in outcomes.items()}
+
+
+def outcome_times(setting):
+    """``find`` in memory, without reading or figures, which would bring the ratios nearer to 1."""
+    studies = _ovarian_outcomes() if _tasks() else {}
+    for name in STRATEGIES if studies else ():
+        find = partial(genesift.find, strategy=name, seed=setting.seed, device=setting.device.kind, progress=False)
+        find(studies["two classes"], validate="none", **STRATEGIES[name])
+        two, *others = (seconds(partial(find, study, **STRATEGIES[name]), repeats=1) for study in studies.values())
+        yield Figure(f"{name}: two classes", two, "s")
+        for kind, taken in zip(list(studies)[1:], others, strict=True):
+            yield Figure(f"{name}: {kind}, against two classes", taken / two, "×", at_most=1.5)
