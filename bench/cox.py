@@ -13,12 +13,12 @@ from tests.reference.survival import looped_cox
 
 SAMPLES, GENES, PEER_GENES = 500, 20_000, 4
 MODELS = {
-    "one cohort": (1, 0, 0, 2),
-    "4 strata, 2% missing": (4, 0, 0.02, 2),
-    "4 strata, 3 covariates": (4, 3, 0, None),
-    "4 strata, 3 covariates, 2% missing": (4, 3, 0.02, None),
+    "one cohort": (1, 0, 0),
+    "4 strata, 2% missing": (4, 0, 0.02),
+    "4 strata, 3 covariates": (4, 3, 0),
+    "4 strata, 3 covariates, 2% missing": (4, 3, 0.02),
 }
-"""The numbers of strata and covariates, the share of missing values, and the target in seconds."""
+"""The numbers of strata and covariates, and the share of missing values."""
 SHAPES = {"normal": lambda normal: normal, "lognormal": np.exp}
 NOISE_GENES, NOISE_STUDIES, TAIL = 10_000, 20, 1e-4
 STUDIES, STUDY_GENES, TRUE = 10, 2000, 200
@@ -27,7 +27,7 @@ STUDIES, STUDY_GENES, TRUE = 10, 2000, 200
 def cox(setting):
     random = np.random.default_rng(setting.seed)
     time, event = random.exponential(30, SAMPLES).round(1), random.random(SAMPLES) < 0.6
-    for name, (strata, columns, gaps, target) in MODELS.items():
+    for name, (strata, columns, gaps) in MODELS.items():
         X, covariates = random.normal(8, 1, (SAMPLES, GENES)), random.normal(size=(SAMPLES, columns))
         X[:, : GENES // 10] -= 0.3 * np.log1p(time)[:, None]
         X[random.random(X.shape) < gaps] = np.nan
@@ -36,7 +36,7 @@ def cox(setting):
         job = sampled, time, event, groups, covariates
         loop = peer_seconds(looped_cox, [job] * setting.cores) * GENES / PEER_GENES
         gap = np.abs(cox_tests(*job[:3], setting.device, *job[3:]).coefficient - looped_cox(*job)[:, 0]).max()
-        yield Figure(f"{GENES:,} × {SAMPLES}, {name}", ours, "s", at_most=target)
+        yield Figure(f"{GENES:,} × {SAMPLES}, {name}", ours, "s", at_most=2)
         yield Figure("  against the statsmodels loop", loop / ours, "×", at_least=100)
         yield Figure("  largest difference in a coefficient", gap, "", at_most=1e-6)
 

@@ -22,7 +22,7 @@ _LARGEST_VARIANCE = 1e4
 """Of a standardised term's coefficient. Beyond it, the likelihood is flat in that direction."""
 _ROUNDING = 1e-12
 _CACHED_VALUES = 1 << 17
-"""The values of one stratum in a block of models, few enough to stay in a core's cache."""
+"""Of one array in a block of models: few enough for the cache, but enough that threads seldom wait for the GIL."""
 
 
 class CoxFits(NamedTuple):
@@ -76,7 +76,7 @@ def fit_cox(
 
 
 def models_at_once(values: int) -> int:
-    """For a CPU, if a model has this many values in its largest stratum."""
+    """For a CPU, if each adds this many values to the largest array."""
     return max(8, _CACHED_VALUES // max(values, 1))
 
 

@@ -14,7 +14,7 @@ from genesift.kernels.survival.partial_likelihood import risk_sets
 _COPIES = 16
 """Arrays the size of a block's designs that are alive at once."""
 _PASSES = 100
-_KEPT_BYTES = 24 << 20
+_KEPT_BYTES = 31 << 20
 _LONGEST_GUESS, _DAMPING = 1.0, 1e-3
 """They keep a first guess near the null model: its length in standard deviations, and a ridge."""
 _NULL_SETTLED = 1e-3
@@ -57,10 +57,10 @@ def cox_tests(
     varying = {k: np.flatnonzero(np.ptp(covariates[one.samples], axis=0)) for k, one in enumerate(sets)}
     shared = [Part(sets[k], own, device.put(covariates[sets[k].samples].T[own, :, None])) for k, own in varying.items()]
     null = _null_model(shared, covariates.shape[1], device)
-    sizes = [(1 + len(part.terms)) * len(part.sets.samples) for part in shared]
-    step = max(1, device.memory_budget() // (_COPIES * 8 * sum(sizes)))
+    values = sum((1 + len(part.terms)) * len(part.sets.samples) for part in shared)
+    step = max(1, device.memory_budget() // (_COPIES * 8 * values))
     if device.kind == "cpu":
-        step = min(step, models_at_once(max(sizes)))
+        step = min(step, models_at_once(max(len(one.samples) for one in sets)))
         # Until it has freed a large array, glibc returns each step's arrays to the system, which doubles the time.
         np.empty(_KEPT_BYTES, np.uint8)
     blocks = device.each(lambda at: _test_block(X[:, at : at + step], null, device), range(0, genes, step))
