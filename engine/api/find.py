@@ -225,9 +225,9 @@ def _describe(
     idle = (options.workers or options.scheduler) and not permuted
     notes = ["No cluster was used: find spreads only its --permutations over workers."] if idle else []
     notes += partial_gene_notes(study, signature.genes)
-    notes += [*uncalled_note(discovery.predictions), *unscored, *(added.notes if added else ())]
+    notes += [*uncalled_note(discovery.predictions, study.outcome), *unscored, *(added.notes if added else ())]
     cautions = [*validation_cautions(study, validation, part_of(options, ThresholdRule)), *search_cautions(findings)]
-    cautions += [*panels[0].cautions, *withheld_cautions(discovery.predictions)]
+    cautions += [*panels[0].cautions, *withheld_cautions(discovery.predictions, study.outcome)]
     if validated := discovery.panels.get(panels[0].name):
         cautions += confounder_cautions([fold.split for fold in validated.folds], [f.scores for f in validated.folds])
     if permuted and permuted.failures:

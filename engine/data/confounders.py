@@ -314,7 +314,8 @@ def _crossing(cohort: Cohort, outcome: Outcome, columns: Columns) -> str:
     """Where the cases and the controls lie."""
     values, *others = columns.values()
     if others:
-        return "next to no case has a control that is like it in all of them"
+        lacking = "case has a control" if outcome.has_controls else f"sample has one of another {outcome.subject}"
+        return f"next to no {lacking} that is like it in all of them"
     groups = zip(outcome.group_names, outcome.groups(cohort.y), strict=True)
     (first, spread), *rest = ((name, _spread(values[rows])) for name, rows in groups if rows.any())
     return f"{first} have {spread}, and " + ", and ".join(f"{name} {spread}" for name, spread in rest)

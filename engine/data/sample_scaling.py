@@ -65,15 +65,18 @@ def with_anchors(study: Study) -> Study:
 
 
 def few_genes_cautions(study: Study) -> list[str]:
-    genes, others = len(study.cohorts[0].genes), "Known controls (--reference in predict) avoid that."
+    genes, outcome = len(study.cohorts[0].genes), study.outcome
+    others = " Known controls (--reference in predict) avoid that." * outcome.has_controls
+    change = "differ between the classes" if outcome.has_controls else f"change with the {outcome.subject}"
     if genes < MIN_GENES:
         return [
             f"With only {counted(genes, 'gene')}, samples were not normalised on themselves, so a sample's loading "
-            f"moves its score, and none is checked. {others}"
+            f"moves its score, and none is checked.{others}"
         ]
     caution = (
-        f"With only {genes:,} genes, each sample was normalised on those that do not differ between the classes, or if "
-        f"under {NORMALISERS} do not, on none. Calls are less sure than from a whole table. {others}"
+        f"With only {genes:,} genes, each sample was normalised on those that do not {change}, or if under "
+        f"{NORMALISERS} do not, on none. {outcome.prediction.capitalize()}s are less sure than from a whole table."
+        f"{others}"
     )
     return [caution] if genes < FEW_GENES else []
 

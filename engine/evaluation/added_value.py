@@ -156,7 +156,8 @@ def _compare(
     # Several classes have no one score to show.
     found = pd.DataFrame({} if outcome.score_shape else {ALONE: scores[0], TOGETHER: scores[1]}, range(len(study)))
     if not (scored.any() and (compared := compare_scores(table[scored], each, outcome, seed, locked=locked))):
-        note = f"Too few cohorts have {listing(covariates.names)} for both classes, so their value was not judged."
+        whom = "both classes" if outcome.has_controls else f"samples that differ in {outcome.subject}"
+        note = f"Too few cohorts have {listing(covariates.names)} for {whom}, so their value was not judged."
         return CovariateComparison(None, found[[]], [note])
     (alone, signature, together), difference = compared
     notes = [f"For the comparison with the covariates only: {note}" for note in covariates.notes]

@@ -74,8 +74,9 @@ def beside_signature(
         found.append(PublishedScore(name, column, listed, fewest.genes, absent, auc, ours, difference, verdict))
     if not found:
         raise InputError(f"--panel: the data has no values for any gene of {listing(lacking)}. Give other genes.")
+    way = "in cases" if study.outcome.has_controls else "with the signature's score"
     cautions = [
-        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all rose in cases. Put a minus "
+        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all rose {way}. Put a minus "
         "before each gene that falls."
     ] * bool(unsigned)
     cautions += [f"Left out {listing(lacking)}: the data has none of those genes."] * bool(lacking)

@@ -140,7 +140,7 @@ class FixedPanel(PanelOptions, Strategy):
         if partial := partial_genes(study, genes):
             cautions.append(
                 f"{name} is judged without the genes that a cohort lacks: {lacking_cohorts(partial, study.cohorts)}. "
-                "A cohort that lacks over a third of the panel gets no calls."
+                f"A cohort that lacks over a third of the panel gets no {study.outcome.prediction}s."
             )
         if all(size is not None and size < len({*genes, *study.required}) for size in sizes):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")

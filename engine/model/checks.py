@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genesift.engine.data.composition import on_profile
-from genesift.engine.data.outcome import CASE
+from genesift.engine.data.outcome import CASE, Outcome
 from genesift.engine.data.sample_checks import MIN_ANCHORS, MIN_RANKED
 from genesift.engine.data.scaling import MIN_COHORT_SAMPLES, control_scale, outlier_samples
 from genesift.engine.data.study import COUNTS, CT, LOG, SAMPLE, Cohort, values_of
@@ -49,22 +49,28 @@ def check_anchors(signature: Signature, cohort: Cohort) -> list[str]:
     """For sample scaling: refuses a table without the genes to normalise on, and gives cautions."""
     assert signature.scaler.sample
     anchors, normalisers, cautions = signature.scaler.sample.profile.anchors, signature.normalisers, []
-    found = int((~np.isnan(values_of(cohort, anchors))).any(axis=0).sum())
+    found, outcome = int((~np.isnan(values_of(cohort, anchors))).any(axis=0).sum()), signature.outcome
     if found < min(MIN_ANCHORS, len(anchors)):
+        others = "--scaling cohort on a batch like the training samples"
+        if outcome.has_controls:
+            others = "--reference with known controls, or --scaling cohort on a batch that holds both classes"
         raise InputError(
             f"{cohort.source} has {found} of the genes on which a sample is normalised, and needs {MIN_ANCHORS}. "
-            f"Give the whole table, or also measure the normalisers {listing(normalisers)}. Or use --reference with "
-            "known controls, or --scaling cohort on a batch that holds both classes."
+            f"Give the whole table, or also measure the normalisers {listing(normalisers)}. Or use {others}."
         )
     if found < min(MIN_RANKED, len(anchors) / 2):
         cautions.append(
             f"{cohort.name} was normalised on {found} of {len(anchors):,} anchor genes, too few to notice another "
-            "tissue or most failed assays. Its calls are a little less accurate than those of a whole table."
+            f"tissue or most failed assays. Its {outcome.prediction}s are a little less accurate than those of a whole "
+            "table."
         )
     if signature.scaling != SAMPLE:
+        fitted, remedy = f"{outcome.prediction}s allow", ""
+        if outcome.has_controls:
+            fitted, remedy = "threshold allows", "; known controls (--reference) correct that"
         cautions.append(
-            f"The signature was validated with {signature.scaling} scaling, so its threshold allows for no other "
-            "platform. A platform may shift all scores one way; known controls (--reference) correct that."
+            f"The signature was validated with {signature.scaling} scaling, so its {fitted} for no other platform. A "
+            f"platform may shift all scores one way{remedy}."
         )
     return cautions
 
@@ -73,6 +79,7 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
     """Cohort scaling takes a batch for a mix like the training samples."""
     known, remedy = signature.outcome.known(cohort.y), "give known controls with --reference"
     remedy = f"use --scaling sample, or {remedy}" if signature.scaler.sample else remedy
+    calls = f"{signature.outcome.prediction}s"
     counted_in = signature.outcome.has_controls and known.mean() >= 1 / 2
     share = float(signature.outcome.target(cohort.y[known]).mean()) if counted_in else signature.case_share
     if not (mixed or signature.outcome.has_controls):
@@ -94,10 +101,10 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
         outliers = outlier_samples(cohort, values_of(cohort, signature.genes))
         named = f"{listing(cohort.samples['sample'][outliers])} lie far from its other samples"
         if not (signature.scaler.format_1 and outliers.any()):
-            caution = f"In {cohort.name}, {named}, and were left out of its scale. Do not trust their calls."
+            caution = f"In {cohort.name}, {named}, and were left out of its scale. Do not trust their {calls}."
             return Verdict(np.ones(len(cohort), bool), [caution] if outliers.any() else [])
         cause = f"{named}, and have shifted every score. Leave them out"
-    return Verdict(np.zeros(len(cohort), bool), [f"{cohort.name} has scores but no calls. {cause}."])
+    return Verdict(np.zeros(len(cohort), bool), [f"{cohort.name} has scores but no {calls}. {cause}."])
 
 
 def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
@@ -105,7 +112,7 @@ def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict
 
     A batch that is known to be ``mixed`` keeps its calls, as it does in validation.
     """
-    profile, trained = signature.profile, signature.training_samples
+    profile, trained, outcome = signature.profile, signature.training_samples, signature.outcome
     assert profile
     cohort = cohort.collapse_by_max()
     own, landmarks = values_of(cohort, signature.genes), values_of(cohort, profile.landmarks.genes)
@@ -121,31 +128,38 @@ def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict
             f"{cohort.source}: {share:.0%} of the signature's values lie well outside the training range, so they are "
             f"on another scale or platform, and the frozen scale would mislead. Use {remedies(signature)}."
         )
-    effect = "The calls may lean one way" if mixed else "That leaves scores but no calls"
-    if evidence := _batch_evidence(profile, own[usual], landmarks[usual], trained):
+    calls = f"{outcome.prediction}s"
+    effect = f"The {calls} may lean one way" if mixed else f"That leaves scores but no {calls}"
+    if evidence := _batch_evidence(profile, own[usual], landmarks[usual], trained, outcome):
         caution = f"{cohort.name} is off the training scale: {evidence}. {effect}. Use {remedies(signature)}."
         return Verdict(np.full(len(cohort), mixed), ranked(Rank.CONCLUSION, [caution]))
 
-    cautions = ranked(Rank.LIMITATION, _blind_spots(profile, cohort, landmarks))
+    cautions = ranked(Rank.LIMITATION, _blind_spots(profile, cohort, landmarks, calls))
     if outliers.any():
+        training = "either training class" if outcome.has_controls else "the training samples"
         caution = (
-            f"{cohort.name}: the values of {listing(cohort.samples['sample'][outliers])} are unlike those of either "
-            f"training class, as after a failed assay or on another platform. {effect}. Measure them again, or use "
+            f"{cohort.name}: the values of {listing(cohort.samples['sample'][outliers])} are unlike those of "
+            f"{training}, as after a failed assay or on another platform. {effect}. Measure them again, or use "
             f"{remedies(signature)}."
         )
         cautions.insert(0, caution)
     return Verdict(~outliers | mixed, cautions)
 
 
-def _batch_evidence(profile: PlatformProfile, own: Floats, landmarks: Floats, trained: int) -> str | None:
+def _batch_evidence(
+    profile: PlatformProfile, own: Floats, landmarks: Floats, trained: int, outcome: Outcome
+) -> str | None:
+    unrelated, unfit = (
+        ("the classes", "neither class") if outcome.has_controls else ("the outcome", "no training sample")
+    )
     if drift := profile.landmarks.drift(landmarks, trained):
-        return f"genes unrelated to the classes have moved by {drift:.1f} standard deviations"
+        return f"genes unrelated to {unrelated} have moved by {drift:.1f} standard deviations"
     if not profile.pattern.fits_batch(own, trained):
-        return "the signature's genes form a pattern that fits neither class"
+        return f"the signature's genes form a pattern that fits {unfit}"
     return None
 
 
-def _blind_spots(profile: PlatformProfile, cohort: Cohort, landmarks: Floats) -> list[str]:
+def _blind_spots(profile: PlatformProfile, cohort: Cohort, landmarks: Floats, calls: str) -> list[str]:
     if not profile.landmarks.distance:
         reason = "the training data had too few samples or genes to compare with"
     elif not profile.landmarks.can_judge(landmarks).any():
@@ -155,7 +169,7 @@ def _blind_spots(profile: PlatformProfile, cohort: Cohort, landmarks: Floats) ->
     else:
         return []
     return [
-        f"The platform of {cohort.name} could not be fully checked: {reason}. Its calls hold only if it was "
+        f"The platform of {cohort.name} could not be fully checked: {reason}. Its {calls} hold only if it was "
         "measured and normalised as the training samples were."
     ]
 

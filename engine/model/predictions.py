@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from genesift.engine.data.outcome import NO_CLASS
+from genesift.engine.data.outcome import NO_CLASS, Outcome
 from genesift.engine.data.sample_checks import CAUSES
 from genesift.engine.data.scaling import MIN_COHORT_SAMPLES, USUAL_REFERENCE, check_scalable
 from genesift.engine.data.splits import PERSON
@@ -96,18 +96,18 @@ def as_written(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     return table.assign(call=calls)[columns + others].reset_index(drop=True)
 
 
-def uncalled_note(table: pd.DataFrame) -> list[str]:
+def uncalled_note(table: pd.DataFrame, outcome: Outcome) -> list[str]:
     """Names the samples that got no call because of their own gaps."""
     samples = table["sample"][table["incomplete"]]
-    note = f"No call for {listing(samples)}: over a third of the signature's genes have no usable value."
-    return [note] if len(samples) else []
+    cause = "over a third of the signature's genes have no usable value"
+    return [f"No {outcome.prediction} for {listing(samples)}: {cause}."] if len(samples) else []
 
 
-def withheld_cautions(table: pd.DataFrame) -> list[str]:
+def withheld_cautions(table: pd.DataFrame, outcome: Outcome) -> list[str]:
     """Names the samples that sample scaling gave no call, by cause."""
     reasons = table["no_call_reason"] if "no_call_reason" in table else pd.Series("", table.index)
     cautions = [
-        f"No call for {listing(table['sample'][reasons == reason])}: {cause}."
+        f"No {outcome.prediction} for {listing(table['sample'][reasons == reason])}: {cause}."
         for reason, cause in CAUSES.items()
         if (reasons == reason).any()
     ]
@@ -159,13 +159,14 @@ def apply_signature(
         table, missing[cohort.name], cautions = _predict_cohort(
             signature, cohort, scaling, mixed, references.get(cohort.name)
         )
-        study = study.with_warnings(uncalled_note(table), cautions, Rank.LIMITATION)
+        study = study.with_warnings(uncalled_note(table, study.outcome), cautions, Rank.LIMITATION)
         tables.append(table)
     if seen := [cohort.name for cohort in study.cohorts if signature.was_trained_on(cohort)]:
         caution = f"The signature was trained on samples of {listing(seen, 10)}, so its figures there are too high."
         study = study.with_warnings(cautions=[caution], rank=Rank.INVALID)
     table = pd.concat(tables, ignore_index=True)
-    return Applied(study.with_warnings(_reference_note(table), withheld_cautions(table)), table, missing)
+    withheld = withheld_cautions(table, study.outcome)
+    return Applied(study.with_warnings(_reference_note(table), withheld), table, missing)
 
 
 def _predict_cohort(
@@ -181,7 +182,8 @@ def _predict_cohort(
             if signature.scaler.sample
             else "Score them together with more samples from their platform."
         )
-        check_scalable(cohort, f"{frozen if signature.profile else others} Or give known controls with --reference.")
+        controls = " Or give known controls with --reference." * signature.outcome.has_controls
+        check_scalable(cohort, f"{frozen if signature.profile else others}{controls}")
     anchor_cautions = check_anchors(signature, cohort) if scaling == SAMPLE else []
     scaled = signature.scaler.transform(cohort, scaling, reference)
     lacking = _check_genes(signature, cohort, scaled.missing, "absent or constant")

@@ -33,14 +33,14 @@ from genesift.engine.reporting.sections import (
     null_p,
     random_panel_verdict,
 )
-from genesift.engine.reporting.signature_genes import selection, signature_heat_map
+from genesift.engine.reporting.signature_genes import selection
 from genesift.engine.reporting.wording import (
     share,
     within_strata,
 )
 from genesift.engine.stats.performance import AnyPerformance
 
-_NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can call one patient."
+_NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
 _FITTED_HERE = "The signature was fitted on these samples, so they say nothing of new ones."
 _CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
 
@@ -172,13 +172,14 @@ def _other_panels(panels: dict[str, PanelDetails], outcome: Outcome) -> list[Blo
 
 def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
     (name, panel), chosen, scored = next(iter(found.panels.items())), tables["fold_genes.csv"], found.scored
+    report, verb = report_for(scored.outcome), "call" if scored.outcome.prediction == "call" else "score"
     mixed = len(scored.outcome.with_contrast(scored.samples["y"].to_numpy(), pd.factorize(scored.samples["cohort"])[0]))
     return [
         Paragraph(f"Chosen from {counted(found.shared_genes, 'gene')}: {panel.description}."),
         *gene_table(tables["genes.csv"], scored.outcome),
-        *([Paragraph(_NORMALISERS.format(", ".join(found.normalisers)))] if found.normalisers else []),
-        signature_heat_map(scored, _CHOSEN_HERE),
-        *([report_for(scored.outcome).effect_plot(scored, mixed, _CHOSEN_HERE)] if mixed else []),
+        *([Paragraph(_NORMALISERS.format(", ".join(found.normalisers), verb))] if found.normalisers else []),
+        report.heat_map(scored, _CHOSEN_HERE),
+        *([report.effect_plot(scored, mixed, _CHOSEN_HERE)] if mixed else []),
         *([selection(chosen[chosen["panel"] == name], list(found.genes))] if len(chosen) else []),
     ]
 

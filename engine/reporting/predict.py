@@ -28,7 +28,6 @@ from genesift.engine.reporting.sections import (
     prevalence_sentences,
     some_names,
 )
-from genesift.engine.reporting.signature_genes import signature_heat_map
 from genesift.engine.reporting.subgroups import heterogeneity_sentences
 from genesift.engine.reporting.wording import (
     MOST_NAMED,
@@ -119,12 +118,12 @@ def _samples(predictions: pd.DataFrame, scored: Scored) -> list[Block]:
 
 
 def _genes(found: PredictDetails) -> list[Block]:
-    scored = found.scored
+    scored, report = found.scored, report_for(found.scored.outcome)
     blocks: list[Block] = [Heading("The genes"), Paragraph(f"{some_names(found.genes, GENES_NAMED)}.")]
     if scored.samples["cohort"].value_counts().to_numpy().max(initial=0) >= MIN_HEAT_MAP_SAMPLES:
-        blocks.append(signature_heat_map(scored))
+        blocks.append(report.heat_map(scored))
     mixed = sum(entry.metric.defined for entry in found.validation.cohorts) if found.validation else 0
-    return [*blocks, report_for(scored.outcome).effect_plot(scored, mixed)] if mixed else blocks
+    return [*blocks, report.effect_plot(scored, mixed)] if mixed else blocks
 
 
 def _refitted(refitted: AnyPerformance, outcome: Outcome) -> list[Block]:

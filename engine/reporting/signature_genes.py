@@ -44,7 +44,8 @@ class _Clustered(NamedTuple):
     genes: _Tree
 
 
-def signature_heat_map(scored: Scored, remark: str = "") -> Plot:
+def signature_heat_map(scored: Scored, observed: str, remark: str) -> Plot:
+    """``observed`` names what the samples' groups come from."""
     clustered = cache(partial(_clustered, scored))
     counts = {"samples": (HEAT_MAP_SAMPLES, len(scored.samples)), "genes": (HEAT_MAP_GENES, len(scored.genes))}
     cuts = "".join(
@@ -56,8 +57,8 @@ def signature_heat_map(scored: Scored, remark: str = "") -> Plot:
         "heat_map",
         "The signature's genes in each sample",
         "Values are z-scores within each cohort, and grey where missing. Samples and genes are clustered by Ward's "
-        f"method, without the {scored.outcome.subject}s, which the strips below show."
-        f"{remark}{cuts}{scored.reference_note}",
+        f"method, without the {observed}, which the strips below show.{remark}{cuts}"
+        f"{scored.reference_note}",
         lambda: clustered().table,
         partial(_draw_heat_map, clustered=clustered, scored=scored),
     )

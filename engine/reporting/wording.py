@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from genesift.engine.data.outcome import Outcome
+from genesift.engine.data.outcome import Categorical, Outcome
 from genesift.engine.data.scaling import CENTRED, MAX_MISSING_SHARE, MIN_MAX, Z_SCORES
 from genesift.engine.data.splits import MIN_COHORTS
 from genesift.engine.data.study import COHORT, COUNTS, CT, FROZEN, LINEAR, REFERENCE, SAMPLE, Study
+from genesift.engine.data.survival import Survival
 from genesift.engine.names import counted
 from genesift.engine.records import inline, optional, unrecorded
 from genesift.engine.stats.bootstrap import FEW_PATIENTS, REPLICATES
@@ -79,8 +80,13 @@ def significant(value: float, digits: int = 3) -> str:
     return format(value, f"z,.{max(digits - 1 - math.floor(math.log10(abs(value) or 1)), 0)}f")
 
 
-def ratio_span(low: float, high: float) -> str:
-    return " to ".join(f"{limit:.2f}" if 0.1 <= limit < 10 else significant(limit, 2) for limit in (low, high))
+def ratio(value: float) -> str:
+    """Such as a hazard ratio."""
+    return f"{value:.2f}" if 0.1 <= value < 10 else significant(value, 2)
+
+
+def ratio_with_span(value: float, low: float, high: float, lead: str = "") -> str:
+    return UNKNOWN if math.isnan(value) else f"{ratio(value)} ({lead}{ratio(low)} to {ratio(high)})"
 
 
 def capitalised(text: str) -> str:
@@ -180,20 +186,30 @@ def usable_sentence(*studies: StudyDescription, samples: str = "training samples
 def adjustment_sentences(study: StudyDescription) -> list[str]:
     if not study.adjusted_for:
         return []
+    target, effect = f"the {study.outcome.subject}", "association"
+    if isinstance(study.outcome, Categorical):
+        target, effect = "the class", "class difference"
+    elif isinstance(study.outcome, Survival):
+        target = "the martingale residuals"
     return [
         f"The search was adjusted for {in_words(study.adjusted_for)}: within each training cohort, each gene was "
-        f"regressed on {'them' if len(study.adjusted_for) > 1 else 'it'} and the class, and only the net class "
-        "difference was kept, shrunk for its larger standard error. Samples were scored without adjustment."
+        f"regressed on {'them' if len(study.adjusted_for) > 1 else 'it'} and {target}, and only the net {effect} was "
+        "kept, shrunk for its larger standard error. Samples were scored without adjustment."
     ]
 
 
 def strata_sentences(study: StudyDescription) -> list[str]:
     if not study.adjusted_for:
         return []
+    compared, permutation = "samples", "Any permutation"
+    if study.outcome.has_controls:
+        compared, permutation = (
+            "cases and controls",
+            "Pooled metrics of the calls took overlap weights, and any permutation",
+        )
     return [
-        f"The AUC compared only cases and controls of one stratum of {in_words(study.adjusted_for)}, with any numeric "
-        "column cut at its quantiles. Pooled metrics of the calls took overlap weights, and any permutation was within "
-        "the strata."
+        f"The {study.outcome.metric_name} compared only {compared} of one stratum of {in_words(study.adjusted_for)}, "
+        f"with any numeric column cut at its quantiles. {permutation} was within the strata."
     ]
 
 

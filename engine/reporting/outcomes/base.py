@@ -16,6 +16,7 @@ from genesift.engine.plots.plot import Plot
 from genesift.engine.reporting.page import Block
 from genesift.engine.reporting.performance import Group, Scored
 from genesift.engine.reporting.sections import interval, long_table
+from genesift.engine.reporting.signature_genes import signature_heat_map
 from genesift.engine.reporting.wording import REPLICATED, UNKNOWN, capitalised, share
 from genesift.engine.stats.performance import AnyPerformance
 
@@ -70,6 +71,13 @@ class OutcomeReport(ABC, Generic[Kind, Metrics]):
 
     @abstractmethod
     def group_of(self, predictions: pd.DataFrame) -> Sequence[str]: ...
+
+    def group_remark(self, scored: Scored) -> str:
+        """What the groups' names leave unsaid, to follow a sentence."""
+        return ""
+
+    def heat_map(self, scored: Scored, remark: str = "") -> Plot:
+        return signature_heat_map(scored, self.observed, self.group_remark(scored) + remark)
 
     @abstractmethod
     def score_plots(self, scored: Scored, which: str, remark: str) -> list[Block]:

@@ -30,7 +30,7 @@ from genesift.engine.stats.class_metrics import ClassesValidation
 from genesift.engine.stats.probabilities import MIN_JUDGED
 
 MOST_IN_TITLE = 5
-"""More classes than this are counted in a title, and get no column each in the table of cohorts."""
+"""More classes than this are counted in a title, and not counted in the table of cohorts."""
 _TRAINING_SHARES = "the classes' shares of the training samples"
 
 
@@ -117,7 +117,7 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
                 f"{share(pair.auc.value)} ({pair.first} against {pair.second})"
                 for pair in (pick(pairs, key=lambda pair: pair.auc.value) for pick in (min, max))
             )
-            sentences.append(f"That AUC is the mean over pairs of classes, which range from {worst} to {best}.")
+            sentences.append(f"That is the mean of the pairwise AUCs, which range from {worst} to {best}.")
         if validation.called:
             sentences.append(
                 f"{held_out(validation, 'calls')}: accuracy {with_span(*validation.accuracy)}, against a "
@@ -143,9 +143,11 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
 
     def cohort_columns(self, validation: ClassesValidation) -> Columns:
         cohorts, labels = validation.cohorts, self.outcome.labels
-        counts = {f"n ({label})": [f"{one.class_samples[label]:,}" for one in cohorts] for label in labels}
+        counts = {
+            " / ".join(labels): [" / ".join(f"{count:,}" for count in one.class_samples.values()) for one in cohorts]
+        }
         accuracy = {"Accuracy": [share(one.accuracy) for one in cohorts]}
-        return accuracy | counts if len(labels) <= MOST_IN_TITLE else accuracy
+        return counts | accuracy if len(labels) <= MOST_IN_TITLE else accuracy
 
     def cautions(self, validation: ClassesValidation, rule: ThresholdRule) -> list[str]:
         if validation.metric.low <= self.outcome.chance:

@@ -12,14 +12,31 @@ from genesift.engine.names import counted, listing
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, OTHER_MARK, PALE, Mark
 from genesift.engine.records import Estimate
-from genesift.engine.reporting.outcomes.base import Columns, OutcomeReport, averaging, call_cells, held_out, reason
+from genesift.engine.reporting.outcomes.base import (
+    Columns,
+    OutcomeReport,
+    averaging,
+    call_cells,
+    column_table,
+    held_out,
+    reason,
+)
 from genesift.engine.reporting.outcomes.survival_plots import hazard_ratio_forest, kaplan_meier_plot
 from genesift.engine.reporting.page import Block, Paragraph, Table
 from genesift.engine.reporting.performance import Group, Scored, scores
 from genesift.engine.reporting.sections import interval
 from genesift.engine.reporting.signature_genes import GeneEffect, gene_effects
 from genesift.engine.reporting.subgroups import metric_forest
-from genesift.engine.reporting.wording import UNKNOWN, capitalised, number, ratio_span, share, significant, with_span
+from genesift.engine.reporting.wording import (
+    UNKNOWN,
+    capitalised,
+    number,
+    ratio,
+    ratio_with_span,
+    share,
+    significant,
+    with_span,
+)
 from genesift.engine.stats.signature_effects import log_hazard_ratios
 from genesift.engine.stats.survival_metrics import SurvivalCohort, SurvivalValidation
 
@@ -51,17 +68,19 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
 
     @property
     def subject(self) -> str:
-        return f"survival ({self.outcome.time})"
+        return f"the survival time {self.outcome.time}"
 
     @property
     def groups(self) -> dict[str, Group]:
-        horizon = f"{self.outcome.horizon:g}"
         return {
-            "event": Group(f"Event by {horizon}", CASE_MARK),
-            "event_free": Group(f"No event by {horizon}", CONTROL_MARK),
-            "censored": Group("Censored sooner", OTHER_MARK),
+            "event": Group("Early event", CASE_MARK),
+            "event_free": Group("No early event", CONTROL_MARK),
+            "censored": Group("Censored early", OTHER_MARK),
             "unknown": Group("No follow-up", Mark(PALE, "D")),
         }
+
+    def group_remark(self, scored: Scored) -> str:
+        return f" Early means by {self._horizon}." * bool(scored.samples["y"].notna().any())
 
     def group_of(self, predictions: pd.DataFrame) -> list[str]:
         time, event = follow_up(predictions["y"].to_numpy())
@@ -70,8 +89,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         return list(map(str, kinds))
 
     def score_plots(self, scored: Scored, which: str, remark: str) -> list[Block]:
-        marked = f" Marks show each patient's status at {self._horizon}." * bool(scored.samples["y"].notna().any())
-        caption = f"{remark} High risk is to the right of the black line.{marked}"
+        caption = f"{remark} High risk is to the right of the black line.{self.group_remark(scored)}"
         return [scores(scored, capitalised(f"{which} risk scores".strip()), caption, "Risk score")]
 
     @property
@@ -116,7 +134,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
     def effect_cells(self, genes: pd.DataFrame) -> Columns:
         return {
             "At high risk": ["higher" if way == "up" else "lower" for way in genes["direction"]],
-            "Hazard ratio per SD": [significant(ratio) for ratio in genes["hazard_ratio"]],
+            "Hazard ratio per SD": [ratio(value) for value in genes["hazard_ratio"]],
         }
 
     def effect_remarks(self) -> list[str]:
@@ -131,11 +149,12 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
     def headline(self, validation: SurvivalValidation) -> list[Block]:
         sentences = []
         if validation.hazard_ratio.defined:
+            estimate = ratio_with_span(*validation.hazard_ratio, "95% interval ")
             lead = held_out(validation, "hazard ratio per standard deviation of the score")
-            sentences.append(f"{lead}: {_ratio(validation.hazard_ratio)}, from {counted(validation.events, 'event')}.")
+            sentences.append(f"{lead}: {estimate}, from {counted(validation.events, 'event')}.")
         if test := validation.log_rank:
-            ratio = validation.group_hazard_ratio
-            hazards = f"hazard ratio {_ratio(ratio)}, " if ratio.defined else ""
+            between = validation.group_hazard_ratio
+            hazards = f"hazard ratio {ratio_with_span(*between)}, " if between.defined else ""
             sentences.append(f"High against low risk: {hazards}log-rank p = {test.p:.2g}.")
         if (auc := validation.horizon_auc).defined:
             sentences.append(f"Time-dependent AUC at {self._horizon}: {with_span(*auc)}.")
@@ -148,6 +167,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         return [
             *self.cohort_table(validation),
             *metric_forest(validation, self.outcome, {"events": [one.events for one in validation.cohorts]}),
+            *_ratio_table(validation),
             *hazard_ratio_forest(validation),
             *(curves if validation.risk_groups else []),
             *scores,
@@ -165,19 +185,13 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             ]
             for one in validation.risk_groups
         ]
-        titles = ["Risk group", "Patients", "Events", "Median survival", f"Survival at {validation.horizon:g}"]
+        titles = ["Risk group", "Patients", "Events", "Median survival", f"Survival at time {validation.horizon:g}"]
         unreached = " NR: not reached." * any("NR" in row[3] for row in rows)
         remark = f"Kaplan–Meier estimates with 95% intervals, in the units of {self.outcome.time}.{unreached}"
         return [Table(titles, rows), Paragraph(remark)]
 
     def cohort_columns(self, validation: SurvivalValidation) -> Columns:
-        cohorts = validation.cohorts
-        return {
-            "Events": [f"{one.events:,}" for one in cohorts],
-            "Hazard ratio per SD": [significant(one.hazard_ratio.value) for one in cohorts],
-            f"AUC at {validation.horizon:g}": [share(one.horizon_auc.value) for one in cohorts],
-            "At high risk": [f"{one.high_risk:,}" for one in cohorts],
-        }
+        return {"Events": [f"{one.events:,}" for one in validation.cohorts]}
 
     def cautions(self, validation: SurvivalValidation, rule: ThresholdRule) -> list[str]:
         lopsided = [one.cohort for one in validation.cohorts if _is_lopsided(one)]
@@ -186,7 +200,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             "platform shifts all scores. The concordance is unaffected. For risk groups in a new cohort, consider "
             "--scaling cohort."
         )
-        return [text] if lopsided else []
+        return [text] if lopsided and validation.scheme == "cohorts" else []
 
     def study_sentences(self, study: Study) -> list[str]:
         return [
@@ -210,6 +224,10 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             " in each cohort, and pooled by DerSimonian and Laird's random effects, with Hartung and Knapp's interval "
             "where three or more cohorts made it wider"
         )
+        repeated = sum(one.patients for one in validation.risk_groups) < sum(
+            one.high_risk + one.low_risk for one in validation.cohorts
+        )
+        once = "In the Cox models and the curves, a patient with several samples counted once."
         return [
             f"Harrell's concordance was computed {averaging(validation)}, as was the cumulative/dynamic AUC at "
             f"{self._horizon}, with inverse probability of censoring weights.",
@@ -218,11 +236,20 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             "The risk groups were described by Kaplan–Meier curves with Greenwood's intervals, and compared by a "
             f"log-rank test{' stratified by cohort' * several}"
             f"{', whose statistic was halved because the folds share training samples' * bool(validation.scheme)}.",
+            *[once] * repeated,
         ]
 
 
-def _ratio(ratio: Estimate) -> str:
-    return f"{significant(ratio.value)} (95% interval {ratio_span(ratio.low, ratio.high)})"
+def _ratio_table(validation: SurvivalValidation) -> list[Block]:
+    cohorts = validation.cohorts
+    columns = {
+        "Cohort": [one.cohort for one in cohorts],
+        "Hazard ratio per SD (95%)": [ratio_with_span(*one.hazard_ratio) for one in cohorts],
+        f"AUC at time {validation.horizon:g}": [share(one.horizon_auc.value) for one in cohorts],
+        "High risk": [f"{one.high_risk:,}" for one in cohorts],
+        "Low risk": [f"{one.low_risk:,}" for one in cohorts],
+    }
+    return column_table(columns, "summary.json") if len(cohorts) > 1 else []
 
 
 def _median(median: Estimate) -> str:

@@ -12,7 +12,7 @@ from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, SMALL, Mark
 from genesift.engine.reporting.subgroups import draw_forest
-from genesift.engine.reporting.wording import capitalised, ratio_span, significant
+from genesift.engine.reporting.wording import capitalised, ratio_with_span
 from genesift.engine.stats.survival_metrics import SurvivalValidation
 
 _MARKS = {RISK_GROUPS[CASE]: CASE_MARK, RISK_GROUPS[CONTROL]: CONTROL_MARK}
@@ -90,7 +90,7 @@ def hazard_ratio_forest(validation: SurvivalValidation) -> list[Plot]:
 
 def _draw_ratios(figure: Figure, table: pd.DataFrame) -> None:
     ratios = table[["hazard_ratio", "low", "high"]]
-    texts = [f"{significant(value)} ({ratio_span(low, high)})" for value, low, high in ratios.to_numpy()]
+    texts = [ratio_with_span(*row) for row in ratios.to_numpy()]
     shown = table[["part", "cohort", "samples"]].join(ratios.clip(1 / _WIDEST, _WIDEST))
     axes = draw_forest(figure, shown, "hazard_ratio", "Hazard ratio per SD", texts)
     least, most = min(shown["low"].min(), 1) / 1.08, max(shown["high"].max(), 1) * 1.08

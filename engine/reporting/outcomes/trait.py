@@ -55,8 +55,10 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
             "unknown": Group("Not observed", OTHER_MARK),
         }
 
+    def group_remark(self, scored: Scored) -> str:
+        return " The median is that of the sample's cohort." * bool(scored.samples["y"].notna().any())
+
     def group_of(self, predictions: pd.DataFrame) -> list[str]:
-        """The median is that of the sample's cohort."""
         y, kinds = predictions["y"].to_numpy(), np.empty(len(predictions), object)
         for rows in predictions.groupby("cohort").indices.values():
             kinds[rows] = np.select(self.outcome.groups(y[rows]), ["above_median", "below_median"], "unknown")
@@ -67,7 +69,7 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
         if len(samples.dropna(subset=["observed", "predicted"])) < 2:
             title = capitalised(f"{which} scores".strip())
             return [scores(scored, title, f"{remark} The score is in the units of {name}.")]
-        lead = "Each sample was predicted by a signature that never saw it." if which == "Held-out" else remark
+        lead = "No signature saw the samples that it predicted." if which == "Held-out" else remark
         plot = Plot(
             "predicted_against_observed",
             f"Predicted against observed {name}",
