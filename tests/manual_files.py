@@ -7,7 +7,7 @@ import pytest
 
 from tests import raw_arrays
 from tests.datasets import data_folder
-from tests.engine import omics
+from tests.engine import omics, studies
 
 
 def tutorial(folder):
@@ -41,4 +41,11 @@ def normalize(folder):
     (folder / "GSE12345_non-normalized.txt.gz").write_bytes(gzip.compress(raw_arrays.illumina(probes, "abcd", values)))
 
 
-MAKERS = {f"{make.__name__}.md": make for make in (tutorial, network, normalize)}
+def outcomes(folder):
+    names = {"time": "os_months", "event": "os_status", "trait": "fev1", "labels": ["active", "latent", "uninfected"]}
+    *training, new = studies.with_every_outcome(sizes=(30, 30, 30, 30), **names).items()
+    studies.write(folder / "cohorts", dict(training))
+    studies.write(folder, {"new-cohort": new[1]})
+
+
+MAKERS = {f"{make.__name__}.md": make for make in (tutorial, network, normalize, outcomes)}

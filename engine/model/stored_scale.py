@@ -103,8 +103,8 @@ def as_trained(
             "Pass --scale ct if they are Ct or ΔCt values too, or --scale log if they are log expression."
         )
     elif guessed and levels and fixed:
-        cohort = _as_kind(cohort, trained.kind, levels, scaling)
-    cohort = _with_reference_genes(cohort, trained, fixed=fixed)
+        cohort = _as_kind(cohort, trained.kind, levels, scaling, scaler)
+    cohort = _with_reference_genes(cohort, trained, scaler, fixed=fixed)
     excerpt = (
         cohort.scale.kind == COUNTS
         and not cohort.scale.reference_genes
@@ -132,7 +132,7 @@ def _training_levels(scaler: Scaler, profile: PlatformProfile | None, scaling: s
     return None
 
 
-def _with_reference_genes(cohort: Cohort, trained: StoredScale, *, fixed: bool) -> Cohort:
+def _with_reference_genes(cohort: Cohort, trained: StoredScale, scaler: Scaler, *, fixed: bool) -> Cohort:
     """A ``fixed`` scale holds only on the training's reference genes. Other scalings can do with others, or none."""
     wanted, own = trained.reference_genes, cohort.scale.reference_genes
     if wanted == own or cohort.scale.kind != trained.kind:
@@ -140,7 +140,7 @@ def _with_reference_genes(cohort: Cohort, trained: StoredScale, *, fixed: bool) 
     if fixed and not wanted:
         raise InputError(
             f"{cohort.source} was normalised on {listing(own)}, and the training data was not. Give the values as they "
-            "were given in training, or use --reference with known controls."
+            f"were given in training, or use {_other_platform(scaler)}."
         )
     return on_reference_genes(cohort, wanted) if fixed or not (own or lacking(cohort, wanted)) else cohort
 
@@ -220,19 +220,23 @@ def _overridden(cohort: Cohort, kind: str) -> Cohort:
     return read_as(cohort, kind)
 
 
-def _as_kind(cohort: Cohort, kind: str, levels: _Levels, scaling: str) -> Cohort:
+def _other_platform(scaler: Scaler) -> str:
+    return "--reference with known controls" if scaler.controls else "--scaling cohort on a batch"
+
+
+def _as_kind(cohort: Cohort, kind: str, levels: _Levels, scaling: str, scaler: Scaler) -> Cohort:
     if CT in (kind, cohort.scale.kind):
         raise InputError(
             f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
             f"values were {TREATMENTS[kind][0]}. If these are too, pass --scale {kind}. For another platform, use "
-            f"--reference with known controls{', or --scaling sample' if scaling == FROZEN else ''}."
+            f"{_other_platform(scaler)}{', or --scaling sample' if scaling == FROZEN else ''}."
         )
     if kind == LOG:
         raise InputError(
             f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
             "values were logged, so they would lie outside the training range. Log them as the training values were, "
             f"or pass --scale {cohort.scale.kind} if genesift's way is the same. For another platform, use "
-            f"--reference, or --scaling cohort on a batch of at least {MIN_COHORT_SAMPLES} samples."
+            f"{'--reference, or ' * bool(scaler.controls)}--scaling cohort on a batch of at least {MIN_COHORT_SAMPLES} samples."
         )
     if cohort.scale.kind != LOG:
         return read_as(cohort, kind)

@@ -161,7 +161,10 @@ def scores(scored: Scored, title: str, caption: str, axis: str = "Score") -> Plo
     def numbers() -> pd.DataFrame:
         return samples[["sample", *scored.keys, "class", "score"]].assign(threshold=samples["threshold"].where(calls))
 
-    uncalled = " A row without calls has no threshold." * bool(not calls.all() and samples["threshold"].notna().any())
+    line = "threshold" if scored.outcome.has_controls else "line"
+    uncalled = f" A row without {scored.outcome.prediction}s has no {line}." * bool(
+        not calls.all() and samples["threshold"].notna().any()
+    )
     return Plot(
         "scores",
         title,

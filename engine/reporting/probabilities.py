@@ -127,9 +127,9 @@ def _calibration_numbers(scored: Scored) -> pd.DataFrame:
     return pd.concat(each, names=["of"]).reset_index(0).reset_index(drop=True)
 
 
-def calibration_groups(predicted: pd.Series, cases: pd.Series, size: int = 1) -> pd.DataFrame:
-    """Groups of like probability, with the share of cases in each. A rare class needs ``size`` times the samples."""
-    count = int(np.clip(len(predicted) // (size * LEAST_PER_BIN), 2, MOST_BINS))
+def calibration_groups(predicted: pd.Series, cases: pd.Series, least: int = LEAST_PER_BIN) -> pd.DataFrame:
+    """Groups of like probability, with the share of cases in each. Beyond two, each has ``least`` samples."""
+    count = int(np.clip(len(predicted) // least, 2, MOST_BINS))
     # Tied values share a rank, and so a group.
     bins = ((predicted.rank() - 0.5) * count // len(predicted)).to_numpy()
     groups = pd.DataFrame({"value": predicted, "case": cases}).groupby(bins)

@@ -19,7 +19,7 @@ from genesift.kernels.arrays import Bools, Floats
 from genesift.kernels.auc import SAME_SCORE
 
 MOST_OVERLAID = 3
-_X, _Y = "false_positive_rate", "true_positive_rate"
+RATES = _X, _Y = ["false_positive_rate", "true_positive_rate"]
 _TITLES = {"xlabel": "1 − specificity", "ylabel": "Sensitivity"}
 
 
@@ -117,7 +117,7 @@ def _draw_apart(figure: Figure, curves: Sequence[tuple[object, pd.DataFrame]]) -
     axes.plot(*diagonals.reshape(-1, 2).T, color=GREY, linewidth=0.5, linestyle="--")
     dots = []
     for (_, own), corner in zip(curves, corners, strict=True):
-        points = own[[_X, _Y]].to_numpy(float) + corner
+        points = own[RATES].to_numpy(float) + corner
         axes.plot(*points[own["part"] == "curve"].T, color=BLUE)
         dots.append(points[own["part"] == "calls"])
         text = f"AUC {share(own['auc'].iloc[0])}"

@@ -11,16 +11,16 @@ from genesift.engine.plots import marks
 from genesift.engine.plots.heat import colour_bar, heat_map
 from genesift.engine.plots.marks import Figure
 from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.style import INK
+from genesift.engine.plots.style import BLUE, GREY, INK, PALE, SMALL
 from genesift.engine.reporting.performance import Scored
-from genesift.engine.reporting.probabilities import calibration_groups, draw_calibration
-from genesift.engine.reporting.roc import draw_roc, mean_roc
+from genesift.engine.reporting.probabilities import LEAST_PER_BIN, calibration_groups, draw_calibration
+from genesift.engine.reporting.roc import MOST_OVERLAID, RATES, draw_roc, mean_roc
 from genesift.engine.reporting.signature_genes import EFFECT_GENES, GeneEffect, cohort_effects
-from genesift.engine.reporting.wording import capitalised
+from genesift.engine.reporting.wording import capitalised, share
 from genesift.engine.stats.signature_effects import mean_differences
 
-MOST_CURVES = 45
-"""The pairs of ten classes."""
+MOST_PAIRED = 10
+"""The ROC curves of more classes than this would be too small to read."""
 _CHANGE = "log2_fold_change"
 
 
@@ -35,21 +35,40 @@ def pairwise_roc(scored: Scored, outcome: Classes) -> Plot:
         table = pd.concat(parts, ignore_index=True)
         return table[["first", "second", *table.columns[:-2]]]
 
-    count = len(outcome.labels)
-    cut = f" The first {MOST_CURVES} pairs are shown." * (count * (count - 1) // 2 > MOST_CURVES)
+    cut = f" The first {MOST_PAIRED} classes are shown." * (len(outcome.labels) > MOST_PAIRED)
+    grid = " The row is a pair's first class, and the number its AUC." * (len(outcome.labels) > MOST_OVERLAID)
     return Plot(
         "roc",
         "ROC curves of each pair of classes",
         "Sensitivity is for the first class of a pair. Each curve is the mean over the cohorts and folds that have "
-        f"both classes, so its area is the pair's AUC. The dashed diagonal is chance.{cut}",
+        f"both classes, so its area is the pair's AUC. The dashed diagonal is chance.{grid}{cut}",
         numbers,
-        _draw_pairs,
+        _draw_pairs if len(outcome.labels) <= MOST_OVERLAID else partial(_draw_grid, labels=outcome.labels),
     )
 
 
 def _draw_pairs(figure: Figure, table: pd.DataFrame) -> None:
-    pairs = list(table.assign(part="curve").groupby(["first", "second"], sort=False))[:MOST_CURVES]
-    draw_roc(figure, [(" vs ".join(marks.label(name, 16) for name in names), own) for names, own in pairs], 35)
+    pairs = table.assign(part="curve").groupby(["first", "second"], sort=False)
+    draw_roc(figure, [(" vs ".join(marks.label(name, 16) for name in names), own) for names, own in pairs], 36)
+
+
+def _draw_grid(figure: Figure, table: pd.DataFrame, labels: tuple[str, ...]) -> None:
+    """The upper triangle of a matrix of the classes."""
+    shown = labels[:MOST_PAIRED]
+    figure.set_figheight(3.9)
+    axes = figure.add_subplot(xlabel="1 − specificity, in each panel", ylabel="Sensitivity, in each panel")
+    frame = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0), (1, 1)])
+    for (first, second), own in table[table["second"].isin(shown)].groupby(["first", "second"]):
+        centre = np.array([shown.index(str(second)) - 1, shown.index(str(first))])
+        box, curve = (centre + (unit - 0.5) * (0.88, -0.88) for unit in (frame, own[RATES].to_numpy(float)))
+        axes.plot(*box[:5].T, color=PALE, linewidth=0.7)
+        axes.plot(*box[4:].T, color=GREY, linewidth=0.5, linestyle="--")
+        axes.plot(*curve.T, color=BLUE, linewidth=1.2)
+        axes.text(*(centre + 0.41), share(own["auc"].iloc[0]), ha="right", va="bottom", fontsize=SMALL)
+    marks.name_rows(axes, shown[:-1], 18)
+    marks.name_columns(axes, shown[1:], 18)
+    axes.tick_params(labelsize=SMALL)
+    axes.spines[:].set_visible(False)
 
 
 def probabilities(scored: Scored, outcome: Classes, title: str, remark: str) -> list[Plot]:
@@ -103,7 +122,7 @@ def calibration(scored: Scored, outcome: Classes) -> Plot:
     def numbers() -> pd.DataFrame:
         samples = scored.samples[(scored.samples[["y", "called"]] != NO_CLASS).all(axis=1)]
         each = {
-            label: calibration_groups(samples[f"probability_{label}"], samples["y"] == k, len(outcome.labels) - 1)
+            label: calibration_groups(samples[f"probability_{label}"], samples["y"] == k, 2 * LEAST_PER_BIN)
             for k, label in enumerate(outcome.labels)
         }
         table = pd.concat(each, names=["class"]).reset_index(0).reset_index(drop=True)

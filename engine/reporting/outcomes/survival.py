@@ -10,7 +10,7 @@ from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.model.signature import Signature
 from genesift.engine.names import counted, listing
 from genesift.engine.plots.plot import Plot
-from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, OTHER_MARK, PALE, Mark
+from genesift.engine.plots.style import CASE_MARK, CONTROL_MARK, INK, OTHER_MARK, Mark
 from genesift.engine.records import Estimate
 from genesift.engine.reporting.outcomes.base import (
     Columns,
@@ -76,7 +76,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             "event": Group("Early event", CASE_MARK),
             "event_free": Group("No early event", CONTROL_MARK),
             "censored": Group("Censored early", OTHER_MARK),
-            "unknown": Group("No follow-up", Mark(PALE, "D")),
+            "unknown": Group("No follow-up", Mark(INK, "D")),
         }
 
     def group_remark(self, scored: Scored) -> str:
