@@ -236,7 +236,8 @@ def _as_kind(cohort: Cohort, kind: str, levels: _Levels, scaling: str, scaler: S
             f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
             "values were logged, so they would lie outside the training range. Log them as the training values were, "
             f"or pass --scale {cohort.scale.kind} if genesift's way is the same. For another platform, use "
-            f"{'--reference, or ' * bool(scaler.controls)}--scaling cohort on a batch of at least {MIN_COHORT_SAMPLES} samples."
+            f"{'--reference, or ' * bool(scaler.controls)}--scaling cohort on a batch of at least "
+            f"{MIN_COHORT_SAMPLES} samples."
         )
     if cohort.scale.kind != LOG:
         return read_as(cohort, kind)

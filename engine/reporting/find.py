@@ -179,7 +179,7 @@ def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block
         *gene_table(tables["genes.csv"], scored.outcome),
         *([Paragraph(_NORMALISERS.format(", ".join(found.normalisers), verb))] if found.normalisers else []),
         report.heat_map(scored, _CHOSEN_HERE),
-        *([report.effect_plot(scored, mixed, _CHOSEN_HERE)] if mixed else []),
+        *(report.effect_plots(scored, mixed, _CHOSEN_HERE) if mixed else []),
         *([selection(chosen[chosen["panel"] == name], list(found.genes))] if len(chosen) else []),
     ]
 

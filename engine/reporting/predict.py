@@ -123,7 +123,7 @@ def _genes(found: PredictDetails) -> list[Block]:
     if scored.samples["cohort"].value_counts().to_numpy().max(initial=0) >= MIN_HEAT_MAP_SAMPLES:
         blocks.append(report.heat_map(scored))
     mixed = sum(entry.metric.defined for entry in found.validation.cohorts) if found.validation else 0
-    return [*blocks, report.effect_plot(scored, mixed)] if mixed else blocks
+    return [*blocks, *report.effect_plots(scored, mixed)] if mixed else blocks
 
 
 def _refitted(refitted: AnyPerformance, outcome: Outcome) -> list[Block]:

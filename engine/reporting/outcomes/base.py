@@ -118,7 +118,7 @@ class OutcomeReport(ABC, Generic[Kind, Metrics]):
         return []
 
     @abstractmethod
-    def effect_plot(self, scored: Scored, cohorts: int, remark: str = "") -> Plot:
+    def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
         """``cohorts`` counts those that have a contrast."""
 
     # The metrics

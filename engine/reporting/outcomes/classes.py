@@ -104,8 +104,8 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
             "selected the genes, so the changes are larger than they will be in new ones."
         ]
 
-    def effect_plot(self, scored: Scored, cohorts: int, remark: str = "") -> Plot:
-        return class_plots.class_effects(scored, self.outcome, remark)
+    def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
+        return [class_plots.class_effects(scored, self.outcome, remark)]
 
     def has_metrics(self, validation: ClassesValidation) -> bool:
         return validation.metric.defined or validation.called > 1

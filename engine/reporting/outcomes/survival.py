@@ -42,6 +42,8 @@ from genesift.engine.stats.survival_metrics import SurvivalCohort, SurvivalValid
 
 LOPSIDED_SHARE, LOPSIDED_SAMPLES = 0.9, 20
 """A held-out cohort of this size, with this share in one risk group, is named in a caution."""
+MIN_EVENTS = 5
+"""In some cohort, for a figure of the genes' hazard ratios. With fewer, they often have no finite estimate."""
 _EFFECT = GeneEffect(
     "log_hazard_ratio",
     "log hazard ratio per SD",
@@ -143,8 +145,9 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             "cohort. These patients selected the genes, so the ratios lie further from 1 than they will in new ones."
         ]
 
-    def effect_plot(self, scored: Scored, cohorts: int, remark: str = "") -> Plot:
-        return gene_effects(scored, _EFFECT, cohorts, remark)
+    def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
+        events = scored.samples.groupby("cohort")["event"].sum().max()
+        return [gene_effects(scored, _EFFECT, cohorts, remark)] if events >= MIN_EVENTS else []
 
     def headline(self, validation: SurvivalValidation) -> list[Block]:
         sentences = []

@@ -132,10 +132,10 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
             "so the correlations are stronger than they will be in new ones."
         ]
 
-    def effect_plot(self, scored: Scored, cohorts: int, remark: str = "") -> Plot:
+    def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
         meaning = f"The gene's Spearman correlation with {self.outcome.name}"
         effect = GeneEffect("correlation", "Spearman correlation", meaning, rank_correlations)
-        return gene_effects(scored, effect, cohorts, remark)
+        return [gene_effects(scored, effect, cohorts, remark)]
 
     def has_metrics(self, validation: TraitValidation) -> bool:
         return validation.metric.defined or validation.errors.predicted > 1

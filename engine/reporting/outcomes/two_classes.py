@@ -141,10 +141,10 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
             "log2 fold change": [f"{change:+.2f}" for change in genes["log2_fold_change"]],
         }
 
-    def effect_plot(self, scored: Scored, cohorts: int, remark: str = "") -> Plot:
+    def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
         meaning = f"The mean of {self._case} less that of {self._control}"
         effect = GeneEffect("log2_fold_change", "log2 fold change", meaning, partial(mean_differences, code=CASE))
-        return gene_effects(scored, effect, cohorts, remark)
+        return [gene_effects(scored, effect, cohorts, remark)]
 
     def has_metrics(self, validation: Validation) -> bool:
         return validation.metric.defined or validation.called > 0
