@@ -182,8 +182,8 @@ def _predict_cohort(
             if signature.scaler.sample
             else "Score them together with more samples from their platform."
         )
-        controls = " Or give known controls with --reference." * signature.outcome.has_controls
-        check_scalable(cohort, f"{frozen if signature.profile else others}{controls}")
+        with_controls = " Or give known controls with --reference." * signature.outcome.has_controls
+        check_scalable(cohort, f"{frozen if signature.profile else others}{with_controls}")
     anchor_cautions = check_anchors(signature, cohort) if scaling == SAMPLE else []
     scaled = signature.scaler.transform(cohort, scaling, reference)
     lacking = _check_genes(signature, cohort, scaled.missing, "absent or constant")

@@ -64,7 +64,9 @@ def _draw_grid(figure: Figure, table: pd.DataFrame, labels: tuple[str, ...]) -> 
         axes.plot(*box[:5].T, color=PALE, linewidth=0.7)
         axes.plot(*box[4:].T, color=GREY, linewidth=0.5, linestyle="--")
         axes.plot(*curve.T, color=BLUE, linewidth=1.2)
-        axes.text(*(centre + 0.41), share(own["auc"].iloc[0]), ha="right", va="bottom", fontsize=SMALL)
+        axes.text(
+            centre[0] + 0.41, centre[1] + 0.41, share(own["auc"].iloc[0]), ha="right", va="bottom", fontsize=SMALL
+        )
     marks.name_rows(axes, shown[:-1], 18)
     marks.name_columns(axes, shown[1:], 18)
     axes.tick_params(labelsize=SMALL)
