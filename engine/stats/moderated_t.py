@@ -91,7 +91,9 @@ def moderated_fit(cohort: Cohort, terms: Floats, *, numeric: bool = False) -> Mo
     def standardised(coefficient: Floats) -> Floats:
         deviations: Floats = coefficient / np.sqrt(plain.variance)
         if numeric:
-            return np.arcsinh(deviations / np.sqrt(plain.unit_variances[0] * np.where(plain.df > 1, plain.df, np.nan)))
+            # r/√(1 − r²) is t/√df, and its inverse hyperbolic sine is Fisher's z.
+            deviations /= np.sqrt(plain.unit_variances[0] * np.where(plain.df > 1, plain.df, np.nan))
+            return np.arcsinh(deviations)
         return deviations * _hedges_factor(plain.df)
 
     error, size = np.sqrt(fit.variance), standardised(fit.coefficient)

@@ -20,7 +20,7 @@ from genesift.cli.app import app
 from genesift.engine.plots import marks
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import group_mark
-from genesift.engine.reporting import de
+from genesift.engine.reporting import effect_figures
 from tests.engine import pages, studies
 
 pytestmark = pytest.mark.figures
@@ -107,7 +107,7 @@ def test_dense_layers_stay_small():
 
 @pytest.mark.parametrize(("step", "error"), [("_draw_counts", ValueError("odd")), ("_by_chance", MemoryError())])
 def test_a_figure_that_fails_costs_nothing_else(tmp_path, monkeypatch, step, error):
-    monkeypatch.setattr(de, step, failing(error))
+    monkeypatch.setattr(effect_figures, step, failing(error))
     folders, out = studies.write(tmp_path, studies.frames()), tmp_path / "out"
     done = CliRunner().invoke(app, ["de", *map(str, folders), "--case", "disease", "--out", str(out)])
     assert done.exit_code == 0
@@ -120,11 +120,11 @@ def test_a_figure_that_fails_costs_nothing_else(tmp_path, monkeypatch, step, err
 
 
 def test_ctrl_c_while_drawing_keeps_the_results_and_the_finished_figures(found, tmp_path, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **keywords):
         assert pages.summary(tmp_path)["files"] == pages.files(tmp_path)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(de, "_draw_counts", interrupt)
+    monkeypatch.setattr(effect_figures, "_draw_counts", interrupt)
     with pytest.raises(KeyboardInterrupt):
         found.save(tmp_path)
     assert list(pages.summary(tmp_path)["failed_figures"]) == PLOTS[1:]
@@ -135,8 +135,8 @@ def test_ctrl_c_while_drawing_keeps_the_results_and_the_finished_figures(found, 
 PRESSED = """
 import signal
 from genesift.cli.__main__ import main
-from genesift.engine.reporting import de
-de._draw_counts = lambda *_: signal.raise_signal(signal.SIGINT)
+from genesift.engine.reporting import effect_figures
+effect_figures._draw_counts = lambda *_, **__: signal.raise_signal(signal.SIGINT)
 main()
 """
 
