@@ -16,17 +16,21 @@ def ordered_pairs(scores: Floats, y: Bools, weights: Floats) -> tuple[Floats, Fl
     order = np.flatnonzero(~y)[np.argsort(scores[~y])]
     below = np.zeros((len(weights), len(order) + 1))
     np.cumsum(weights[:, order], axis=1, out=below[:, 1:])
-    slack = SAME_SCORE * np.abs(scores).max(initial=0)
-    under = np.searchsorted(scores[order], scores[y] - slack, "left")
-    up_to = np.searchsorted(scores[order], scores[y] + slack, "right")
+    under, up_to = _places(scores, y, scores[order])
     cases = weights[:, y]
     return (cases * (below[:, under] + below[:, up_to])).sum(axis=1) / 2, cases.sum(axis=1) * below[:, -1]
 
 
 def auc(scores: Floats, y: Bools) -> float:
     """NaN without both classes."""
-    ordered, pairs = ordered_pairs(scores, y, np.ones((1, len(y))))
-    return float(ordered[0] / pairs[0]) if pairs[0] else np.nan
+    under, up_to = _places(scores, y, controls := np.sort(scores[~y]))
+    return int((under + up_to).sum()) / (2 * pairs) if (pairs := len(under) * len(controls)) else np.nan
+
+
+def _places(scores: Floats, y: Bools, controls: Floats) -> tuple[Ints, Ints]:
+    """For each case, how many of the sorted controls score under it, and how many no higher."""
+    cases, slack = scores[y], SAME_SCORE * np.abs(scores).max(initial=0)
+    return controls.searchsorted(cases - slack, "left"), controls.searchsorted(cases + slack, "right")
 
 
 def row_aucs(scores: Floats, y: Bools) -> Floats:

@@ -68,6 +68,8 @@ class Moments(NamedTuple):
     table: "CohortTable"
     rows: Rows
     counts: Floats
+    measured: Floats
+    """1 where there is a value, and otherwise 0."""
     means: Floats
     """Less the table's ``offsets``. 0 without a value."""
     squares: Floats
@@ -168,7 +170,9 @@ class CohortTable:
         if all(rows.mask[:, self.parts[k]].all() for k in rows.cohorts):
             counts, squares = self.counts[:, rows.cohorts], self.squares[:, rows.cohorts]
             means = np.broadcast_to(0.0, counts.shape)
-            return Moments(self, rows, counts, means, squares, self.varies[:, rows.cohorts], partial=False)
+            return Moments(
+                self, rows, counts, np.sign(counts), means, squares, self.varies[:, rows.cohorts], partial=False
+            )
         weights, parts = rows.mask[:, None].astype(np.float64), [self.parts[k] for k in rows.cohorts]
 
         def by_cohort(table: Table) -> Floats:
@@ -180,7 +184,7 @@ class CohortTable:
         means = sums / np.maximum(counts, 1)
         squares = raw - sums * means
         varies = squares > ROUNDING * raw
-        return Moments(self, rows, counts, means, squares * varies, varies, partial=True)
+        return Moments(self, rows, counts, np.sign(counts), means, squares * varies, varies, partial=True)
 
 
 def _over_cohorts(sums: Floats, weights: Floats) -> Floats:
@@ -210,13 +214,13 @@ class Residuals(NamedTuple):
     squares: Floats
     """Batch × genes: Σ r²."""
 
-    def products(self, contrast: Floats) -> Floats:
-        """Batch × columns × genes: Σ contrast · r."""
+    def products(self, contrast: Floats, of_table: Floats | None = None) -> Floats:
+        """Batch × columns × genes: Σ contrast · r. ``of_table`` spares the product with whole cohorts, and is used up."""
         moments, (weights, _) = self.moments, self.moments.centred(contrast)
-        products = moments.table.values.times(weights)
+        products = moments.table.values.times(weights) if of_table is None or moments.partial else of_table
+        level = _over_cohorts(moments.sums(weights * self.lines[:, 1:]), self.varies)
+        products -= np.multiply(level, self.levels[:, None], out=level)
         products -= _over_cohorts(moments.sums(weights * self.lines[:, :1]), self.varies)
-        sloped = _over_cohorts(moments.sums(weights * self.lines[:, 1:]), self.varies)
-        products -= np.multiply(sloped, self.levels[:, None], out=sloped)
         if moments.table.seen:
             products -= _over_cohorts(moments.sums(weights), self.rest)
         if moments.partial:
@@ -253,7 +257,8 @@ def less_lines(moments: Moments, lines: Floats, levels: Floats) -> Residuals:
     measured = moments.counts > 0
     varies = (varies & measured).astype(np.float64)
     (lines, mean_lines), level = moments.centred(lines), levels[:, None]
-    deviations = (moments.raw_means() - level) - Table(_terms(levels)).times(mean_lines.swapaxes(1, 2))
+    fitted_means = Table(_terms(levels)).times(mean_lines.swapaxes(1, 2))
+    deviations = np.subtract(moments.raw_means() - level, fitted_means, out=fitted_means)
 
     # With f = a + s·l, Σ(x − f)² = Σx² − 2(Σax + lΣsx) + Σa² + 2lΣas + l²Σs².
     across = moments.table.values.times(lines)

@@ -7,6 +7,7 @@ Any axes before the columns and the genes are a batch, each of whose members get
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,51 +17,60 @@ _VARIANCES = 1 + np.append(0, 2.0 ** np.arange(-1, 12))
 """Of z in each component: its noise, and that of the effects."""
 _STEP, _LARGEST = 0.1, 40.0
 """The fit sees |z| on a grid, so that its cost does not grow with the genes."""
-_FINE_STEP = 0.002
-"""The posterior is interpolated on this grid, to about six decimals, which spares each gene its exponentials."""
+_PARTS = 20
+"""The posterior is interpolated within these parts of a step, to about 1e-5, which spares each gene its exponentials."""
 _ITERATIONS = 300
 _LEAST_DENSITY = 1e-200
 """It keeps a member of a batch from dividing by zero at a |z| that only the others reach."""
 
 
-def _points(step: float, largest: float = _LARGEST) -> int:
-    return int(largest / step) + 3
-
-
 @cache
-def _densities(step: float) -> Floats:
-    """Components × the grid's points."""
-    z, variances = np.arange(_points(step)) * step, _VARIANCES[:, None]
+def _densities() -> Floats:
+    """Components × the fine grid's points."""
+    z, variances = np.arange((round(_LARGEST / _STEP) + 2) * _PARTS + 1) * (_STEP / _PARTS), _VARIANCES[:, None]
     return np.maximum(np.exp(-0.5 * z**2 / variances) / np.sqrt(variances), _LEAST_DENSITY)
 
 
-def _sizes(z: Floats) -> Floats:
-    """|z|, with one row for each member of the batch."""
-    sizes = np.abs(z).reshape(-1, z.shape[-2] * z.shape[-1])
-    return np.minimum(sizes, _LARGEST, out=sizes) if sizes.max() > _LARGEST else sizes
+def _sizes(z: Floats) -> tuple[Floats, float]:
+    """|z| in parts of a step, with one row for each member of the batch, and the largest."""
+    sizes, most = np.abs(z).reshape(-1, z.shape[-2] * z.shape[-1]), _LARGEST * _PARTS / _STEP
+    sizes *= _PARTS / _STEP
+    return (sizes, largest) if (largest := float(sizes.max())) <= most else (np.minimum(sizes, most), most)
 
 
-def _on_grid(sizes: Floats, step: float, points: int) -> tuple[Ints, Floats]:
-    """The point below each size, counted on through the rows' grids, and the share of a step that it lies above."""
-    above = sizes * (1 / step)
-    below = above.astype(np.int64)
-    above -= below
-    below += points * np.arange(len(sizes))[:, None]
-    return below.ravel(), above.ravel()
+class _Places(NamedTuple):
+    """Of the genes on their members' fine grids, which are laid end to end."""
 
+    below: Ints
+    sizes: Floats
+    shape: tuple[int, int]
+    """The members, and the steps of each one's grid."""
 
-def _counts(sizes: Floats, among: Bools, points: int) -> Floats:
-    """Each gene is shared between its two neighbours on the grid, so that rounding errors move nothing by a step."""
-    (below, above), cells = _on_grid(sizes, _STEP, points), len(sizes) * points
-    weights = None if among.all() else among.astype(np.float64).ravel()
-    upper = np.bincount(below, above if weights is None else above * weights, cells)
-    counts: Floats = np.bincount(below, weights, cells) - upper + np.roll(upper, 1)
-    return counts.reshape(-1, points)
+    @classmethod
+    def of(cls, sizes: Floats, steps: int) -> "_Places":
+        below = sizes.astype(np.int64)
+        below += steps * _PARTS * np.arange(len(sizes))[:, None]
+        return cls(below.ravel(), sizes.ravel(), (len(sizes), steps))
+
+    def counts(self, among: Bools | None) -> Floats:
+        """Each gene is shared between its two neighbours on the grid, so that rounding errors move nothing by a step."""
+        (members, steps), weights = self.shape, None if among is None else among.astype(np.float64).ravel()
+        counts, totals = (
+            (np.bincount(self.below, own, members * steps * _PARTS).reshape(-1, _PARTS) @ np.ones(_PARTS)).reshape(
+                self.shape
+            )
+            for own in (weights, self.sizes if weights is None else self.sizes * weights)
+        )
+        upper = totals / _PARTS - counts * np.arange(steps)
+        return np.asarray(counts - upper + np.roll(upper, 1, axis=1))
 
 
 def _mixtures(counts: Floats) -> Floats:
     used = np.flatnonzero(counts.any(axis=0))
-    grid, shares = _densities(_STEP).take(used, axis=1), counts.take(used, axis=1) / counts.sum(axis=1, keepdims=True)
+    grid, shares = (
+        _densities().take(used * _PARTS, axis=1),
+        counts.take(used, axis=1) / counts.sum(axis=1, keepdims=True),
+    )
     # EM is slow to empty a component, so it starts with most genes null.
     mixtures, across = np.tile(0.25 ** np.arange(len(_VARIANCES)), (len(counts), 1)), grid.T.copy()
     for _ in range(_ITERATIONS):
@@ -78,24 +88,25 @@ def surviving_shares(
     """
     both = chosen, sampled
     masks = [mask[..., None, :] for mask in among or [np.ones(z.shape[-1], bool) for z in both]]
-    sizes = [_sizes(z) for z in both]
-    largest = float(max(own.max() for own in sizes))
+    sizes, largest = zip(*map(_sizes, both), strict=True)
+    steps = int(max(largest)) // _PARTS + 2
+    places = [_Places.of(own, steps) for own in sizes]
     own, others = (
-        _counts(size, mask if mask.all() else np.broadcast_to(mask, z.shape), _points(_STEP, largest))
-        for size, mask, z in zip(sizes, masks, both, strict=True)
+        one.counts(None if mask.all() else np.broadcast_to(mask, z.shape))
+        for one, mask, z in zip(places, masks, both, strict=True)
     )
     taken, drawn = (mask.sum(axis=-1).reshape(-1, 1) for mask in masks)
     mixtures = _mixtures(own + others * (np.maximum(genes - taken, 0) / drawn))
 
-    points = _points(_FINE_STEP, largest)
-    grid = _densities(_FINE_STEP)[:, :points]
-    curves = (((mixtures * (1 - 1 / _VARIANCES)) @ grid) / (mixtures @ grid)).ravel()
-    rises, shares = np.diff(curves), []
-    for size, z in zip(sizes, both, strict=True):
-        below, above = _on_grid(size, _FINE_STEP, points)
-        above *= rises.take(below)
-        above += curves.take(below)
-        shares.append(above.reshape(z.shape))
+    grid = _densities()[:, : steps * _PARTS + 1]
+    curves = ((mixtures * (1 - 1 / _VARIANCES)) @ grid) / (mixtures @ grid)
+    slopes = np.diff(curves)
+    intercepts, shares = curves[:, :-1] - slopes * np.arange(steps * _PARTS), []
+    for (below, size, _), z in zip(places, both, strict=True):
+        line = slopes.take(below, mode="clip")
+        line *= size
+        line += intercepts.take(below, mode="clip", out=size)
+        shares.append(line.reshape(z.shape))
     return shares
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from genesift.engine.data.outcome import Design, Target, Y
 from genesift.engine.data.splits import PERSON, OuterFolds, Split, permuted_values, person_numbers
-from genesift.kernels.arrays import Bools, Ints
+from genesift.kernels.arrays import Bools, Floats, Ints
 
 
 class Relabelled(NamedTuple):
     """The arrays run over all the study's samples."""
 
+    permutation: int
     y: Y
     held_out: Bools
     held_cohorts: tuple[int, ...]
@@ -58,8 +59,21 @@ class Relabeller:
             training = training & np.isin(self._cohorts, learnt)
         design = self._study.outcome.design_of([parts[k].target for k in learnt])
         return Relabelled(
-            y, held_out, held, whole, training, learnt, design, lambda: self._splits(seed, permutation)[fold]
+            permutation,
+            y,
+            held_out,
+            held,
+            whole,
+            training,
+            learnt,
+            design,
+            lambda: self._splits(seed, permutation)[fold],
         )
+
+    def contrast(self, permutation: int) -> Floats:
+        """That of the whole study's design."""
+        targets = [self._whole(permutation, k).target for k in range(len(self._starts))]
+        return self._study.outcome.design_of(targets).contrast
 
     def _deal(self, seed: int, permutation: int) -> tuple[Y, Ints]:
         y = np.concatenate(self._values(permutation))

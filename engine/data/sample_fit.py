@@ -96,7 +96,7 @@ def fit_anchors(table: AnchorTable, rows: Rows, used: Bools) -> AnchorFit:
         return AnchorFit(used, np.zeros((1, 1), bool), lines, mean_lines, None)
     moments = table.by_anchor.moments(rows)
     means, weights = moments.raw_means().swapaxes(1, 2), used[:, None].astype(np.float64)
-    counts = np.maximum(Table(np.sign(moments.counts).swapaxes(1, 2)).times(weights), 1)
+    counts = np.maximum(Table(moments.measured.swapaxes(1, 2)).times(weights), 1)
     variances = Table(means**2).times(weights) / counts - (Table(means).times(weights) / counts) ** 2
     sloped, levels = (variances >= FLAT_PROFILE**2).any(axis=2), _levels(moments, used)
     lines = table.lines(levels, used, sloped)
@@ -151,47 +151,65 @@ class Platforms(NamedTuple):
     """Where the cohorts lie, had the classes been of one size in each.
 
     A log ratio of 0 is thus taken for midway between the classes, whatever the training's share of cases. A cohort lies
-    at ``deviations − weights @ terms`` from the profile. The terms are the class differences, which it holds by its
-    offsets, and the profile's distance from the levels, which it follows by its slope.
+    at d − h·u − g·c from the profile: d is its ``deviations``, h its offsets, u the class differences, g its slope, and
+    c = mean(d) − mean(h)·u the profile's distance from the levels.
     """
 
     residuals: Residuals
     weights: Floats
-    """Batch × cohorts × terms."""
-    terms: Floats
-    """Batch × terms × genes."""
-    variance: Floats
-    """Batch × genes: between the cohorts."""
+    """Batch × cohorts × (h, g)."""
+    surviving: Floats
+    """Batch × columns × genes: u, the part of each class difference that is not expected to be chance."""
+    mean_deviations: Floats
+    mean_offsets: Floats
+    """Batch × columns × genes, over the cohorts that have each gene."""
 
-    @property
+    @classmethod
+    def of(cls, residuals: Residuals, surviving: Floats, offsets: Floats, slopes: Floats) -> "Platforms":
+        measured = residuals.moments.measured
+        weights = np.empty((max(len(offsets), len(slopes)), offsets.shape[1], offsets.shape[2] + 1))
+        weights[..., :-1], weights[..., -1] = offsets, 1 + slopes
+        share, ones = 1 / np.maximum(measured.sum(axis=1, keepdims=True), 1), np.ones((1, 1, offsets.shape[1]))
+        means = Table(residuals.deviations).times(ones) * share, Table(measured).times(offsets.swapaxes(1, 2)) * share
+        return cls(residuals, weights, surviving, means[0][:, 0], means[1])
+
     def centre(self) -> Floats:
         """The profile."""
-        return self.residuals.levels + self.terms[:, -1]
+        return self.residuals.levels + self._distance()
+
+    def _distance(self) -> Floats:
+        return np.asarray(self.mean_deviations - (self.mean_offsets * self.surviving).sum(axis=1))
 
     def shifts(self) -> Floats:
         """Batch × cohorts × genes."""
-        return (self.residuals.deviations - self.weights @ self.terms) * (self.residuals.moments.counts > 0)
+        terms = np.concatenate([self.surviving, self._distance()[:, None]], axis=1)
+        return (self.residuals.deviations - self.weights @ terms) * self.residuals.moments.measured
+
+    def variance(self) -> Floats:
+        """Of the ``shifts``. As a quadratic form in u, it takes no array of cohorts × genes for each outcome."""
+        deviations, measured, weights = self.residuals.deviations, self.residuals.moments.measured, self.weights
+        d, h, u = self.mean_deviations, self.mean_offsets, self.surviving
+        pairs = (weights[..., None] * weights[..., None, :]).reshape(*weights.shape[:2], -1).swapaxes(1, 2)
+        gram = Table(measured).times(pairs).reshape(-1, weights.shape[2], weights.shape[2], measured.shape[2])
+        along, share = Table(deviations).times(weights.swapaxes(1, 2)), 1 / np.maximum(measured.sum(axis=1) - 1, 1)
+        # With e = d − g·mean(d) and f = h − g·mean(h), a shift is e − f·u.
+        with_slope, rest = gram[:, :-1, -1] - h * gram[:, -1:, -1], along[:, -1] - d * gram[:, -1, -1]
+        ee = np.einsum("tkg,tkg->tg", deviations, deviations) - d * (along[:, -1] + rest)
+        ef = along[:, :-1] - d[:, None] * gram[:, :-1, -1] - h * rest[:, None]
+        ff = gram[:, :-1, :-1] - h[:, :, None] * gram[:, None, :-1, -1] - with_slope[:, :, None] * h[:, None]
+        inner = combined(ff * share[:, None, None], u)
+        inner -= 2 * ef * share[:, None]
+        variance = combined(inner[:, None], u)[:, 0]
+        variance += ee * share
+        return variance
 
 
-def _platforms(residuals: Residuals, kept: Floats, difference: Floats, offsets: Floats, slopes: Floats) -> Platforms:
-    deviations, measured = residuals.deviations, Table(np.sign(residuals.moments.counts))
-    cohorts, (batch, columns, genes) = measured.values.sum(axis=1), difference.shape
-    terms, share = np.empty((batch, columns + 1, genes)), 1 / np.maximum(cohorts, 1)
-    effects = np.multiply(kept, difference, out=terms[:, :-1])
-    held = np.einsum("...cg,...cg->...g", measured.times(offsets.swapaxes(1, 2)) * share[:, None], effects)
-    np.subtract(deviations.sum(axis=1) * share, held, out=terms[:, -1])
-
-    weights = np.empty((max(len(offsets), len(slopes)), offsets.shape[1], columns + 1))
-    weights[..., :-1], weights[..., -1] = offsets, 1 + slopes
-    # Σ(d − w·x)² = Σd² + x·(Σww′x − 2Σwd), which takes no array of cohorts × genes for each member of the batch.
-    pairs = (weights[..., None] * weights[..., None, :]).reshape(*weights.shape[:2], -1).swapaxes(1, 2)
-    gram = measured.times(pairs).reshape(-1, columns + 1, columns + 1, genes)
-    inner = np.einsum("...cdg,...dg->...cg", gram, terms)
-    inner -= Table(deviations).times(2 * weights.swapaxes(1, 2))
-    squares = np.einsum("tcg,tcg->tg", inner, terms)
-    squares += np.einsum("tkg,tkg->tg", deviations, deviations)
-    squares *= 1 / np.maximum(cohorts - 1, 1)
-    return Platforms(residuals, weights, terms, squares)
+def combined(weights: Floats, columns: Floats) -> Floats:
+    """Each gene's batch × rows × columns of ``weights``, times its batch × columns. ``einsum`` is slow at this."""
+    total = weights[:, :, 0] * columns[:, None, 0]
+    for k in range(1, columns.shape[1]):
+        total += weights[:, :, k] * columns[:, None, k]
+    return total
 
 
 class SampleFit(NamedTuple):
@@ -208,47 +226,51 @@ class SampleFit(NamedTuple):
     instability: Floats
     """Each anchor's variance between patients and platforms."""
 
-    @property
-    def surviving(self) -> Floats:
-        """The part of each class difference that is not expected to be chance."""
-        return self.genes.terms[:, :-1]
-
     def scaled(self, residuals: Floats) -> Floats:
         """The genes' ``Residuals.values`` in a model's units: less each cohort's own shift, but not its classes'."""
         if self.designs.centred:
             return residuals / self.spread[:, None]
-        scaled: Floats = (self.genes.residuals.moments.members @ self.designs.offsets) @ self.surviving
+        scaled: Floats = (self.genes.residuals.moments.members @ self.designs.offsets) @ self.genes.surviving
         scaled += residuals
         scaled /= self.spread[:, None]
         return scaled
 
 
 def fit_sample_scale(
-    genes: Residuals, among: Bools, anchor_fit: AnchorFit, designs: Designs, sizes: Floats, searched: int
+    genes: Residuals,
+    among: Bools,
+    anchor_fit: AnchorFit,
+    designs: Designs,
+    sizes: Floats,
+    searched: int,
+    products: Floats | None = None,
 ) -> SampleFit:
-    """Only the genes ``among`` count. ``sizes`` is batch × cohorts, and the anchors stand for ``searched`` genes."""
+    """Only the genes ``among`` count. ``sizes`` is batch × cohorts, and the anchors stand for ``searched`` genes.
+
+    ``products`` are those of the genes' table with the contrast, if they are at hand.
+    """
     anchors, used = (anchor_fit.residuals, anchor_fit.used) if anchor_fit.residuals else (genes, among)
     contrast, cohorts = designs.contrast, sizes.shape[1]
     gram, degrees = contrast @ contrast.swapaxes(1, 2), sizes.sum(axis=1).astype(np.int64) - cohorts - 1
-    products = genes.products(contrast)
+    products = genes.products(contrast, products)
     difference, z = effects_from_sums(products, genes.squares, gram, degrees)
     anchor_difference, anchor_z = effects_from_sums(anchors.products(contrast), anchors.squares, gram, degrees)
     kept, anchor_kept = surviving_shares(z, anchor_z, searched, (among, used))
 
     slopes = anchor_fit.mean_lines[:, 1]
-    of_genes = _platforms(genes, kept, difference, designs.offsets, slopes)
-    of_anchors = _platforms(anchors, anchor_kept, anchor_difference, designs.offsets, slopes)
+    of_genes = Platforms.of(genes, np.multiply(kept, difference, out=kept), designs.offsets, slopes)
+    of_anchors = Platforms.of(anchors, anchor_kept * anchor_difference, designs.offsets, slopes)
     variance, anchor_variance = (
-        own.squares / np.maximum(Table(np.sign(own.moments.counts)).times(sizes[:, None])[:, 0], 1)
-        for own in (genes, anchors)
+        own.squares / np.maximum(Table(own.moments.measured).times(sizes[:, None])[:, 0], 1) for own in (genes, anchors)
     )
     if cohorts > 1:
-        weight = PRIOR_COHORTS / (cohorts - 1 + PRIOR_COHORTS)
-        prior = weight * _medians(of_anchors.variance, used)
-        instability = anchor_variance + (1 - weight) * of_anchors.variance + prior
+        weight, between = PRIOR_COHORTS / (cohorts - 1 + PRIOR_COHORTS), of_anchors.variance()
+        prior = weight * _medians(between, used)
+        instability = anchor_variance + (1 - weight) * between + prior
     else:
         weight, prior, instability = 0, SINGLE_COHORT_SHIFT * _medians(anchor_variance, used), anchor_variance
-    spread = of_genes.variance * (SHIFT_WEIGHT * (1 - weight))
+    spread = of_genes.variance()
+    spread *= SHIFT_WEIGHT * (1 - weight)
     spread += variance
     spread += SHIFT_WEIGHT * prior
     np.sqrt(np.maximum(spread, LEAST_DEVIATION**2, out=spread), out=spread)

@@ -3,7 +3,8 @@
 It gives what ``pool`` and ``fit_scaler`` give for each split. Sums over all genes are matrix products on the device.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,13 +12,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from genesift.engine.data.relabelling import Relabelled
+from genesift.engine.data.relabelling import Relabelled, Relabeller
 from genesift.engine.data.sample_fit import (
     AnchorFit,
     AnchorTable,
     Designs,
     SampleFit,
     cohort_table,
+    combined,
     fit_anchors,
     fit_sample_scale,
     gene_residuals,
@@ -26,6 +28,7 @@ from genesift.engine.data.sample_scaling import FEW_GENES, NORMALISERS, enough_a
 from genesift.engine.data.scaling import (
     CENTRED,
     UNITS,
+    Z_SCORES,
     Pooled,
     Scale,
     no_usable_gene,
@@ -40,8 +43,11 @@ from genesift.kernels.devices.base import Device
 from genesift.kernels.moments import CohortTable, Moments, Residuals, Rows, t_statistics
 
 T = TypeVar("T")
-_BLOCK_VALUES = 1 << 19
+_BLOCK_VALUES = int(__import__("os").environ.get("BV", 1 << 18))
 """In each of a block's larger arrays. A dozen of them then stay in the processor's last cache."""
+_KEPT_BYTES = 31 << 20
+_COHORTS_TO_SHARE = 4
+"""With fewer, a fold's own product costs no more than its part of ``WholeProducts``."""
 
 
 def takes_batches(study: Study) -> bool:
@@ -60,7 +66,7 @@ class StudyTables:
     def __init__(self, study: Study, device: Device) -> None:
         self.study, self.device, cohorts = study, device, study.cohorts
         self.collapsed = tuple(cohort.collapse_by_max() for cohort in cohorts)
-        self.searched = _table(cohorts, device)
+        self.searched = _table(cohorts, device, standardised=study.scaling != SAMPLE)
         self.fitted = _table(self.collapsed, None) if any(cohort.probe_maxima for cohort in cohorts) else self.searched
         given = [cohort.anchors for cohort in cohorts if cohort.anchors and study.scaling == SAMPLE]
         self.anchors = AnchorTable([each.values for each in given], device) if given else None
@@ -69,8 +75,34 @@ class StudyTables:
         self.drawn_from = given[0].searched if given else 0
 
 
-def _table(cohorts: Sequence[Cohort], device: Device | None) -> CohortTable:
+def _table(cohorts: Sequence[Cohort], device: Device | None, *, standardised: bool = False) -> CohortTable:
+    if standardised:
+        return cohort_table([own_scale(cohort, Z_SCORES).apply(cohort.values) for cohort in cohorts], device)
     return cohort_table([cohort.values for cohort in cohorts], device, [own_scale(one, CENTRED) for one in cohorts])
+
+
+class WholeProducts:
+    """Each permutation's product with the whole study. That of a fold is this, less that of the cohorts it leaves out."""
+
+    def __init__(self, table: CohortTable, relabeller: Relabeller, permutations: Iterable[int]) -> None:
+        self._table, self._relabeller, self._lock = table, relabeller, threading.Lock()
+        self._places = {number: k for k, number in enumerate(dict.fromkeys(permutations))}
+
+    @cached_property
+    def _all(self) -> tuple[Floats, Floats]:
+        contrasts = np.array([self._relabeller.contrast(number).T for number in self._places])
+        return contrasts, self._table.values.times(contrasts)
+
+    def of(self, permutations: Iterable[int], rows: Rows, contrast: Floats) -> Floats:
+        """``rows`` must be whole cohorts. ``contrast`` is the training sets' own, which may have another unit."""
+        with self._lock:
+            places = [self._places[number] for number in permutations]
+            whole, products = (array[places] for array in self._all)
+        for k in set(range(len(self._table.parts))).difference(rows.cohorts):
+            products -= self._table.values.times(whole, self._table.parts[k])
+        own, full = (np.linalg.norm(one * rows.mask[:, None], axis=(1, 2), keepdims=True) for one in (contrast, whole))
+        units = own / np.where(full > 0, full, 1.0)
+        return products if (units == 1).all() else np.multiply(products, units, out=products)
 
 
 class _Unlabelled(NamedTuple):
@@ -100,6 +132,7 @@ class SplitBatch:
     """Its members train on the same cohorts, and hold out samples of the same cohorts. A gene is a column number."""
 
     tables: StudyTables
+    shared: WholeProducts
     members: Sequence[Relabelled]
     genes: Bools
     """Those that are searched."""
@@ -130,6 +163,8 @@ class SplitBatch:
         blocks = self._blocks(width)
         if len(blocks) == 1:
             return function(blocks[0])
+        # Once glibc has freed an array of this size, it no longer hands each block's memory back to the system.
+        np.empty(_KEPT_BYTES, np.uint8)
         found = self.tables.device.each(lambda k: function(blocks[k]), range(len(blocks)))
         return [one for block in found for one in block]
 
@@ -149,10 +184,11 @@ class SplitBatch:
         anchors = fit_anchors(table, self.rows, np.ones((1, len(self.tables.anchor_columns)), bool))
         return _Unlabelled(moments, anchors, gene_residuals(moments, self.genes[None], anchors))
 
+    @cached_property
     def _designs(self) -> Designs:
         return Designs.of([member.design for member in self.members], self.rows)
 
-    def targets(self) -> Floats:
+    def _targets(self) -> Floats:
         """Batch × columns × all the samples: the target less its mean, and 0 outside the training set."""
         mask = np.broadcast_to(self.rows.mask, (len(self), len(self.study)))
         given = np.concatenate([member.design.target for member in self.members])
@@ -161,7 +197,10 @@ class SplitBatch:
         targets -= targets.sum(axis=1, keepdims=True) / mask.sum(axis=1)[:, None, None]
         return np.swapaxes(targets * mask[..., None], 1, 2)
 
+    @cached_property
     def _usable(self) -> Bools:
+        if self.whole:
+            return self.whole._usable
         moments = self._unlabelled.moments
         among, missing = self.genes & moments.varies.any(axis=1), moments.sizes[..., None] - moments.counts
         usable = seldom_missing(among, missing, moments.sizes) | self.required
@@ -169,34 +208,43 @@ class SplitBatch:
             raise no_usable_gene(self.study)
         return usable
 
+    def _table_products(self) -> Floats:
+        """Of the whole training cohorts with their contrast."""
+        table, contrast = self.tables.searched, self._designs.contrast
+        if len(table.parts) < _COHORTS_TO_SHARE:
+            return table.values.times(contrast)
+        return self.shared.of((member.permutation for member in self.members), self.rows, contrast)
+
     def _fit_of_all_genes(self) -> SampleFit:
         (moments, anchors, residuals), among = self._unlabelled, self.genes[None]
         assert anchors
         assert residuals
-        return fit_sample_scale(residuals, among, anchors, self._designs(), moments.sizes, self.tables.drawn_from)
+        products, drawn_from = None if moments.partial else self._table_products(), self.tables.drawn_from
+        return fit_sample_scale(residuals, among, anchors, self._designs, moments.sizes, drawn_from, products)
 
     def associations(self) -> Associations:
         """For all genes. Call it on the blocks of ``in_blocks``."""
         moments = self._unlabelled.moments
         if self.study.scaling == SAMPLE:
             fit = self._fit_of_all_genes()
-            held = self.targets() @ moments.members @ fit.designs.offsets
-            products = np.einsum("tcd,tdg->tcg", held, fit.surviving)
+            products = combined(
+                (self._targets() @ moments.members @ fit.designs.offsets)[..., None], fit.genes.surviving
+            )
             products += fit.products
             products /= fit.spread[:, None]
-            return Associations(products, None, self._usable())
-        contrast, counts = self._designs().contrast, moments.counts * moments.varies
-        weights = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0))
-        products = np.zeros((*contrast.shape[:2], len(self.genes)))
+            return Associations(products, None, self._usable)
+        counts = moments.counts * moments.varies
+        if not moments.partial:
+            return Associations(self._table_products(), counts.sum(axis=1), self._usable)
+        weights, products = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0)), 0.0
         for k in range(len(self.rows.cohorts)):
-            own = moments.products(contrast, k)
-            products += np.multiply(own, weights[:, k, None], out=own)
-        return Associations(products, counts.sum(axis=1), self._usable())
+            products += moments.products(self._designs.contrast, k) * weights[:, k, None]
+        return Associations(np.asarray(products), counts.sum(axis=1), self._usable)
 
     def cohort_tests(self) -> tuple[Floats, Floats, Moments]:
         """``t_statistics`` for a target of one column, and their moments. Call it on the blocks of ``in_blocks``."""
         moments = self._unlabelled.moments
-        return (*t_statistics(moments, self._designs().contrast[:, 0]), moments)
+        return (*t_statistics(moments, self._designs.contrast[:, 0]), moments)
 
     def pooled(self, units: str) -> Iterator[tuple[Floats, Ints]]:
         """Each member's training samples on its usable genes, as ``pool`` scales them, and those genes."""
@@ -205,7 +253,7 @@ class SplitBatch:
             if shared is None or len(self.rows.mask) > 1:
                 residuals, every = block._unlabelled.residuals, np.arange(len(self.genes))[None]
                 shared = residuals.values() if residuals else block._on_own_scales(self.study.cohorts, every, units)[0]
-                usable = block._usable()
+                usable = block._usable
             X = block._fit_of_all_genes().scaled(shared) if self.study.scaling == SAMPLE else shared
             for k, member in enumerate(block.members):
                 columns = np.flatnonzero(usable[k % len(usable)])
@@ -263,13 +311,13 @@ class SplitBatch:
         anchors = fit_anchors(tables.anchors, self.rows, used if fitted else usable[None])
         moments = (tables.fitted if fitted else tables.searched).take(columns).moments(self.rows)
         residuals = gene_residuals(moments, among, anchors)
-        fit = fit_sample_scale(residuals, among, anchors, self._designs(), moments.sizes, tables.drawn_from)
+        fit = fit_sample_scale(residuals, among, anchors, self._designs, moments.sizes, tables.drawn_from)
         X, mask = fit.scaled(residuals.values()), self.rows.mask
-        centre, scale = fit.genes.centre[:, None], Scale(fit.genes.centre[:, None], fit.spread[:, None])
+        centre, profile = fit.genes.centre()[:, None], fit.anchors.centre()
         for k, part in held:
-            lines = tables.own_anchors[k].lines(fit.anchors.centre, anchors.used, anchors.sloped)[..., None]
+            lines = tables.own_anchors[k].lines(profile, anchors.used, anchors.sloped)[..., None]
             values = tables.collapsed[k].values[:, columns].swapaxes(0, 1)
-            new[:, part] = scale.apply(values - lines[:, 0] - lines[:, 1] * centre)
+            new[:, part] = Scale(centre, fit.spread[:, None]).apply(values - lines[:, 0] - lines[:, 1] * centre)
         return X, ((mask / mask.sum(axis=1, keepdims=True))[:, None] @ X)[:, 0], new
 
     def _on_cohorts(self, columns: Ints, among: Bools, units: str, fitted: bool) -> tuple[Floats, Floats, Floats]:

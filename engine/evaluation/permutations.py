@@ -11,7 +11,7 @@ import numpy as np
 
 from genesift.engine.data.relabelling import Relabelled, Relabeller
 from genesift.engine.data.scaler import fit_scaler
-from genesift.engine.data.split_batch import PanelFit, SplitBatch, StudyTables, takes_batches
+from genesift.engine.data.split_batch import PanelFit, SplitBatch, StudyTables, WholeProducts, takes_batches
 from genesift.engine.data.splits import OuterFolds, Split
 from genesift.engine.data.study import COHORT, Study
 from genesift.engine.errors import InputError
@@ -56,9 +56,10 @@ def permuted_metrics(
     for k, member in enumerate(relabel(*task) for task in tasks):
         groups[member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
     tables, genes = _tables(folds, device), folds.study.cohorts[0].genes
+    shared = WholeProducts(tables.searched, relabel, (task.permutation for task in tasks))
     for group in groups.values():
         places, members = zip(*group, strict=True)
-        batch = SplitBatch(tables, members, np.ones(len(genes), bool), genes.isin(folds.study.required))
+        batch = SplitBatch(tables, shared, members, np.ones(len(genes), bool), genes.isin(folds.study.required))
         own = context._replace(seeds=tuple(tasks[k].seed for k in places))
         metrics.update(zip(places, _batch_metrics(strategy, batch, own), strict=True))
     return [metrics[k] for k in range(len(tasks))]
@@ -99,7 +100,11 @@ def _for_platform(strategy: Batched, batch: SplitBatch, context: Context) -> lis
     absent = np.any([~batch.genes, *(~batch.study.cohorts[k].measured for k in whole)], axis=0)
     if not absent.any() or (absent | batch.required).all():
         return panels
-    if not (again := [k for k, own in enumerate(panels) if any(lacks_too_many(absent[panel]) for panel in own)]):
+
+    def refused(panel: Ints) -> bool:
+        return bool(np.count_nonzero(lacking := absent[panel]) and lacks_too_many(lacking))
+
+    if not (again := [k for k, own in enumerate(panels) if any(map(refused, own))]):
         return panels
     narrowed = replace(batch, members=[batch.members[k] for k in again], genes=~absent | batch.required)
     try:
@@ -109,7 +114,7 @@ def _for_platform(strategy: Batched, batch: SplitBatch, context: Context) -> lis
             raise
         return panels
     for k, found in zip(again, others, strict=True):
-        panels[k] = [new if lacks_too_many(absent[old]) else old for old, new in zip(panels[k], found, strict=True)]
+        panels[k] = [new if refused(old) else old for old, new in zip(panels[k], found, strict=True)]
     return panels
 
 

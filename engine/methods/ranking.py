@@ -1,5 +1,6 @@
 """The base class of strategies that rank genes, and the per-gene statistics that all strategies share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,8 +59,8 @@ def class_differences(X: Floats, y: Target) -> Floats:
 
     For several classes it is classes × genes, each class against the rest.
     """
-    centred = y - y.mean(axis=0)
-    squares = (centred**2).sum(axis=0)
+    centred = y - y.sum(axis=0) / len(y)
+    squares = (centred * centred).sum(axis=0)
     differences: Floats = (centred / np.where(squares > 0, squares, 1.0)).T @ X
     return differences
 
@@ -79,10 +80,15 @@ def explained_deviations(X: Floats, y: Target) -> Floats:
 def _explained(products: Floats, targets: Sequence[Target] | Target) -> Floats:
     """Batch × genes: ``explained_deviations``, from the genes' products with each column of the centred targets."""
     if targets[0].ndim == 1:
-        units = np.array([[len(y) * y.std() or 1.0] for y in targets])
+        units = np.array([[math.sqrt(len(y) * _squares(y)) or 1.0] for y in targets])
         return np.asarray(products[..., 0, :] / units)
     weights = np.array([1 / (len(y) * np.maximum(y.sum(axis=0), 1)) for y in targets])
     return np.asarray(np.sqrt(weights[:, None] @ products**2)[:, 0])
+
+
+def _squares(y: Target) -> float:
+    centred = y - y.sum() / len(y)
+    return float(centred @ centred)
 
 
 def relevances(block: SplitBatch) -> tuple[Floats, Bools]:

@@ -29,7 +29,7 @@ def test_shares_are_the_posterior_means_of_the_fitted_mixture():
         mixture = (joint / joint.sum(axis=1, keepdims=True)).mean(axis=0)
     joint = mixture * stats.norm.pdf(between[:, None], scale=np.sqrt(variances))
     exact = joint @ (1 - 1 / variances) / joint.sum(axis=1)
-    np.testing.assert_allclose(surviving_shares(z[None], between[None], len(z))[1][0], exact, atol=2e-6)
+    np.testing.assert_allclose(surviving_shares(z[None], between[None], len(z))[1][0], exact, atol=1e-5)
 
 
 def test_a_batch_with_masks_gives_each_member_its_own_shares():
