@@ -41,12 +41,19 @@ class Table:
         weights = weights[..., rows]
         if len(self.values) > 1:
             return weights @ self.values[:, rows]
-        flat, device = weights.reshape(weights.shape[0] * weights.shape[1], -1), self.device
+        flat, device = weights.reshape(weights.shape[0] * weights.shape[1], weights.shape[2]), self.device
         if device:
             work = array_work(len(flat) * self.values.shape[2], flat.shape[1] / _PRODUCTS_PER_PASS, shared=True)
             device = device.for_batch(work)
         sums = device.get(device.product(device.put(flat), self._on_device(device)[rows, :])) if device else None
         return (flat @ self.values[0, rows] if sums is None else sums).reshape(*weights.shape[:2], -1)
+
+    def times_masked(self, weights: Floats, mask: Bools) -> Floats:
+        """``times`` over each member's own rows. Shared weights are summed once over the rows that all members have."""
+        if len(weights) > 1:
+            return self.times(weights * mask[:, None])
+        own = np.flatnonzero(~(common := mask.all(axis=0)))
+        return self.times(weights * common) + Table(self.values[:, own]).times(weights[..., own] * mask[:, None, own])
 
     def take(self, columns: Ints) -> "Table":
         """Each member's own few columns, on the host."""
@@ -102,14 +109,15 @@ class Moments(NamedTuple):
         Without gaps the last axis has length 1, and a cohort that lacks a gene is left for the caller to mask.
         """
         if self.table.seen is None:
-            return (weights @ self.members)[..., None]
+            return Table(self.members[None]).times(weights)[..., None]
         return np.stack([self.table.seen.times(weights, part) for part in self.parts], axis=2)
 
     def centred(self, weights: Floats) -> tuple[Floats, Floats]:
         """The weights less their cohort's mean, and 0 outside the training set; and those means."""
         mask = self.rows.mask[:, None]
-        means = np.where(mask, weights, 0.0) @ self.members / np.maximum(self.sizes, 1)[:, None]
-        return np.where(mask, weights - means @ self.members.T, 0.0), means
+        weights, members = np.where(mask, weights, 0.0), self.members[None]
+        means = Table(members).times(weights) / np.maximum(self.sizes, 1)[:, None]
+        return (weights - Table(members.swapaxes(1, 2)).times(means)) * mask, means
 
     def products(self, contrast: Floats, cohort: int) -> Floats:
         """Batch × columns × genes: with the centred values of the cohort at this place. ``contrast`` is ``centred``."""

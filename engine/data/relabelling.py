@@ -46,6 +46,8 @@ class Relabeller:
         self._people = person_numbers(self._study.samples) if PERSON in self._study.cohorts[0].samples else None
         self._values, self._whole = cache(partial(permuted_values, self._study)), cache(self._part)
         self._dealt, self._splits = cache(self._deal), cache(folds.splits)
+        # A permutation leaves a whole cohort the values that it had.
+        self._contrasts = [self._study.outcome.has_contrast(cohort.y) for cohort in self._study.cohorts]
         self._masks = cache(self._masks_of)
 
     def __call__(self, seed: int, permutation: int, fold: int) -> Relabelled:
@@ -93,5 +95,6 @@ class Relabeller:
 
     def _part(self, permutation: int, cohort: int, rows: Bools | None = None) -> _Part:
         outcome, y = self._study.outcome, self._values(permutation)[cohort]
-        y = y if rows is None else y[rows]
-        return _Part(outcome.target(y), outcome.has_contrast(y))
+        if rows is None:
+            return _Part(outcome.target(y), self._contrasts[cohort])
+        return _Part(outcome.target(y[rows]), outcome.has_contrast(y[rows]))

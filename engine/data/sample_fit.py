@@ -60,7 +60,7 @@ class AnchorTable:
         self._tables, self._device, stacked = tables, device, np.vstack(tables).T[None]
         gaps = np.isnan(stacked)
         self._values = Table(np.where(gaps, 0.0, stacked) if gaps.any() else stacked, device)
-        self._seen = Table(1.0 - gaps, device) if gaps.any() else None
+        self._seen = Table(1.0 - (gaps if gaps.any() else gaps[..., :1]), device)
 
     @cached_property
     def by_anchor(self) -> CohortTable:
@@ -68,10 +68,9 @@ class AnchorTable:
 
     def lines(self, levels: Floats, used: Bools, sloped: Bools) -> Floats:
         """Batch × (intercept, slope less 1) × samples, on the ``used`` anchors of a profile."""
-        powers = np.stack(np.broadcast_arrays(used, used * levels, used * levels**2), axis=1, dtype=np.float64)
-        sums = self._seen.times(powers) if self._seen else powers.sum(axis=2, keepdims=True)
-        count, total, squares = sums.swapaxes(0, 1)
-        values, products = self._values.times(powers[:, :2]).swapaxes(0, 1)
+        powers = np.stack([np.ones_like(levels), levels, levels**2], axis=1)
+        count, total, squares = self._seen.times_masked(powers, used).swapaxes(0, 1)
+        values, products = self._values.times_masked(powers[:, :2], used).swapaxes(0, 1)
         return np.stack(line_from_sums(count, total, squares, values - total, products - squares, sloped), axis=1)
 
 
@@ -243,18 +242,20 @@ def fit_sample_scale(
     designs: Designs,
     sizes: Floats,
     searched: int,
-    products: Floats | None = None,
+    known: tuple[Floats | None, Floats | None] = (None, None),
 ) -> SampleFit:
     """Only the genes ``among`` count. ``sizes`` is batch × cohorts, and the anchors stand for ``searched`` genes.
 
-    ``products`` are those of the genes' table with the contrast, if they are at hand.
+    ``known`` are the products of the genes' table and of the anchors' with the contrast, where they are at hand.
     """
     anchors, used = (anchor_fit.residuals, anchor_fit.used) if anchor_fit.residuals else (genes, among)
     contrast, cohorts = designs.contrast, sizes.shape[1]
     gram, degrees = contrast @ contrast.swapaxes(1, 2), sizes.sum(axis=1).astype(np.int64) - cohorts - 1
-    products = genes.products(contrast, products)
+    products = genes.products(contrast, known[0])
     difference, z = effects_from_sums(products, genes.squares, gram, degrees)
-    anchor_difference, anchor_z = effects_from_sums(anchors.products(contrast), anchors.squares, gram, degrees)
+    anchor_difference, anchor_z = effects_from_sums(
+        anchors.products(contrast, known[1]), anchors.squares, gram, degrees
+    )
     kept, anchor_kept = surviving_shares(z, anchor_z, searched, (among, used))
 
     slopes = anchor_fit.mean_lines[:, 1]
@@ -273,7 +274,7 @@ def fit_sample_scale(
     spread *= SHIFT_WEIGHT * (1 - weight)
     spread += variance
     spread += SHIFT_WEIGHT * prior
-    np.sqrt(np.maximum(spread, LEAST_DEVIATION**2, out=spread), out=spread)
+    np.sqrt(spread if spread.min() >= LEAST_DEVIATION**2 else np.maximum(spread, LEAST_DEVIATION**2), out=spread)
     return SampleFit(of_genes, of_anchors, designs, products, difference, spread, instability)
 
 

@@ -6,7 +6,7 @@ It gives what ``pool`` and ``fit_scaler`` give for each split. Sums over all gen
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -43,7 +43,7 @@ from genesift.kernels.devices.base import Device
 from genesift.kernels.moments import CohortTable, Moments, Residuals, Rows, t_statistics
 
 T = TypeVar("T")
-_BLOCK_VALUES = int(__import__("os").environ.get("BV", 1 << 18))
+_BLOCK_VALUES = 1 << 19
 """In each of a block's larger arrays. A dozen of them then stay in the processor's last cache."""
 _KEPT_BYTES = 31 << 20
 _COHORTS_TO_SHARE = 4
@@ -82,35 +82,27 @@ def _table(cohorts: Sequence[Cohort], device: Device | None, *, standardised: bo
 
 
 class WholeProducts:
-    """Each permutation's product with the whole study. That of a fold is this, less that of the cohorts it leaves out."""
+    """Each permutation's products with all the cohorts. Those of a fold are these, less the cohorts that it leaves out."""
 
-    def __init__(self, table: CohortTable, relabeller: Relabeller, permutations: Iterable[int]) -> None:
-        self._table, self._relabeller, self._lock = table, relabeller, threading.Lock()
+    def __init__(self, relabeller: Relabeller, permutations: Iterable[int]) -> None:
         self._places = {number: k for k, number in enumerate(dict.fromkeys(permutations))}
+        self._contrasts = cache(lambda: np.array([relabeller.contrast(number).T for number in self._places]))
+        self._products, self._lock = dict[CohortTable, Floats](), threading.Lock()
 
-    @cached_property
-    def _all(self) -> tuple[Floats, Floats]:
-        contrasts = np.array([self._relabeller.contrast(number).T for number in self._places])
-        return contrasts, self._table.values.times(contrasts)
-
-    def of(self, permutations: Iterable[int], rows: Rows, contrast: Floats) -> Floats:
+    def of(self, table: CohortTable, permutations: Iterable[int], rows: Rows, contrast: Floats) -> Floats:
         """``rows`` must be whole cohorts. ``contrast`` is the training sets' own, which may have another unit."""
+        if len(table.parts) < _COHORTS_TO_SHARE:
+            return table.values.times(contrast)
         with self._lock:
-            places = [self._places[number] for number in permutations]
-            whole, products = (array[places] for array in self._all)
-        for k in set(range(len(self._table.parts))).difference(rows.cohorts):
-            products -= self._table.values.times(whole, self._table.parts[k])
+            if table not in self._products:
+                self._products[table] = table.values.times(self._contrasts())
+        places = [self._places[number] for number in permutations]
+        whole, products = self._contrasts()[places], self._products[table][places]
+        for k in set(range(len(table.parts))).difference(rows.cohorts):
+            products -= table.values.times(whole, table.parts[k])
         own, full = (np.linalg.norm(one * rows.mask[:, None], axis=(1, 2), keepdims=True) for one in (contrast, whole))
         units = own / np.where(full > 0, full, 1.0)
         return products if (units == 1).all() else np.multiply(products, units, out=products)
-
-
-class _Unlabelled(NamedTuple):
-    """What the searches of a batch owe to no outcome."""
-
-    moments: Moments
-    anchors: AnchorFit | None = None
-    residuals: Residuals | None = None
 
 
 class Associations(NamedTuple):
@@ -175,14 +167,19 @@ class SplitBatch:
         return [replace(self, members=self.members[first:end], whole=whole) for first, end in pairwise(ends)]
 
     @cached_property
-    def _unlabelled(self) -> _Unlabelled:
-        if self.whole:
-            return self.whole._unlabelled
-        moments, table = self.tables.searched.moments(self.rows), self.tables.anchors
-        if not table:
-            return _Unlabelled(moments)
-        anchors = fit_anchors(table, self.rows, np.ones((1, len(self.tables.anchor_columns)), bool))
-        return _Unlabelled(moments, anchors, gene_residuals(moments, self.genes[None], anchors))
+    def moments(self) -> Moments:
+        """Of all genes. Like the two below, it owes nothing to the outcomes."""
+        return self.whole.moments if self.whole else self.tables.searched.moments(self.rows)
+
+    @cached_property
+    def _anchors(self) -> AnchorFit:
+        assert self.tables.anchors
+        every = np.ones((1, len(self.tables.anchor_columns)), bool)
+        return self.whole._anchors if self.whole else fit_anchors(self.tables.anchors, self.rows, every)
+
+    @cached_property
+    def _residuals(self) -> Residuals:
+        return self.whole._residuals if self.whole else gene_residuals(self.moments, self.genes[None], self._anchors)
 
     @cached_property
     def _designs(self) -> Designs:
@@ -201,30 +198,31 @@ class SplitBatch:
     def _usable(self) -> Bools:
         if self.whole:
             return self.whole._usable
-        moments = self._unlabelled.moments
+        moments = self.moments
         among, missing = self.genes & moments.varies.any(axis=1), moments.sizes[..., None] - moments.counts
         usable = seldom_missing(among, missing, moments.sizes) | self.required
         if not usable.any(axis=1).all():
             raise no_usable_gene(self.study)
         return usable
 
-    def _table_products(self) -> Floats:
-        """Of the whole training cohorts with their contrast."""
-        table, contrast = self.tables.searched, self._designs.contrast
-        if len(table.parts) < _COHORTS_TO_SHARE:
-            return table.values.times(contrast)
-        return self.shared.of((member.permutation for member in self.members), self.rows, contrast)
+    def _products(self, moments: Moments) -> Floats | None:
+        """Of a table of the whole study with the contrast, if the training sets are whole cohorts."""
+        permutations = (member.permutation for member in self.members)
+        return (
+            None if moments.partial else self.shared.of(moments.table, permutations, self.rows, self._designs.contrast)
+        )
+
+    def _fit(self, genes: Residuals, among: Bools, anchors: AnchorFit, products: Floats | None = None) -> SampleFit:
+        assert anchors.residuals
+        known, sizes = (products, self._products(anchors.residuals.moments)), self.rows.mask @ genes.moments.members
+        return fit_sample_scale(genes, among, anchors, self._designs, sizes, self.tables.drawn_from, known)
 
     def _fit_of_all_genes(self) -> SampleFit:
-        (moments, anchors, residuals), among = self._unlabelled, self.genes[None]
-        assert anchors
-        assert residuals
-        products, drawn_from = None if moments.partial else self._table_products(), self.tables.drawn_from
-        return fit_sample_scale(residuals, among, anchors, self._designs, moments.sizes, drawn_from, products)
+        return self._fit(self._residuals, self.genes[None], self._anchors, self._products(self._residuals.moments))
 
     def associations(self) -> Associations:
         """For all genes. Call it on the blocks of ``in_blocks``."""
-        moments = self._unlabelled.moments
+        moments = self.moments
         if self.study.scaling == SAMPLE:
             fit = self._fit_of_all_genes()
             products = combined(
@@ -234,27 +232,28 @@ class SplitBatch:
             products /= fit.spread[:, None]
             return Associations(products, None, self._usable)
         counts = moments.counts * moments.varies
-        if not moments.partial:
-            return Associations(self._table_products(), counts.sum(axis=1), self._usable)
+        if (whole := self._products(moments)) is not None:
+            return Associations(whole, counts.sum(axis=1), self._usable)
         weights, products = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0)), 0.0
         for k in range(len(self.rows.cohorts)):
             products += moments.products(self._designs.contrast, k) * weights[:, k, None]
         return Associations(np.asarray(products), counts.sum(axis=1), self._usable)
 
-    def cohort_tests(self) -> tuple[Floats, Floats, Moments]:
-        """``t_statistics`` for a target of one column, and their moments. Call it on the blocks of ``in_blocks``."""
-        moments = self._unlabelled.moments
-        return (*t_statistics(moments, self._designs.contrast[:, 0]), moments)
+    def cohort_tests(self) -> tuple[Floats, Floats]:
+        """``t_statistics``, for a target of one column. Call it on the blocks of ``in_blocks``."""
+        return t_statistics(self.moments, self._designs.contrast[:, 0])
 
     def pooled(self, units: str) -> Iterator[tuple[Floats, Ints]]:
         """Each member's training samples on its usable genes, as ``pool`` scales them, and those genes."""
-        shared = None
+        shared, by_sample, every = None, self.study.scaling == SAMPLE, np.arange(len(self.genes))[None]
         for block in self._blocks(len(self.study) * len(self.genes)):
-            if shared is None or len(self.rows.mask) > 1:
-                residuals, every = block._unlabelled.residuals, np.arange(len(self.genes))[None]
-                shared = residuals.values() if residuals else block._on_own_scales(self.study.cohorts, every, units)[0]
-                usable = block._usable
-            X = block._fit_of_all_genes().scaled(shared) if self.study.scaling == SAMPLE else shared
+            if shared is None or not block.whole:
+                shared = (
+                    block._residuals.values()
+                    if by_sample
+                    else block._on_own_scales(self.study.cohorts, every, units)[0]
+                )
+            X, usable = block._fit_of_all_genes().scaled(shared) if by_sample else shared, block._usable
             for k, member in enumerate(block.members):
                 columns = np.flatnonzero(usable[k % len(usable)])
                 yield X[k % len(X)][member.training].take(columns, axis=1), columns
@@ -303,15 +302,16 @@ class SplitBatch:
     def _on_samples(self, columns: Ints, among: Bools, fitted: bool) -> tuple[Floats, Floats, Floats]:
         tables, (new, held) = self.tables, self._new(columns, fitted)
         assert tables.anchors
-        usable = np.ones(len(tables.anchor_columns), bool)
         if fitted:
             taken = np.zeros((len(self), len(self.genes)), bool)
             np.put_along_axis(taken, columns, True, axis=1)
-            used = enough_anchors(~taken[:, tables.anchor_columns], usable)
-        anchors = fit_anchors(tables.anchors, self.rows, used if fitted else usable[None])
+            outside = ~taken[:, tables.anchor_columns]
+            anchors = fit_anchors(tables.anchors, self.rows, enough_anchors(outside, np.ones_like(outside[0])))
+        else:
+            anchors = self._anchors
         moments = (tables.fitted if fitted else tables.searched).take(columns).moments(self.rows)
         residuals = gene_residuals(moments, among, anchors)
-        fit = fit_sample_scale(residuals, among, anchors, self._designs, moments.sizes, tables.drawn_from)
+        fit = self._fit(residuals, among, anchors)
         X, mask = fit.scaled(residuals.values()), self.rows.mask
         centre, profile = fit.genes.centre()[:, None], fit.anchors.centre()
         for k, part in held:

@@ -56,7 +56,7 @@ def permuted_metrics(
     for k, member in enumerate(relabel(*task) for task in tasks):
         groups[member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
     tables, genes = _tables(folds, device), folds.study.cohorts[0].genes
-    shared = WholeProducts(tables.searched, relabel, (task.permutation for task in tasks))
+    shared = WholeProducts(relabel, (task.permutation for task in tasks))
     for group in groups.values():
         places, members = zip(*group, strict=True)
         batch = SplitBatch(tables, shared, members, np.ones(len(genes), bool), genes.isin(folds.study.required))
@@ -79,7 +79,7 @@ _known: WeakKeyDictionary[OuterFolds, StudyTables] = WeakKeyDictionary()
 
 def _tables(folds: OuterFolds, device: Device) -> StudyTables:
     """They last as long as a run, or a worker, keeps the study's folds."""
-    if folds not in _known or _known[folds].device.description != device.description:
+    if folds not in _known or _known[folds].device.kind != device.kind:
         _known[folds] = StudyTables(folds.study, device)
     return _known[folds]
 

@@ -151,8 +151,8 @@ class Rdfs(RdfsOptions, Batched):
 
     def _candidates(self, block: SplitBatch) -> list[Ints]:
         """Each member's, in the order of their ranks."""
-        (t, degrees, moments), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
-        counts, sizes = moments.counts, moments.sizes
+        (t, degrees), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
+        counts, sizes = block.moments.counts, block.moments.sizes
         screens = [
             Screen(sizes[k % len(sizes)], counts[k % len(counts)], own, block.genes) for k, own in enumerate(degrees)
         ]
