@@ -152,13 +152,9 @@ class SplitBatch:
 
     def in_blocks(self, function: Callable[["SplitBatch"], list[T]], width: int) -> list[T]:
         """The function's results for each member. It takes a few at a time, and needs ``width`` values for each."""
-        blocks = self._blocks(width)
-        if len(blocks) == 1:
-            return function(blocks[0])
         # Once glibc has freed an array of this size, it no longer hands each block's memory back to the system.
         np.empty(_KEPT_BYTES, np.uint8)
-        found = self.tables.device.each(lambda k: function(blocks[k]), range(len(blocks)))
-        return [one for block in found for one in block]
+        return [one for block in self._blocks(width) for one in function(block)]
 
     def _blocks(self, width: int) -> list["SplitBatch"]:
         width *= len(self.rows.cohorts) if len(self.rows.mask) > 1 else 1

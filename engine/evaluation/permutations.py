@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -52,16 +53,19 @@ def permuted_metrics(
         ]
 
     assert isinstance(strategy, Batched)
-    relabel, groups, metrics = Relabeller(folds), defaultdict(list), dict[int, Metrics]()
-    for k, member in enumerate(relabel(*task) for task in tasks):
-        groups[member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
-    tables, genes = _tables(folds, device), folds.study.cohorts[0].genes
-    shared = WholeProducts(relabel, (task.permutation for task in tasks))
-    for group in groups.values():
-        places, members = zip(*group, strict=True)
-        batch = SplitBatch(tables, shared, members, np.ones(len(genes), bool), genes.isin(folds.study.required))
+    relabel, groups, threaded = Relabeller(folds), defaultdict(list), strategy.suits_threads()
+    for k, (task, member) in enumerate((task, relabel(*task)) for task in tasks):
+        groups[threaded and task.fold, member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
+    tables, genes, parts = _tables(folds, device), folds.study.cohorts[0].genes, list(groups.values())
+    shared, required = WholeProducts(relabel, (task.permutation for task in tasks)), genes.isin(folds.study.required)
+
+    def of_part(number: int) -> list[tuple[int, Metrics]]:
+        places, members = zip(*parts[number], strict=True)
+        batch = SplitBatch(tables, shared, members, np.ones(len(genes), bool), required)
         own = context._replace(seeds=tuple(tasks[k].seed for k in places))
-        metrics.update(zip(places, _batch_metrics(strategy, batch, own), strict=True))
+        return list(zip(places, _batch_metrics(strategy, batch, own), strict=True))
+
+    metrics = dict(chain.from_iterable((device.each if threaded else map)(of_part, range(len(parts)))))
     return [metrics[k] for k in range(len(tasks))]
 
 

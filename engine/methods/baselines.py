@@ -40,6 +40,9 @@ class Ttest(Ranking):
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(training.relevance()))
 
+    def suits_threads(self) -> bool:
+        return type(self) is Ttest
+
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
         """It needs only the genes' products with the targets, and never a member's scaled table."""
         if type(self) is not Ttest:

@@ -25,6 +25,10 @@ class Batched(Strategy):
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
         """For each member and each of ``context.sizes``, the columns of its first panel."""
 
+    def suits_threads(self) -> bool:
+        """Whether several batches may run at once. Not if it has kernels, which take all cores, or anyone's own code."""
+        return False
+
     def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:
         """``training`` takes a millisecond to make, so a model that needs only ``pooled`` should override this."""
         return self.fit(pooled, training(), context, None)[0]
