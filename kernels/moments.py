@@ -36,6 +36,10 @@ class Table:
         values = self.values[0]
         return cache(lambda device: device.put(values))
 
+    @cached_property
+    def _by_column(self) -> Floats:
+        return np.ascontiguousarray(self.values[0].T)
+
     def times(self, weights: Floats, rows: slice = _ALL) -> Floats:
         """``weights @ values`` over these rows, where ``weights`` is batch × sums × all rows."""
         weights = weights[..., rows]
@@ -57,7 +61,7 @@ class Table:
 
     def take(self, columns: Ints) -> "Table":
         """Each member's own few columns, on the host."""
-        return Table(self.values[0].take(columns, axis=1).swapaxes(0, 1))
+        return Table(self._by_column[columns].swapaxes(1, 2))
 
 
 class Rows(NamedTuple):
@@ -226,9 +230,14 @@ class Residuals(NamedTuple):
         """Batch × columns × genes: Σ contrast · r. ``of_table`` spares the product with whole cohorts, and is used up."""
         moments, (weights, _) = self.moments, self.moments.centred(contrast)
         products = moments.table.values.times(weights) if of_table is None or moments.partial else of_table
-        level = _over_cohorts(moments.sums(weights * self.lines[:, 1:]), self.varies)
-        products -= np.multiply(level, self.levels[:, None], out=level)
-        products -= _over_cohorts(moments.sums(weights * self.lines[:, :1]), self.varies)
+        intercepts, slopes = (moments.sums(weights * self.lines[:, k, None]) for k in range(2))
+        if len(self.varies) == len(self.levels) == 1:
+            terms = np.hstack([self.varies, self.varies * self.levels])
+            products -= _over_cohorts(np.concatenate([intercepts, slopes], axis=2), terms)
+        else:
+            products -= _over_cohorts(intercepts, self.varies) + self.levels[:, None] * _over_cohorts(
+                slopes, self.varies
+            )
         if moments.table.seen:
             products -= _over_cohorts(moments.sums(weights), self.rest)
         if moments.partial:

@@ -218,6 +218,10 @@ class Outcome(ABC):
         shuffled[rows[np.argsort(donors[patients[rows]], kind="stable")]] = y[given]
         return shuffled
 
+    def permutations(self, y: Y, patients: Ints, keys: Sequence[int]) -> Y:
+        """Keys × samples: ``permuted`` with each."""
+        return np.array([self.permuted(y, patients, key) for key in keys])
+
     @abstractmethod
     def metric(self, scores: Floats, y: Y) -> float:
         """Of one cohort's samples, which must have a contrast. Higher is better."""
@@ -340,12 +344,16 @@ class TwoClasses(Categorical):
         return np.subtract(has_case, has_control, dtype=np.int64)
 
     def permuted(self, y: Ints, patients: Ints, key: int) -> Ints:
+        shuffled: Ints = self.permutations(y, patients, [key])[0]
+        return shuffled
+
+    def permutations(self, y: Ints, patients: Ints, keys: Sequence[int]) -> Ints:
         """A patient who has both classes has them swapped or not. The others trade theirs."""
         strata = self.strata(y, patients)
-        keys, single = draws(key, np.arange(len(strata))), strata != 0
-        flipped = keys % 2 == 1
-        flipped[single] = strata[single] != strata[single][np.argsort(keys[single])]
-        return np.where(flipped[patients], CASE + CONTROL - y, y)
+        bits, single = draws(np.array(keys, np.uint64)[:, None], np.arange(len(strata))), strata != 0
+        flipped = bits % 2 == 1
+        flipped[:, single] = strata[single] != strata[single][np.argsort(bits[:, single], axis=1)]
+        return np.where(flipped[:, patients], CASE + CONTROL - y, y)
 
     def metric(self, scores: Floats, y: Ints) -> float:
         return auc(scores, y == CASE)

@@ -1,7 +1,7 @@
 """Splits of a study under permuted outcomes, as masks and arrays. Making a ``Split`` takes longer than its t-tests."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +39,14 @@ class _Part(NamedTuple):
 class Relabeller:
     """For one batch of tasks. The folds of a permutation share its outcomes, and the targets of its whole cohorts."""
 
-    def __init__(self, folds: OuterFolds) -> None:
+    def __init__(self, folds: OuterFolds, permutations: Iterable[int]) -> None:
         self._folds, self._study = folds, folds.study
         self._cohorts = self._study.cohort_numbers
         self._starts = np.searchsorted(self._cohorts, np.arange(len(self._study.cohorts)))
         self._people = person_numbers(self._study.samples) if PERSON in self._study.cohorts[0].samples else None
-        self._values, self._whole = cache(partial(permuted_values, self._study)), cache(self._part)
+        self.places = {number: k for k, number in enumerate(dict.fromkeys(permutations))}
+        """Of the permutations, in the order given."""
+        self._values, self._whole = permuted_values(self._study, list(self.places)), cache(self._part)
         self._dealt, self._splits = cache(self._deal), cache(folds.splits)
         # A permutation leaves a whole cohort the values that it had.
         self._contrasts = [self._study.outcome.has_contrast(cohort.y) for cohort in self._study.cohorts]
@@ -78,7 +80,7 @@ class Relabeller:
         return self._study.outcome.design_of(targets).contrast
 
     def _deal(self, seed: int, permutation: int) -> tuple[Y, Ints]:
-        y = np.concatenate(self._values(permutation))
+        y = np.concatenate([values[self.places[permutation]] for values in self._values])
         return y, self._folds.numbers(seed, y)
 
     def _masks_of(
@@ -94,7 +96,7 @@ class Relabeller:
         return held_out, some, whole, training, [(k, None if rows.all() else rows) for k, rows in own if rows.any()]
 
     def _part(self, permutation: int, cohort: int, rows: Bools | None = None) -> _Part:
-        outcome, y = self._study.outcome, self._values(permutation)[cohort]
+        outcome, y = self._study.outcome, self._values[cohort][self.places[permutation]]
         if rows is None:
             return _Part(outcome.target(y), self._contrasts[cohort])
         return _Part(outcome.target(y[rows]), outcome.has_contrast(y[rows]))

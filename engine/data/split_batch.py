@@ -43,7 +43,7 @@ from genesift.kernels.devices.base import Device
 from genesift.kernels.moments import CohortTable, Moments, Residuals, Rows, t_statistics
 
 T = TypeVar("T")
-_BLOCK_VALUES = 1 << 19
+_BLOCK_VALUES = 1 << 20
 """In each of a block's larger arrays. A dozen of them then stay in the processor's last cache."""
 _KEPT_BYTES = 31 << 20
 _COHORTS_TO_SHARE = 4
@@ -84,8 +84,8 @@ def _table(cohorts: Sequence[Cohort], device: Device | None, *, standardised: bo
 class WholeProducts:
     """Each permutation's products with all the cohorts. Those of a fold are these, less the cohorts that it leaves out."""
 
-    def __init__(self, relabeller: Relabeller, permutations: Iterable[int]) -> None:
-        self._places = {number: k for k, number in enumerate(dict.fromkeys(permutations))}
+    def __init__(self, relabeller: Relabeller) -> None:
+        self._places = relabeller.places
         self._contrasts = cache(lambda: np.array([relabeller.contrast(number).T for number in self._places]))
         self._products, self._lock = dict[CohortTable, Floats](), threading.Lock()
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -194,8 +193,8 @@ def permuted(study: Study, number: int) -> Study:
     if number == 0:
         return study
     outcome = study.outcome
-    values = zip(study.cohorts, permuted_values(study, number), strict=True)
-    shuffled = study.with_cohorts(_with_y(cohort, y, outcome) for cohort, y in values)
+    values = zip(study.cohorts, permuted_values(study, [number]), strict=True)
+    shuffled = study.with_cohorts(_with_y(cohort, y, outcome) for cohort, (y,) in values)
     if not study.omics:
         return shuffled
     changed = set(map(patient_key, study.samples["patient"][shuffled.y != study.y]))
@@ -206,23 +205,19 @@ def permuted(study: Study, number: int) -> Study:
     return replace(shuffled, omics=replace(study.omics, methylation=methylation, mirna=mirna))
 
 
-def permuted_values(study: Study, number: int) -> list[Y]:
-    """Each cohort's ``y`` in ``permuted``."""
-    keys = (task_key("permutation", number, k) for k in range(len(study.cohorts)))
-    return [_permuted_y(cohort, study.outcome, key) for cohort, key in zip(study.cohorts, keys, strict=True)]
+def permuted_values(study: Study, numbers: Sequence[int]) -> list[Y]:
+    """For each cohort, numbers × samples: its ``y`` in ``permuted``."""
+    return [
+        _permuted_y(cohort, study.outcome, [task_key("permutation", number, k) for number in numbers])
+        for k, cohort in enumerate(study.cohorts)
+    ]
 
 
-_trading: WeakKeyDictionary[Cohort, list[tuple[Bools, Ints]]] = WeakKeyDictionary()
-"""The samples of each of a cohort's ``permutation_blocks``, and their patients' numbers."""
-
-
-def _permuted_y(cohort: Cohort, outcome: Outcome, key: int) -> Y:
-    if cohort not in _trading:
-        ids = cohort.samples["patient"].to_numpy()
-        _trading[cohort] = [(rows, pd.factorize(ids[rows])[0]) for rows in permutation_blocks(cohort.samples)]
-    y = cohort.y.copy()
-    for k, (rows, patients) in enumerate(_trading[cohort]):
-        y[rows] = outcome.permuted(y[rows], patients, task_key(key, k) if k else key)
+def _permuted_y(cohort: Cohort, outcome: Outcome, keys: Sequence[int]) -> Y:
+    y, ids = np.tile(cohort.y, (len(keys), 1)), cohort.samples["patient"].to_numpy()
+    for k, rows in enumerate(permutation_blocks(cohort.samples)):
+        own = [task_key(key, k) for key in keys] if k else keys
+        y[:, rows] = outcome.permutations(cohort.y[rows], pd.factorize(ids[rows])[0], own)
     return y
 
 
@@ -235,5 +230,5 @@ def _following(assay: Assay, changed: set[str], outcome: Outcome, key: int) -> A
     y = np.where([owners.isdisjoint(changed) for owners in assay.owners], assay.cohort.y, 1 - assay.cohort.y)
     outside = np.array([not owners for owners in assay.owners], bool)
     if outside.any():
-        y[outside] = _permuted_y(assay.cohort.take(outside), outcome, key)
+        y[outside] = _permuted_y(assay.cohort.take(outside), outcome, [key])[0]
     return replace(assay, cohort=_with_y(assay.cohort, y, outcome))

@@ -53,11 +53,12 @@ def permuted_metrics(
         ]
 
     assert isinstance(strategy, Batched)
-    relabel, groups, threaded = Relabeller(folds), defaultdict(list), strategy.suits_threads()
+    relabel = Relabeller(folds, (task.permutation for task in tasks))
+    groups, threaded = defaultdict(list), strategy.suits_threads()
     for k, (task, member) in enumerate((task, relabel(*task)) for task in tasks):
         groups[threaded and task.fold, member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
     tables, genes, parts = _tables(folds, device), folds.study.cohorts[0].genes, list(groups.values())
-    shared, required = WholeProducts(relabel, (task.permutation for task in tasks)), genes.isin(folds.study.required)
+    shared, required = WholeProducts(relabel), genes.isin(folds.study.required)
 
     def of_part(number: int) -> list[tuple[int, Metrics]]:
         places, members = zip(*parts[number], strict=True)

@@ -195,7 +195,7 @@ class LinearModel(Model):
 
 def fit_signed_mean(pooled: Pooled) -> LinearModel:
     weights, intercepts = signed_mean(pooled.X, pooled.y)
-    return LinearModel(intercepts.mean(axis=-1), weights / pooled.X.shape[1])
+    return LinearModel(intercepts.sum(axis=-1) / pooled.X.shape[1], weights / pooled.X.shape[1])
 
 
 def signed_terms(X: Floats, y: Target, new: Floats) -> Floats:
