@@ -227,9 +227,9 @@ class Residuals(NamedTuple):
     """Batch × genes: Σ r²."""
 
     def products(self, contrast: Floats, of_table: Floats | None = None) -> Floats:
-        """Batch × columns × genes: Σ contrast · r. ``of_table`` spares the product with whole cohorts, and is used up."""
+        """Batch × columns × genes: Σ contrast · r. ``of_table``, the table's own product, is overwritten."""
         moments, (weights, _) = self.moments, self.moments.centred(contrast)
-        products = moments.table.values.times(weights) if of_table is None or moments.partial else of_table
+        products = moments.table.values.times(weights) if of_table is None else of_table
         intercepts, slopes = (moments.sums(weights * self.lines[:, k, None]) for k in range(2))
         if len(self.varies) == len(self.levels) == 1:
             terms = np.hstack([self.varies, self.varies * self.levels])

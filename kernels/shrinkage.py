@@ -18,7 +18,7 @@ _VARIANCES = 1 + np.append(0, 2.0 ** np.arange(-1, 12))
 _STEP, _LARGEST = 0.1, 40.0
 """The fit sees |z| on a grid, so that its cost does not grow with the genes."""
 _PARTS = 20
-"""The posterior is interpolated within these parts of a step, to about 1e-5, which spares each gene its exponentials."""
+"""The posterior is interpolated within these parts of a step, to about 1e-5, to spare each gene its exponentials."""
 _ITERATIONS = 300
 _LEAST_DENSITY = 1e-200
 """It keeps a member of a batch from dividing by zero at a |z| that only the others reach."""
@@ -53,7 +53,7 @@ class _Places(NamedTuple):
         return cls(below.ravel(), sizes.ravel(), (len(sizes), steps))
 
     def counts(self, among: Bools | None) -> Floats:
-        """Each gene is shared between its two neighbours on the grid, so that rounding errors move nothing by a step."""
+        """Each gene is shared between its two neighbours on the grid, so rounding errors move nothing by a step."""
         (members, steps), weights = self.shape, None if among is None else among.astype(np.float64).ravel()
         counts, totals = (
             (np.bincount(self.below, own, members * steps * _PARTS).reshape(-1, _PARTS) @ np.ones(_PARTS)).reshape(

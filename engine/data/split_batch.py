@@ -77,12 +77,15 @@ class StudyTables:
 
 def _table(cohorts: Sequence[Cohort], device: Device | None, *, standardised: bool = False) -> CohortTable:
     if standardised:
-        return cohort_table([own_scale(cohort, Z_SCORES).apply(cohort.values) for cohort in cohorts], device)
+        spreads = (own_scale(cohort, Z_SCORES).spread for cohort in cohorts)
+        return cohort_table(
+            [c.values / np.where(own > 0, own, 1) for c, own in zip(cohorts, spreads, strict=True)], device
+        )
     return cohort_table([cohort.values for cohort in cohorts], device, [own_scale(one, CENTRED) for one in cohorts])
 
 
 class WholeProducts:
-    """Each permutation's products with all the cohorts. Those of a fold are these, less the cohorts that it leaves out."""
+    """Each permutation's products with all the cohorts. A fold's are these, less the cohorts that it leaves out."""
 
     def __init__(self, relabeller: Relabeller) -> None:
         self._places = relabeller.places

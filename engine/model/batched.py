@@ -26,7 +26,7 @@ class Batched(Strategy):
         """For each member and each of ``context.sizes``, the columns of its first panel."""
 
     def suits_threads(self) -> bool:
-        """Whether several batches may run at once. Not if it has kernels, which take all cores, or anyone's own code."""
+        """Whether several batches may run at once. Not if it has kernels, which take all cores, or a user's code."""
         return False
 
     def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:
