@@ -160,7 +160,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             hazards = f"hazard ratio {ratio_with_span(*between)}, " if between.defined else ""
             sentences.append(f"High against low risk: {hazards}log-rank p = {test.p:.2g}.")
         if (auc := validation.horizon_auc).defined:
-            sentences.append(f"Time-dependent AUC at {self._horizon}: {with_span(*auc)}.")
+            sentences.append(f"The time-dependent AUC at {self._horizon} is {with_span(*auc)}.")
         return [Paragraph(" ".join(sentences))] if sentences else []
 
     def details(self, validation: SurvivalValidation, scored: Scored, scores: list[Block]) -> list[Block]:
@@ -190,7 +190,9 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         ]
         titles = ["Risk group", "Patients", "Events", "Median survival", f"Survival at time {validation.horizon:g}"]
         unreached = " NR: not reached." * any("NR" in row[3] for row in rows)
-        remark = f"Kaplan–Meier estimates with 95% intervals, in the units of {self.outcome.time}.{unreached}"
+        lacking = validation.samples - sum(one.high_risk + one.low_risk for one in validation.cohorts)
+        left_out = f" They leave out {counted(lacking, 'sample')} without a risk group." * bool(lacking)
+        remark = f"Kaplan–Meier estimates with 95% intervals, in the units of {self.outcome.time}.{left_out}{unreached}"
         return [Table(titles, rows), Paragraph(remark)]
 
     def cohort_columns(self, validation: SurvivalValidation) -> Columns:

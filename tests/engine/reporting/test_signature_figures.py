@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import genesift
-from genesift.engine.reporting import searches
+from genesift.engine.reporting import search_plots
 from tests.engine import studies
 
 COHORTS = studies.frames(effect=1.0)
@@ -108,7 +108,7 @@ def test_the_filters_figures_are_from_pooled_t_tests(found):
 
 @pytest.mark.parametrize("options", [{}, {"require": "GENE001"}])
 def test_descents_rise_to_each_runs_t(options, monkeypatch):
-    monkeypatch.setattr(searches, "TRACE_POINTS", 5)
+    monkeypatch.setattr(search_plots, "TRACE_POINTS", 5)
     result = studies.find(studies.frames(sizes=(30,), genes=600, effect=1), validate="none", **options)
     traces, runs = numbers(result, "descents").groupby("run"), result.tables["runs.csv"]
     np.testing.assert_allclose(traces["t"].last(), runs["t"], rtol=1e-6)
