@@ -74,7 +74,7 @@ def lasso_paths(
     device = select_device(device, LASSO_CHECK).for_batch(work)
     matrix, shape = _put_matrix(values, device), (len(weights), size)
     paths = LassoPaths(np.full(shape, -1), np.zeros(shape), np.zeros((*shape, classes)))
-    # A task holds its products with all genes, their squares, and some rows of samples.
+    # A task holds two turns' products with all genes in float32, and some rows of samples.
     batch = max(1, device.memory_budget() // (8 * classes * (genes + 8 * samples)))
     pending, room = np.arange(len(weights) if matrix.largest_norm else 0), min(size, samples) + SPARE_TERMS
     while len(pending):
@@ -167,11 +167,10 @@ def _follow(job: turns.PathJob, workers: int, matrix: _Matrix, device: Device, p
             progress(done - reported)
         reported = done
         if not (statuses == turns.RUNNING).any():
-            return np.equal(statuses, turns.NEEDS_ROOM)
-        # The last screen is dropped before the next is made.
-        job = job._replace(live=device.put(np.flatnonzero(statuses == turns.RUNNING)), screen=None)  # type: ignore[arg-type]
-        directions = xp.reshape(xp.take(job.directions, job.live, axis=0), (-1, samples))
-        job = job._replace(tickets=device.zeros((2,), np.int64), screen=_screen(directions, classes, matrix, device))
+            return np.asarray(statuses == turns.NEEDS_ROOM)
+        live = device.put(np.flatnonzero(statuses == turns.RUNNING))
+        screen = _screen(xp.reshape(xp.take(job.directions, live, axis=0), (-1, samples)), classes, matrix, device)
+        job = job._replace(tickets=device.zeros((2,), np.int64), live=live, screen=screen)
 
 
 def _screen(directions: DeviceArray, classes: int, matrix: _Matrix, device: Device) -> DeviceArray:

@@ -66,6 +66,7 @@ def _minimise(designs: Floats, response: Response, task: Tasks, largest: float) 
     beta = np.zeros((panels, response.classes, terms))
     beta[..., 0] = task.intercepts
     predictors, direction, previous, norm = beta @ designs, np.zeros_like(beta), np.zeros_like(beta), np.ones(panels)
+    going = np.ones(panels, np.bool_)
     for _ in range(MAX_STEPS):
         residuals, curvature = _LOCAL_MODELS[response.family](predictors, task.targets)
         slopes = residuals @ designs.mT - ridge * beta
@@ -74,13 +75,15 @@ def _minimise(designs: Floats, response: Response, task: Tasks, largest: float) 
         memory = np.maximum(_ratio(_inner(guess, slopes - previous), norm), 0)
         direction, previous, norm = guess + memory * direction, slopes, _inner(guess, slopes)
         change = direction @ designs
-        length = _ratio(_inner(slopes, direction), curvature(change) + _inner(direction, ridge * direction))
+        length = _ratio(going * _inner(slopes, direction), curvature(change) + _inner(direction, ridge * direction))
         if response.family != GAUSSIAN and largest * np.abs(length * direction).sum(axis=2).max() > 1:
             # A step that moves a predictor by r > 1 can overshoot. Cut to 1 or to log(1 + r), it lowers the loss.
             reach = np.maximum(np.abs(length) * np.abs(change).max(axis=(1, 2), keepdims=True), 1.0)
             length *= np.maximum(np.log1p(reach), 1.0) / reach
         beta += length * direction
-        if np.abs(guess).max() < TOLERANCE:
+        # A panel stops where it would alone, so that its batch changes nothing.
+        going &= np.abs(guess).max(axis=(1, 2)) >= TOLERANCE
+        if not going.any():
             break
         change *= length
         predictors += change
