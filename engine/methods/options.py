@@ -123,6 +123,7 @@ BUILT_IN: dict[str, type[Options]] = {
     "rdfs": RdfsOptions,
     "probit": ProbitOptions,
     "forest": StepwiseOptions,
+    "sift": Options,
     "ttest": Options,
     "lasso": Options,
     "mrmr": Options,

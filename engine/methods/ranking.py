@@ -286,7 +286,7 @@ class Ranking(Batched):
 
     def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
         """The head of the ranking, the default size, and the size at which the ranking was cut."""
-        default = self.default_size(training)
+        default = self.default_size(training) if None in context.sizes else 0
         most = max(size or default for size in context.sizes)
         ranking = self.rank(training._replace(most=most, device=context.device))
         return self._checked(list(islice(ranking, most)), len(training.genes)), default, most

@@ -18,13 +18,15 @@ from genesift.engine.methods.lasso import Lasso
 from genesift.engine.methods.options import prefixed
 from genesift.engine.methods.probit import Probit
 from genesift.engine.methods.rdfs import Rdfs
+from genesift.engine.methods.sift import Sift
 from genesift.engine.methods.tsp import Tsp
 from genesift.engine.model.strategy import Strategy
 from genesift.engine.names import listing
 
 ENTRY_POINT_GROUP = "genesift.strategies"
 STRATEGIES: dict[str, type[Strategy]] = {
-    strategy.name: strategy for strategy in (Rdfs, Probit, Forest, Ttest, Lasso, Mrmr, Forward, Tsp, Random, FixedPanel)
+    strategy.name: strategy
+    for strategy in (Rdfs, Probit, Forest, Sift, Ttest, Lasso, Mrmr, Forward, Tsp, Random, FixedPanel)
 }
 """The built-in ones."""
 _NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
