@@ -23,6 +23,7 @@ from genesift.engine.methods.one_against_rest import JoinedSummary
 from genesift.engine.methods.probit import Probit, ProbitSummary
 from genesift.engine.methods.ranking import Ranking, RankingSummary
 from genesift.engine.methods.rdfs import FALLBACK_CANDIDATES, Rdfs, RdfsSummary
+from genesift.engine.methods.sift import NEIGHBOURS, PARTNERS, Sift
 from genesift.engine.methods.tsp import Tsp, TspSummary
 from genesift.engine.model.strategy import Findings, Strategy
 from genesift.engine.names import counted
@@ -121,6 +122,14 @@ def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) 
             ]
         case Ttest() | Probit(), _:
             return [by_statistic]
+        case Sift(), _:
+            turns = " The classes took turns, each against the rest." * bool(outcome.score_shape)
+            return [
+                "Genes were ranked by the mean of two correlations with the outcome within cohorts, of their values "
+                f"and of their ranks, plus a term for their co-expression with the {NEIGHBOURS} closest of the "
+                f"{PARTNERS} strongest genes.{turns} Unless a size was given, it was the smallest within one standard "
+                "error of the best in an inner cross-validation."
+            ]
         case Random(), _:
             return ["Genes were drawn at random."]
         case Lasso(), _:
@@ -203,8 +212,12 @@ def model_sentences(strategy: Strategy, study: Study) -> list[str]:
         return strategy.model_sentences()
     outcome, words = study.outcome, _WORDS[type(study.outcome)]
     match strategy:
-        case Rdfs() if outcome.score_shape:
+        case Rdfs() | Sift() if outcome.score_shape:
             return [_CENTROIDS]
+        case Sift():
+            return [
+                "The score was the mean of the genes' scaled values, weighted by their correlations with the outcome."
+            ]
         case Rdfs():
             return [
                 f"The score was the first principal component of the signature's genes, pointing toward {words.higher}."

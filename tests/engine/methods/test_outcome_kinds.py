@@ -27,7 +27,7 @@ CONTEXT = Context(0, CpuDevice(threads=1))
 KINDS = {"survival": {"time": "months", "event": "died"}, "trait": {"trait": "age"}, "classes": {"classes": "a,b,c"}}
 PLANTED = [f"G{k:03}" for k in range(6)]
 OPTIONS = {"rdfs": {"runs": 3, "branches": 3, "candidates": 12}, "panel": {"panel": PLANTED}}
-SEARCHING = ["ttest", "lasso", "mrmr", "forward", "rdfs"]
+SEARCHING = ["ttest", "sift", "lasso", "mrmr", "forward", "rdfs"]
 SPARING = ["mrmr", "forward", "rdfs"]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
