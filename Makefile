@@ -12,8 +12,11 @@ test: .venv/installed-dev
 
 SIMULATED := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --simulate-gpu -m gpu
 
+# A test is skipped once it has simulated this many million instructions.
+INSTRUCTIONS ?= 100
+
 gpu-sim: .venv/installed-dev
-	$(SIMULATED)
+	$(SIMULATED) --instructions $(INSTRUCTIONS)
 
 # The part that reaches every kernel. Each group of tests shares a process, which compiles its kernels.
 gpu-sim-ci: .venv/installed-dev

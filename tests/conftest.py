@@ -13,6 +13,7 @@ from tests.datasets import data_folder
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail the GPU tests where they would be skipped")
     parser.addoption("--simulate-gpu", action="store_true", help="run the GPU tests on tests/ptxsim")
+    parser.addoption("--instructions", type=float, default="inf", help="skip a simulated test after so many millions")
 
 
 def pytest_configure(config):
@@ -22,11 +23,16 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "figures: saved results get their figures, which other tests skip for speed")
 
 
-def _simulate_a_card():
+def _simulate_a_card(millions):
     """``cuda`` gives a new simulated card, and ``auto`` leaves it alone."""
     from tests.ptxsim.device import SimulatedCard
 
-    selection._open_card, selection._card_for = cache(SimulatedCard), lambda check, saving: None
+    class Limited(SimulatedCard):
+        def after_launch(self, instructions):
+            if instructions > millions * 1e6:
+                pytest.skip(f"it takes over {millions:g} million instructions; see --instructions")
+
+    selection._open_card, selection._card_for = cache(Limited), lambda check, saving: None
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -34,7 +40,7 @@ def pytest_runtest_setup(item):
     os.environ[SWITCH] = "1" if item.get_closest_marker("figures") else "0"
     if item.get_closest_marker("gpu"):
         if item.config.getoption("--simulate-gpu"):
-            _simulate_a_card()
+            _simulate_a_card(item.config.getoption("--instructions"))
         try:
             selection.select_device("cuda")
         except DeviceError as error:

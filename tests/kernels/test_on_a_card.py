@@ -83,8 +83,9 @@ def test_every_kernel_has_a_check_and_passes_it(body, card):
     for found, expected in zip(check.results(card), _on_the_cpu(check)[0], strict=True):
         np.testing.assert_allclose(found, expected, rtol=check.tolerance, atol=check.tolerance)
     assert body in card.launched
-    for code in {run.code for run in getattr(card, "runs", ())}:
-        assert max(resources(code, capability).stack_bytes for capability in (None, (8, 0))) <= MAX_STACK_BYTES
+    # Only the simulator keeps its runs, which are for sm_90.
+    for run in getattr(card, "runs", ()):
+        assert max(run.used.stack_bytes, resources(run.code, (8, 0)).stack_bytes) <= MAX_STACK_BYTES
 
 
 @pytest.mark.xdist_group("forest")

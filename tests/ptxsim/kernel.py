@@ -62,7 +62,7 @@ def _constant(text):
 
 @cache
 def _assembled(text):
-    """The program, its table for the machine, and its registers' numbers. Every operand is a register there."""
+    """The program, its table for the machine, its registers' numbers, and the constants, which are registers there."""
     program = read_kernel(text)
     code, registers = handlers({step.opcode for step in program.instructions}), {"": 0, "_": machine.SPARE}
 
@@ -85,7 +85,7 @@ def _assembled(text):
             *sense.access,
         )
     registers.setdefault("%ctaid.x", len(registers))
-    return program, table, registers
+    return program, table, registers, {name: _constant(name) for name in registers if re.match(r"-?\d", name)}
 
 
 class Kernel:
@@ -93,9 +93,8 @@ class Kernel:
 
     def __init__(self, ptx, arrays, caches=None, dynamic_shared_bytes=0):
         self.ptx, self.arrays, self._caches = ptx, list(arrays), caches
-        self._program, self._table, self._numbers = _assembled(ptx)
-        self._preset = {name: _constant(name) for name in self._numbers if re.match(r"-?\d", name)}
-        self._preset |= {"": 0, "%tid.x": np.arange(WARP), "%laneid": np.arange(WARP), "%ctaid.x": 0}
+        self._program, self._table, self._numbers, constants = _assembled(ptx)
+        self._preset = constants | {"": 0, "%tid.x": np.arange(WARP), "%laneid": np.arange(WARP), "%ctaid.x": 0}
         for k, (name, space, size, start) in enumerate(self._program.variables):
             size = (dynamic_shared_bytes if size is None else size) * (WARP if space == Space.LOCAL else 1)
             self._preset[name] = address_of(len(self.arrays)) if space == Space.GLOBAL else (k + 1) << VARIABLE_SHIFT
@@ -153,6 +152,11 @@ class Kernel:
         names, steps = ["", *(array.name for array in self.arrays)], self._program.instructions
         return [Finding(Fault(k), names[fault_arrays[pc, k]], steps[pc].line) for pc, k in np.argwhere(faults).tolist()]
 
+    @property
+    def executed(self):
+        """The warp instructions so far."""
+        return int(self._tallies[:, Tally.EXECUTED].sum())
+
     def traffic(self):
         """For each array, by its name."""
         names = list(map(words, Traffic))
@@ -165,7 +169,7 @@ class Kernel:
             executed[step.opcode] += count
         float64 = {name: n for name, n in executed.items() if "f64" in name and name[:2] not in "ld st mo se"}
         counts = {
-            "PTX instructions": executed.total(),
+            "PTX instructions": self.executed,
             "active lanes": int(self._tallies[:, Tally.ACTIVE_LANES].sum()),
             "float64 instructions": sum(float64.values()),
             "shuffles": sum(n for name, n in executed.items() if meaning(name).kind == Kind.SHUFFLE),
