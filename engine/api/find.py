@@ -1,6 +1,6 @@
 """``find``: a signature, and held-out figures for the whole procedure that found it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -17,6 +17,7 @@ from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.errors import Rank
 from genesift.engine.evaluation.added_value import CovariateComparison, added_in_folds, check_enough, inner_searches
 from genesift.engine.evaluation.confounding import confounder_cautions
+from genesift.engine.evaluation.default_permutations import affordable_permutations, unstored_null
 from genesift.engine.evaluation.discovery import Baseline, CrossValidation, Discovery, discover
 from genesift.engine.evaluation.evaluator import Procedure
 from genesift.engine.evaluation.grid import Entry, Grid
@@ -113,7 +114,7 @@ def find(options: FindOptions) -> FindResult:
     """Find a signature on all the samples, and repeat the whole procedure in folds to see how it holds.
 
     ``data`` may also be a study, or what ``make_study`` takes. ``strategy`` may be a ``Strategy`` object, and is
-    ``"panel"`` by default if ``panel`` is given. Without ``out``, nothing is written. Permutations are stored there
+    ``"panel"`` by default if ``panel`` is given. Without ``out``, nothing is written. Given ``permutations`` are stored there
     as they finish, so the same call resumes them. A plug-in's options are further keywords.
     """
     given, seed, progress = options.strategy_options, options.seed, options.progress
@@ -129,10 +130,10 @@ def find(options: FindOptions) -> FindResult:
     if clinical := given_covariates(study, options.covariates, options.categorical):
         check_enough(study, clinical, clinical.complete)
     entry = Entry("study", study, validated=options.validate == "auto")
-    grid = Grid([entry], [strategy], [options.size], [seed], options.permutations, rule=rule, observed=False)
+    grid = Grid([entry], [strategy], [options.size], [seed], options.permutations or 0, rule=rule, observed=False)
 
     # These are stored as they finish and the search is not, so they go first: a fault in them then loses nothing.
-    permuted = None
+    permuted, unasked = None, None
     if options.permutations:
         with completed(grid, options.folder, hardware, progress) as done:
             permuted = permutation_null(grid, grid.settings[0], grid.sizes[0], done.store)
@@ -146,13 +147,17 @@ def find(options: FindOptions) -> FindResult:
     comparisons = _Comparisons({})
     if (validated := next(iter(discovery.panels.values()), None)) and validated.validation.metric.defined:
         comparisons = _compare(options, procedure, validated, clinical, context)
+        if options.permutations is None:
+            permuted = _default_null(options, procedure, entry, context)
+            unasked = len(permuted.metrics) if permuted else 0
         if permuted and len(permuted.finished):
             comparisons.nulls["permutations"] = describe_null(validated.validation.metric.value, permuted.finished)
 
     details, tables, study = _describe(options, study, one_class, discovery, findings, comparisons, permuted)
+    details = replace(details, default_permutations=unasked)
     settings = {**options.settings, **strategy_settings(options, strategy), **asdict(rule), "scaling": study.scaling}
     settings |= {"covariates": clinical and clinical.names, "categorical": as_labels(options.categorical)}
-    settings["adjust"] = study.adjustment.setting
+    settings |= {"adjust": study.adjustment.setting, "permutations": options.permutations or unasked or 0}
     run = describe_run(options, study, settings, context.device.description, strategy.inputs, strategies=[strategy])
     sentences = [
         *procedure_sentences(procedure, study, discovery.search.panels(options.size)[0], findings),
@@ -161,6 +166,16 @@ def find(options: FindOptions) -> FindResult:
         ),
     ]
     return FindResult(details, run, tables, discovery.signature, sentences)
+
+
+def _default_null(options: FindOptions, procedure: Procedure, entry: Entry, context: Context) -> PermutationNull | None:
+    assert entry.outer
+    if not (
+        count := affordable_permutations(procedure.strategy, entry.outer, options.panels, context.seed, context.device)
+    ):
+        return None
+    with progress_bar("Permutations", count, options.progress) as advance:
+        return unstored_null(procedure, entry.outer, count, context._replace(advance=advance))
 
 
 def _compare(
@@ -219,10 +234,10 @@ def _describe(
         seed=options.seed,
         equation=describe_equation(signature, equation) if equation else None,
         covariates=added.added if added else None,
-        tasks={"failed": len(permuted.failures)} if permuted else None,
+        tasks={"failed": len(permuted.failures)} if permuted and options.permutations else None,
         scored=scored,
     )
-    idle = (options.workers or options.scheduler) and not permuted
+    idle = (options.workers or options.scheduler) and not options.permutations
     notes = ["No cluster was used: find spreads only its --permutations over workers."] if idle else []
     notes += partial_gene_notes(study, signature.genes)
     notes += [*uncalled_note(discovery.predictions, study.outcome), *unscored, *(added.notes if added else ())]

@@ -149,6 +149,12 @@ class FindOptions(SignatureCommand, ValidationOptions, ClinicOptions, NullOption
     )
     size: int | None = option(None, "The most genes that the signature may have.", count(1, MAX_SIZE))
     panels: int = 2000
+    permutations: int | None = _null(  # type: ignore[assignment]
+        None,
+        "Repeats of the whole procedure on permuted labels, for its p-value. 0 runs none.",
+        count(0, MAX_TASKS),
+        shown="up to 100, where they add under a fifth to the run",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

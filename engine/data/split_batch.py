@@ -238,6 +238,16 @@ class SplitBatch:
             products += moments.products(self._designs.contrast, k) * weights[:, k, None]
         return Associations(np.asarray(products), counts.sum(axis=1), self._usable)
 
+    def association_seconds(self) -> float:
+        """What ``associations`` takes on one core, by a count of its passes over the genes and of its products."""
+        study, columns = self.study, self.members[0].design.contrast.shape[1]
+        passes, products = 50 if study.scaling == SAMPLE else 20, 1.0
+        if len(self.rows.mask) > 1 or self.tables.searched.seen:
+            passes, products = (120 * len(self.rows.cohorts), 5) if study.scaling == SAMPLE else (60, 3)
+        elif len(study.cohorts) >= _COHORTS_TO_SHARE:
+            products = 3 / len(study.cohorts)
+        return len(self) * len(self.genes) * columns * (passes + products * len(study) / 16) * 1e-9
+
     def cohort_tests(self) -> tuple[Floats, Floats]:
         """``t_statistics``, for a target of one column. Call it on the blocks of ``in_blocks``."""
         return t_statistics(self.moments, self._designs.contrast[:, 0])

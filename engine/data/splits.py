@@ -207,10 +207,11 @@ def permuted(study: Study, number: int) -> Study:
 
 def permuted_values(study: Study, numbers: Sequence[int]) -> list[Y]:
     """For each cohort, numbers × samples: its ``y`` in ``permuted``."""
-    return [
-        _permuted_y(cohort, study.outcome, [task_key("permutation", number, k) for number in numbers])
-        for k, cohort in enumerate(study.cohorts)
-    ]
+    values, true = [], np.equal(numbers, 0)[:, None]
+    for k, cohort in enumerate(study.cohorts):
+        keys = [task_key("permutation", number, k) for number in numbers]
+        values.append(np.where(true, cohort.y, _permuted_y(cohort, study.outcome, keys)))
+    return values
 
 
 def _permuted_y(cohort: Cohort, outcome: Outcome, keys: Sequence[int]) -> Y:

@@ -32,15 +32,15 @@ class Entry:
     """A study that is ready for training, with its scaling chosen."""
 
     def __init__(self, name: str, study: Study, *, validated: bool = True) -> None:
-        self.name, self.study, self._outer = name, study, OuterFolds(study) if validated else None
-        self.folds = self._outer.names if self._outer else ()
+        self.name, self.study, self.outer = name, study, OuterFolds(study) if validated else None
+        self.folds = self.outer.names if self.outer else ()
 
     @cached_property
     def digest(self) -> str:
         return study_digest(self.study)
 
     def splits(self, seed: int) -> list[Split]:
-        return self._outer.splits(seed) if self._outer else []
+        return self.outer.splits(seed) if self.outer else []
 
 
 class Setting(NamedTuple):

@@ -25,6 +25,7 @@ from genesift.kernels.devices.base import Device
 
 Metrics: TypeAlias = list[dict[int, float]]
 """At each size, ``FoldResult.metrics``."""
+_TASKS_FOR_THREADS = 100
 
 
 class Permuted(NamedTuple):
@@ -37,6 +38,10 @@ class Permuted(NamedTuple):
 
 def in_batches(strategy: Strategy, study: Study) -> bool:
     return isinstance(strategy, Batched) and strategy.searches_batches(study) and takes_batches(study)
+
+
+def is_quick(strategy: Strategy, study: Study) -> bool:
+    return in_batches(strategy, study) and isinstance(strategy, Batched) and strategy.is_quick()
 
 
 def permuted_metrics(
@@ -53,21 +58,30 @@ def permuted_metrics(
         ]
 
     assert isinstance(strategy, Batched)
-    relabel = Relabeller(folds, (task.permutation for task in tasks))
-    groups, threaded = defaultdict(list), strategy.suits_threads()
-    for k, (task, member) in enumerate((task, relabel(*task)) for task in tasks):
-        groups[threaded and task.fold, member.cohorts, member.held_cohorts, member.whole_cohorts].append((k, member))
-    tables, genes, parts = _tables(folds, device), folds.study.cohorts[0].genes, list(groups.values())
-    shared, required = WholeProducts(relabel), genes.isin(folds.study.required)
+    batches = split_batches(folds, tasks, device, by_fold=strategy.is_quick())
 
-    def of_part(number: int) -> list[tuple[int, Metrics]]:
-        places, members = zip(*parts[number], strict=True)
-        batch = SplitBatch(tables, shared, members, np.ones(len(genes), bool), required)
+    def of_batch(number: int) -> list[tuple[int, Metrics]]:
+        places, batch = batches[number]
         own = context._replace(seeds=tuple(tasks[k].seed for k in places))
-        return list(zip(places, _batch_metrics(strategy, batch, own), strict=True))
+        # A copy of the batch holds what it computes, which is then freed before the next.
+        return list(zip(places, _batch_metrics(strategy, replace(batch), own), strict=True))
 
-    metrics = dict(chain.from_iterable((device.each if threaded else map)(of_part, range(len(parts)))))
+    each = device.each if strategy.is_quick() and len(tasks) >= _TASKS_FOR_THREADS else map
+    metrics = dict(chain.from_iterable(each(of_batch, range(len(batches)))))
     return [metrics[k] for k in range(len(tasks))]
+
+
+def split_batches(
+    folds: OuterFolds, tasks: Sequence[Permuted], device: Device, *, by_fold: bool = False
+) -> list[tuple[Sequence[int], SplitBatch]]:
+    """The tasks that train on the same cohorts and hold out the same, with their places among the tasks."""
+    relabel, groups = Relabeller(folds, (task.permutation for task in tasks)), defaultdict(list)
+    members = [relabel(*task) for task in tasks]
+    for k, (task, member) in enumerate(zip(tasks, members, strict=True)):
+        groups[by_fold and task.fold, member.cohorts, member.held_cohorts, member.whole_cohorts].append(k)
+    tables, shared, genes = _tables(folds, device), WholeProducts(relabel), folds.study.cohorts[0].genes
+    masks = np.ones(len(genes), bool), genes.isin(folds.study.required)
+    return [(places, SplitBatch(tables, shared, [members[k] for k in places], *masks)) for places in groups.values()]
 
 
 def _metrics(strategy: Strategy, split: Split, training: Study, panel: Panel, context: Context) -> dict[int, float]:

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from genesift.engine.data.splits import OuterFolds
 from genesift.engine.errors import InputError
 from genesift.engine.evaluation.grid import Grid, Setting
+from genesift.engine.evaluation.permutations import is_quick
 from genesift.engine.evaluation.store import Store, open_store
 from genesift.engine.evaluation.tasks import BATCH_SECONDS, Batch, Done, Task, run_batch
 from genesift.engine.options.groups import HardwareOptions
@@ -97,7 +98,8 @@ def _run_missing(grid: Grid, store: Store, run: Executor, advance: Callable[[flo
     def batches() -> Iterator[Batch]:
         for k, setting in _distinct(grid).items():
             tasks, (entry, strategy, _) = _missing(grid, setting, store), setting
-            while some := list(islice(tasks, lengths.get(k, 1))):
+            first = 1 if grid.observed or not is_quick(strategy, entry.study) else MAX_BATCH // 2
+            while some := list(islice(tasks, lengths.get(k, first))):
                 yield Batch(k, entry.digest, strategy, strategy.version, grid.rule, grid.panels, some)
 
     for batch, finished, seconds, devices in run(batches()):

@@ -40,12 +40,16 @@ class Ttest(Ranking):
     def rank(self, training: TrainingSet) -> Iterable[int]:
         return best_first(np.abs(training.relevance()))
 
-    def suits_threads(self) -> bool:
+    def is_quick(self) -> bool:
+        """A subclass may rank in any way."""
         return type(self) is Ttest
+
+    def search_seconds(self, batch: SplitBatch) -> float:
+        return batch.association_seconds() if self.is_quick() else super().search_seconds(batch)
 
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
         """It needs only the genes' products with the targets, and never a member's scaled table."""
-        if type(self) is not Ttest:
+        if not self.is_quick():
             return super().search_batch(batch, context)
         sizes = [size or DEFAULT_SIZE for size in context.sizes]
 

@@ -53,6 +53,8 @@ RUN_PARTS = 10
 MIN_RUN_SAMPLES = 4
 FALLBACK_CANDIDATES = 50
 """How many of the strongest genes are searched when fewer than two are consistent."""
+_TEST_SECONDS, _RUN_SECONDS, _DESCENT_SECONDS, _DESCENT_POWER = 10e-9, 0.3e-3, 0.4e-6, 1.25
+"""On one core: a gene's test in one cohort, the set-up of a run, and a descent, by a power of its candidates."""
 _Runs: TypeAlias = list[tuple[int, Bools]]
 """Each run's random key and samples."""
 
@@ -135,7 +137,7 @@ class Rdfs(RdfsOptions, Batched):
         return type(self).search is Rdfs.search and not study.outcome.score_shape
 
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
-        ranked = batch.in_blocks(self._candidates, len(batch.genes) * len(batch.rows.cohorts) // 4)
+        ranked = self._candidates(batch)
         columns, samples, outcome = [np.sort(own) for own in ranked], batch.study.samples, batch.study.outcome
         dealer = cache(lambda rows: PatientFolds(samples[np.frombuffer(rows, bool)], outcome))
         runs = [
@@ -149,8 +151,17 @@ class Rdfs(RdfsOptions, Batched):
             panels.append([own[votes.cut(votes.kept(self.keep), size)] for size in context.sizes])
         return panels
 
-    def _candidates(self, block: SplitBatch) -> list[Ints]:
+    def search_seconds(self, batch: SplitBatch) -> float:
+        """The candidates are counted, since correlated genes give permutations far more than chance would."""
+        tests = len(batch) * len(batch.genes) * (_TEST_SECONDS * len(batch.rows.cohorts) + len(batch.study) * 1e-10)
+        descents = sum(_DESCENT_SECONDS * len(own) ** _DESCENT_POWER for own in self._candidates(batch))
+        return float(tests + self.runs * (len(batch) * _RUN_SECONDS + self.branches * descents))
+
+    def _candidates(self, batch: SplitBatch) -> list[Ints]:
         """Each member's, in the order of their ranks."""
+        return batch.in_blocks(self._screened, len(batch.genes) * len(batch.rows.cohorts) // 4)
+
+    def _screened(self, block: SplitBatch) -> list[Ints]:
         (t, degrees), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
         counts, sizes = block.moments.counts, block.moments.sizes
         screens = [

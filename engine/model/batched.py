@@ -25,8 +25,12 @@ class Batched(Strategy):
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
         """For each member and each of ``context.sizes``, the columns of its first panel."""
 
-    def suits_threads(self) -> bool:
-        """Whether several batches may run at once. Not if it has kernels, which take all cores, or a user's code."""
+    def search_seconds(self, batch: SplitBatch) -> float:
+        """What ``search_batch`` would take on one core, modelled from counts of work. Infinite if that is unknown."""
+        return np.inf
+
+    def is_quick(self) -> bool:
+        """Whether its batches are a little array code alone. They then run in threads, and are long from the start."""
         return False
 
     def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:

@@ -41,6 +41,7 @@ from genesift.engine.reporting.wording import (
 from genesift.engine.stats.performance import AnyPerformance
 
 _NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
+_NO_PERMUTATIONS = "No permutation test was run, as it would add over a fifth to the time. --permutations 100 runs one."
 _FITTED_HERE = "The signature was fitted on these samples, so they say nothing of new ones."
 _CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
 
@@ -74,6 +75,8 @@ class FindDetails:
     covariates: AddedValue | None = optional()
     tasks: dict[str, int] | None = optional()
     """How many tasks of the permutations ``failed``."""
+    default_permutations: int | None = optional()
+    """How many were run without ``--permutations``. 0 if even the fewest would have added over a fifth to the run."""
     demo: dict[str, list[str]] | None = optional()
     """For a simulated study, the genes that were ``planted`` and those ``recovered``."""
     scored: Scored = unrecorded()
@@ -147,6 +150,7 @@ def _performance(found: FindDetails, validation: AnyPerformance, run: Run) -> li
         *report.headline(validation),
         *([_ttest_panel(found.ttest_panel, outcome)] if found.ttest_panel else []),
         *(_null(name, null, outcome) for name, null in found.nulls.items()),
+        *([Paragraph(_NO_PERMUTATIONS)] if found.default_permutations == 0 else []),
         Paragraph(basis),
     ]
 

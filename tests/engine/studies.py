@@ -6,7 +6,7 @@ import pandas as pd
 import genesift
 from genesift.engine.api.demo import simulate
 
-QUICK = {"runs": 4, "branches": 8, "panels": 0, "device": "cpu"}
+QUICK = {"runs": 4, "branches": 8, "panels": 0, "permutations": 0, "device": "cpu"}
 
 
 def frames(seed=0, sizes=(30, 26, 34), genes=120, planted=8, effect=1.5):
