@@ -1,10 +1,12 @@
 """Timing, and the table of figures against targets."""
 
+import io
 import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +16,20 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.disk_cache import private_folder
+
+BASELINE = "a9bdccf"
+"""The commit against which the targets are set."""
+
+
+def tree_of(commit):
+    """A folder with the files of one of the repository's commits. Its ``src`` can stand on ``PYTHONPATH``."""
+    tree = private_folder() / f"commit-{commit}"
+    if not tree.exists():
+        archive = subprocess.check_output(["git", "archive", commit], cwd=Path(__file__).parent.parent)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(tree, filter="data")
+    return tree
 
 
 class Setting(NamedTuple):

@@ -2,27 +2,23 @@
 
 import argparse
 import hashlib
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from bench.measure import BASELINE, tree_of
 from genesift import descend, forest_cv, pc1_t, probit_loocv
-from genesift.kernels.devices.disk_cache import private_folder
 from tests import datasets
 from tests.ptxsim.costs import H100, PRODUCT_SECONDS, RTX_4090
 from tests.ptxsim.device import SimulatedCard
 
 ROOT = Path(__file__).parent.parent
-BASELINE = "a9bdccf"
-"""The commit against which the targets are set."""
 CARDS = {"h100": H100, "4090": RTX_4090}
 EXACT = ("PTX instructions", "float64 instructions", "shuffles", "loads", "load sectors", "stores", "store sectors")
 EXACT += ("shared accesses", "shared wavefronts")
@@ -115,11 +111,7 @@ def measure(name, card, options):
 
 def measure_commit(commit, name, card, options):
     """The same for another commit's kernels, with today's simulator. The result is kept until that changes."""
-    tree = private_folder() / f"modelled-{commit}"
-    if not tree.exists():
-        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(tree, filter="data")
+    tree = tree_of(commit)
     arguments = [name, "--card", card, "--seed", str(options.seed), "--size", str(options.size), "--json"]
     sources = [Path(__file__), Path(datasets.__file__), *sorted(ROOT.glob("tests/ptxsim/[!t]*.*"))]
     digest = hashlib.sha256(b"".join([repr(arguments).encode(), *map(Path.read_bytes, sources)]))

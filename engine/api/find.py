@@ -114,8 +114,8 @@ def find(options: FindOptions) -> FindResult:
     """Find a signature on all the samples, and repeat the whole procedure in folds to see how it holds.
 
     ``data`` may also be a study, or what ``make_study`` takes. ``strategy`` may be a ``Strategy`` object, and is
-    ``"panel"`` by default if ``panel`` is given. Without ``out``, nothing is written. Given ``permutations`` are stored there
-    as they finish, so the same call resumes them. A plug-in's options are further keywords.
+    ``"panel"`` by default if ``panel`` is given. Without ``out``, nothing is written. Permutations that are asked for
+    are stored there as they finish, so the same call resumes them. A plug-in's options are further keywords.
     """
     given, seed, progress = options.strategy_options, options.seed, options.progress
     strategy = make_strategy(options.strategy or (FixedPanel.name if "panel" in given else Rdfs.name), given)

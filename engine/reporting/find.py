@@ -41,7 +41,7 @@ from genesift.engine.reporting.wording import (
 from genesift.engine.stats.performance import AnyPerformance
 
 _NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
-_NO_PERMUTATIONS = "No permutation test was run, as it would add over a fifth to the time. --permutations 100 runs one."
+_NO_PERMUTATIONS = "No permutation test was run, as it could add over a fifth to the time. --permutations 100 runs one."
 _FITTED_HERE = "The signature was fitted on these samples, so they say nothing of new ones."
 _CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
 

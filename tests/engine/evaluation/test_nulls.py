@@ -7,9 +7,12 @@ import genesift
 from genesift.engine.data.scaler import fit_scaler, with_scaling
 from genesift.engine.data.splits import OuterFolds, Split, permuted
 from genesift.engine.data.thresholds import ThresholdRule
+from genesift.engine.evaluation.default_permutations import affordable_permutations
 from genesift.engine.evaluation.discovery import cross_validated
 from genesift.engine.evaluation.evaluator import evaluate_panel
 from genesift.engine.evaluation.nulls import draw_panels
+from genesift.engine.methods.baselines import Ttest
+from genesift.engine.methods.rdfs import Rdfs
 from genesift.engine.methods.registry import make_strategy
 from genesift.engine.model.strategy import Context, Panel, Strategy
 from genesift.engine.stats.bootstrap import p_value
@@ -48,7 +51,7 @@ class TestPermutations:
 
     def test_p_is_uniform_on_noise(self):
         def p(seed):
-            noise = studies.study(frames(seed, (14, 12, 14), genes=30, planted=0))
+            noise = studies.study(frames(seed, (14, 12, 14), genes=100, planted=0))
             return genesift.compare(noise, strategy="ttest", size=3, permutations=9).leaderboard["permutation_p"][0]
 
         counts = np.bincount(np.round([10 * p(seed) for seed in range(80)]).astype(int), minlength=11)[1:]
@@ -121,3 +124,35 @@ class TestRandomPanels:
         assert planted.summary["nulls"]["random_panels"]["count"] == 2000
         assert planted.summary["nulls"]["random_panels"]["p"] < 0.01
         assert "Many other genes would do as well" in str(everywhere.report())
+
+
+class TestDefaultPermutations:
+    def test_they_are_those_that_would_be_asked_for(self, tmp_path):
+        options = {"strategy": "ttest", "size": 4, "panels": 0}
+        found = genesift.find(studies.study(), **options, out=tmp_path)
+        assert found.summary["default_permutations"] == found.summary["settings"]["permutations"] == 100
+        assert found.summary["nulls"]["permutations"]["p"] == 1 / 101
+        assert "Runs on permuted labels (100)" in str(found.report())
+        assert not (tmp_path / "tasks.sqlite").exists()
+        asked = genesift.find(studies.study(), **options, permutations=20)
+        assert "default_permutations" not in asked.summary
+        pd.testing.assert_frame_equal(asked.tables["permutations.csv"], found.tables["permutations.csv"][:20])
+
+    @pytest.mark.parametrize("options", [{"permutations": 0}, {"validate": "none"}])
+    def test_they_can_be_turned_off(self, options):
+        found = genesift.find(studies.study(), strategy="ttest", panels=0, **options)
+        assert not found.summary["nulls"]
+        assert "permutation test" not in str(found.report())
+
+    def test_the_report_says_when_they_cost_too_much(self):
+        found = genesift.find(studies.study(), strategy="mrmr", size=3, panels=0)
+        assert (found.summary["default_permutations"], found.summary["nulls"]) == (0, {})
+        assert "No permutation test was run" in str(found.report())
+
+    def test_their_number_follows_the_work_and_not_the_threads(self):
+        def count(strategy, cohorts=None, threads=1):
+            folds = OuterFolds(with_scaling(studies.study(cohorts), None))
+            return affordable_permutations(strategy, folds, 2000, 0, CpuDevice(threads))
+
+        assert count(Ttest()) == count(Ttest(), threads=8) > count(Ttest(), frames(sizes=(30, 30), genes=3000)) > 0
+        assert count(Rdfs(runs=1, branches=1)) > count(Rdfs()) == 0
