@@ -30,6 +30,8 @@ TISSUE_MARGIN = 0.5
 """Beyond the training's central 90% of tissue scores, which run from −1 to 1."""
 MIN_LIMIT = 0.1
 """Training samples that follow their profile too loosely for a higher limit give no check."""
+MAX_LIMIT = 0.25
+"""Training on one platform follows its profile far more closely than a sound sample from another does."""
 RATIO_SHARE, RATIO_REVERSED = 0.1, -0.5
 """Log ratios have at least this share of their values on each side of 0. They need not follow any profile."""
 
@@ -38,7 +40,7 @@ class SampleCheck(NamedTuple):
     levels: Floats
     """Of the anchors, in the training cohorts that are not log ratios."""
     least_correlation: float
-    """Half of the training samples' 5th percentile, or 0 if it is not checked."""
+    """Half of the training samples' 5th percentile up to ``MAX_LIMIT``, or 0 if it is not checked."""
     tissue_range: tuple[float, float]
 
     def reasons(self, cohort: Cohort, anchors: Floats) -> NDArray[np.object_]:
@@ -69,7 +71,9 @@ def fit_check(anchors: list[Floats], tissues: list[Floats]) -> SampleCheck:
     limit = float(np.quantile(np.concatenate([_correlations(anchors[k], levels) for k in kept]), 0.05)) / 2
     tissue = np.concatenate([tissues[k] for k in kept])
     low, high = np.nanquantile(tissue, [0.05, 0.95]).tolist() if np.isfinite(tissue).any() else (-1.0, 1.0)
-    return SampleCheck(levels, limit if limit >= MIN_LIMIT else 0.0, (low - TISSUE_MARGIN, high + TISSUE_MARGIN))
+    return SampleCheck(
+        levels, min(limit, MAX_LIMIT) * (limit >= MIN_LIMIT), (low - TISSUE_MARGIN, high + TISSUE_MARGIN)
+    )
 
 
 def tissue_scores(cohort: Cohort, anchors: Floats) -> Floats:

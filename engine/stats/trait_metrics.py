@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from genesift.engine.data.trait import TRAINING_MEAN
 from genesift.engine.records import Estimate, inline
-from genesift.engine.stats.intervals import Z, margin
+from genesift.engine.stats.intervals import TAIL, Z, margin
 from genesift.engine.stats.performance import CohortPerformance, Evaluated, Performance
 from genesift.kernels.arrays import Bools, Floats, Ints
+
+_SAMPLES_PER_DEGREE = 5
 
 
 class Errors(NamedTuple):
@@ -75,7 +78,11 @@ def _estimates(terms: Floats, replicates: Floats, cohorts: Ints, folds: int) -> 
     pseudo = np.zeros((len(values), 1))
     if len(members) > 1:
         pseudo = (len(members) - 1) * _means(np.column_stack([terms[:, cohorts != k].sum(axis=1) for k in members]))
-    reaches = [margin(Z * spread, own) if folds else Z * spread for spread, own in zip(spreads, pseudo, strict=True)]
+    # The spread of squared errors rests on a few large ones, so it has far fewer degrees of freedom than samples.
+    quantile = special.stdtrit(max(len(cohorts) / _SAMPLES_PER_DEGREE, 1), 1 - TAIL)
+    reaches = [
+        margin(Z * spread, own) if folds else quantile * spread for spread, own in zip(spreads, pseudo, strict=True)
+    ]
     *sizes, (bias, reach) = zip(values.tolist(), map(float, reaches), strict=True)
     factors = ((value, math.exp(min(own / value, 700)) if value else 1.0) for value, own in sizes)
     return [*(Estimate(one, one / by, one * by) for one, by in factors), Estimate(bias, bias - reach, bias + reach)]

@@ -332,3 +332,10 @@ def test_on_noise_about_half_of_new_samples_are_called(seed):
     rows = np.arange(460) % 8 == 0
     signature = trained(cohorts={"c": (X[rows], sheet[rows])}).signature
     assert np.mean(calls(signature, X[~rows])["score"] > signature.threshold) == pytest.approx(0.5, abs=0.2)
+
+
+def test_training_on_one_platform_still_calls_sound_samples_from_a_distant_one():
+    result = predicted(
+        trained(cohorts={f"c{k}": cohort(k, shift=0) for k in range(3)}).signature, cohort(7, shift=6)[0], scale="log"
+    )
+    assert "unlike the training profile" not in result.predictions["no_call_reason"].tolist()
