@@ -31,6 +31,11 @@ LEAST_DIFFERENCE = 0.001
 _PAIR = TwoClasses()
 
 
+def log_shares(y: Ints, classes: int) -> Floats:
+    """A class that a fold's training set lacks gets half a sample."""
+    return np.asarray(np.log(np.maximum(np.bincount(y, minlength=classes), 0.5) / len(y)))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Classes(Categorical):
     """``y`` is the place of a sample's class in ``labels``. Its scores are log-probabilities, up to a constant.
@@ -149,9 +154,7 @@ class Classes(Categorical):
             variances += weight * np.mean((shifts[:, i] - shifts[:, j]) ** 2)
         spread = float(np.std(scores - scores.mean(axis=1, keepdims=True))) or 1.0
         slope = max(float(gaps / (variances or np.inf)), LEAST_DIFFERENCE / spread)
-        # A class that a fold's training set lacks gets half a sample.
-        shares = np.maximum(np.bincount(y, minlength=count), 0.5)
-        return Decision(line=ScoreLine(np.log(shares / len(y)) - slope * (midpoints - midpoints.T).mean(axis=1), slope))
+        return Decision(line=ScoreLine(log_shares(y, count) - slope * (midpoints - midpoints.T).mean(axis=1), slope))
 
     def decide(self, scores: Floats, threshold: float, eligible: Bools) -> Ints:
         return np.where(eligible, scores.round(9).argmax(axis=1), NO_CLASS)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.classes import log_shares
+from genesift.engine.data.outcome import NO_CLASS, ScoreLine
 from genesift.engine.data.splits import MIN_PATIENTS, OuterFolds, Split, holds_out_cohorts
 from genesift.engine.data.strata import study_strata
 from genesift.engine.data.study import FROZEN, Study
@@ -28,10 +30,13 @@ from genesift.engine.model.strategy import Context, Panel, Search, Strategy
 from genesift.engine.names import match_ids
 from genesift.engine.records import Estimate, named_for_metric
 from genesift.engine.stats.bootstrap import compare_scores
-from genesift.engine.stats.calibration import Calibration, calibrate
+from genesift.engine.stats.calibration import Calibration, calibrate, temperature
 from genesift.engine.stats.metrics import Validation, with_prevalence
 from genesift.engine.stats.outcome_models import performance
 from genesift.engine.stats.performance import AnyPerformance
+from genesift.kernels.arrays import Floats
+
+Fitted = TypeVar("Fitted", bound=Predictor)
 
 
 @named_for_metric
@@ -85,8 +90,9 @@ def cross_validated(folds: Sequence[FoldResult], seed: int, prevalence: float | 
     tables = []
     for k, fold in enumerate(folds):
         # No fold's own labels calibrate its probabilities.
-        predictor = replace(fold.predictor, calibration=_calibration([*folds[:k], *folds[k + 1 :]], fold.predictor))
-        table = predictions_of(predictor, fold.split, fold.held_out)
+        predictor = _calibrated(fold.predictor, fold.split, [*folds[:k], *folds[k + 1 :]])
+        scores = predictor.apply(fold.held_out.scaled, fold.held_out.calls != NO_CLASS)
+        table = predictions_of(predictor, fold.split, scores)
         tables.append(with_prevalence(table, predictor.case_share, prevalence))
     predictions = pd.concat(tables).sort_index()
     validation = performance(predictions, study.outcome, seed, prevalence)
@@ -95,9 +101,28 @@ def cross_validated(folds: Sequence[FoldResult], seed: int, prevalence: float | 
     return CrossValidation(list(folds), predictions, replace(validation, scheme=scheme))
 
 
+def _calibrated(predictor: Fitted, split: Split, folds: Sequence[FoldResult]) -> Fitted:
+    """With the probabilities that these folds' held-out scores bear out. ``split`` is the predictor's own."""
+    if predictor.outcome.has_controls:
+        return replace(predictor, calibration=_calibration(folds, predictor))
+    if not (folds and predictor.line and predictor.outcome.score_shape):
+        return predictor
+    scores = np.vstack([fold.held_out.score for fold in folds])
+    priors = np.vstack([np.tile(_log_shares(fold.split), (len(fold.held_out.score), 1)) for fold in folds])
+    y = np.concatenate([fold.split.study.y[fold.split.held_out] for fold in folds])
+    if not (called := np.concatenate([fold.held_out.calls for fold in folds]) != NO_CLASS).any():
+        return predictor
+    t, prior = temperature((scores - priors)[called], priors[called], y[called]), _log_shares(split)
+    return replace(predictor, line=ScoreLine(prior + t * (predictor.line.intercept - prior), t * predictor.line.slope))
+
+
+def _log_shares(split: Split) -> Floats:
+    return log_shares(split.study.y[~split.held_out], *split.study.outcome.score_shape)
+
+
 def _calibration(folds: Sequence[FoldResult], predictor: Predictor) -> Calibration | None:
     """For the predictor's scores, from those that the folds held out, each in its own model's units."""
-    if not (folds and predictor.outcome.has_controls):
+    if not folds:
         return None
     study, parts = folds[0].split.study, []
     for fold in folds:
@@ -129,12 +154,12 @@ def discover(
     chosen = [(fold.split.name, fold.panel.name, gene) for fold in folds for gene in fold.predictor.genes]
     if panels:
         (_, main), *others = panels.items()
+        signature = _calibrated(signature, Split.final(study), main.folds)
         if isinstance(main.validation, Validation):
             signature = replace(
                 signature,
                 held_out_calls=main.validation.confusion,
                 held_out_cohorts=tuple(cohort.confusion for cohort in main.validation.cohorts),
-                calibration=_calibration(main.folds, signature),
             )
         predictions = main.predictions.assign(**{f"score_{name}": other.predictions["score"] for name, other in others})
     else:

@@ -10,6 +10,7 @@ from genesift.kernels.arrays import Bools, Floats, Ints
 NOISE_EVIDENCE = 8.0
 """The z² of the scores' correlation with the class that noise often reaches. It is far above 1, since held-out scores
 share their training samples, and so depend on each other."""
+_TEMPERATURES = 0.05, 1.5
 _MAX_STEPS, _TOLERANCE = 100, 1e-10
 
 
@@ -40,6 +41,16 @@ def calibrate(scores: Floats, y: Bools, cohorts: Ints) -> Calibration:
         # The likelihood ratio of a correlation with this z² is exp(z²/2).
         slope = float(max(fitted, 0) * special.expit((evidence - NOISE_EVIDENCE) / 2))
     return Calibration(float(fit_logistic(np.ones((len(y), 1)), targets, offsets + slope * scores)[0]), slope)
+
+
+def temperature(evidence: Floats, priors: Floats, y: Ints) -> float:
+    """The t under which softmax(priors + t × evidence) gives the classes ``y`` the highest likelihood.
+
+    Both are samples × classes, in log-odds. It is kept positive, so that no AUC changes.
+    """
+    steps = np.linspace(*_TEMPERATURES, 30)
+    fits = [special.log_softmax(priors + t * evidence, axis=1)[np.arange(len(y)), y].sum() for t in steps]
+    return float(steps[np.argmax(np.round(fits, 9))])
 
 
 def fit_logistic(design: Floats, targets: Floats, offsets: Floats) -> Floats:

@@ -169,3 +169,10 @@ def test_new_samples_may_name_their_outcome_otherwise(trained):
     assert renamed.details.validation.metric == usual.details.validation.metric
     with pytest.raises(InputError, match="were given two classes as their outcome"):
         genesift.predict(found.signature, {"new": (values, sheet)}, scale="log", case="active")
+
+
+def test_probabilities_that_held_out_cohorts_do_not_bear_out_are_tempered():
+    population = Population("classes", seed=1, effect=1.0, spread=4)
+    cohorts = population.cohorts((60, 60, 60))
+    validated, trusting = (find(population, cohorts, validate=validate).signature for validate in ("auto", "none"))
+    assert validated.line.slope < 0.7 * trusting.line.slope
