@@ -19,6 +19,7 @@ BENCHMARKS = {
     "forests": "forest",
     "lasso": "lasso",
     **dict.fromkeys(("other_outcomes", "outcome_times"), "tasks"),
+    "verdicts": "verdicts",
     "confounding": "confounding",
     "outcome_intervals": "outcome_intervals",
     **dict.fromkeys(("intervals", "new_cohorts"), "intervals"),

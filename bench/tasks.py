@@ -38,6 +38,11 @@ def _outcome(task, cohorts):
     }[task.kind]
 
 
+def task_tables():
+    """Each task as a sweep's [[studies]] table, by its name."""
+    return {task.task: {"name": task.task, "data": cohorts, **_outcome(task, cohorts)} for task, cohorts in _tasks()}
+
+
 def _studies(wanted) -> dict[str, genesift.Study]:
     return {
         task.task: genesift.read_study(*cohorts, **_outcome(task, cohorts), progress=False)

@@ -12,7 +12,7 @@ from genesift.engine.data.study import InputFile
 from genesift.engine.errors import InputError
 from genesift.engine.io.files import IN_MEMORY, as_setting, input_file
 from genesift.engine.methods.options import merged, strategy_keywords
-from genesift.engine.methods.registry import STRATEGIES, strategy_class, strategy_names
+from genesift.engine.methods.registry import OURS, strategy_class, strategy_names
 from genesift.engine.model.signature import Signature
 from genesift.engine.model.signature_file import FILE_NAME, load_signature, to_record
 from genesift.engine.model.strategy import Strategy
@@ -105,7 +105,7 @@ def _signature_path(path: OnePath) -> Path:
 
 
 def _installed_strategy(name: str) -> type[Strategy]:
-    if name not in STRATEGIES and name not in strategy_names():
+    if name not in OURS and name not in strategy_names():
         raise InputError(
             f"its 'strategy' is {quoted(name)}, which is not installed. Install the package that provides it, "
             "register its class with genesift.register_strategy, or upgrade genesift."

@@ -1,6 +1,6 @@
 """``compare`` and ``sweep``: many strategies and sizes on the same folds, resumably."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.errors import Rank, rank_of, ranked
 from genesift.engine.evaluation.confounding import with_confounders_named
 from genesift.engine.evaluation.grid import Entry, Grid
-from genesift.engine.evaluation.leaderboard import TABLES, leaderboard_tables
+from genesift.engine.evaluation.leaderboard import TABLES, Leaderboard, leaderboard
 from genesift.engine.evaluation.runner import Hardware, completed, count_missing
 from genesift.engine.evaluation.store import FILE_NAME, peek_at_store
+from genesift.engine.evaluation.study_ranking import RANKING
 from genesift.engine.io.files import as_setting, input_file
 from genesift.engine.io.training import as_training, ignoring_omics
 from genesift.engine.methods.fixed_panel import without_absent_sets
@@ -30,6 +31,7 @@ from genesift.engine.reporting.folder import Overwrite, check_folder, remove_unf
 from genesift.engine.reporting.grid_details import (
     GridCounts,
     GridDetails,
+    RankingDetails,
     StudyDetails,
     TaskCounts,
     leaderboard_methods,
@@ -55,6 +57,11 @@ class CompareResult(Result[GridDetails]):
     def results(self) -> pd.DataFrame:
         """A row for each held-out fold."""
         return self.tables["results.csv"]
+
+    @property
+    def ranking(self) -> pd.DataFrame | None:
+        """A row for each setting across a sweep's studies, the best first. It takes two of each."""
+        return self.tables.get(RANKING)
 
     def report(self) -> list[Block]:
         if not self.tables:
@@ -99,7 +106,9 @@ def _run(options: CompareOptions | SweepOptions, plan: Plan, inputs: list[InputF
         grid = _grid(plan, options.progress)
         with peek_at_store(out) as store:
             counts = TaskCounts(grid.tasks, 0, to_run=count_missing(grid, store))
-        return _result(options, grid, counts, "", inputs, {}, [entry.study for entry in grid.entries])
+        return _result(
+            options, grid, counts, "", inputs, Leaderboard({}, None), [entry.study for entry in grid.entries]
+        )
     overwrite: Overwrite = options.overwrite
     if out is not None:
         # The earlier tables of a folder with stored tasks can always be made again.
@@ -108,10 +117,10 @@ def _run(options: CompareOptions | SweepOptions, plan: Plan, inputs: list[InputF
     grid = _grid(plan, options.progress)
     # It saves while it holds the store, so that no other run writes to the folder.
     with completed(grid, out, hardware, options.progress) as (store, ran, device):
-        tables = leaderboard_tables(grid, store)
-        counts = TaskCounts(grid.tasks, len(tables.get("failures.csv", ())), run=ran)
+        found = leaderboard(grid, store)
+        counts = TaskCounts(grid.tasks, len(found.tables.get("failures.csv", ())), run=ran)
         studies = [with_confounders_named(grid, entry, store) for entry in grid.entries]
-        result = _result(options, grid, counts, device, inputs, tables, studies)
+        result = _result(options, grid, counts, device, inputs, found, studies)
         if out is not None:
             result.save(out, overwrite=overwrite)
             remove_unfinished(out)
@@ -125,7 +134,7 @@ def _grid(plan: Plan, progress: bool) -> Grid:
     _check_outcomes(plan, studies)
     for (name, *_), study in zip(plan.studies, studies, strict=True):
         able = [one for one in strategies if _takes(one, study)]
-        if unable := [*dict.fromkeys(one.name for one in strategies if not _takes(one, study))]:
+        if unable := [*dict.fromkeys(one.label for one in strategies if not _takes(one, study))]:
             note = f"Left out {listing(unable, len(unable))}, which cannot take {study.outcome.kind} as the outcome."
             study = study.with_warnings([note])
         cautions = dict.fromkeys(text for one in able for text in one.cautions(study, plan.sizes))
@@ -152,6 +161,11 @@ def _check_outcomes(plan: Plan, studies: Sequence[Study]) -> None:
             check_outcome(plan.strategies[0], study.outcome)
 
 
+def _first_rows(table: pd.DataFrame) -> list[dict[Hashable, object]]:
+    rows = table[:_SHOWN_IN_SUMMARY].astype(object)
+    return rows.where(rows.notna(), None).to_dict("records")
+
+
 def _study_details(grid: Grid, entry: Entry) -> StudyDetails:
     study, settings = entry.study, len(grid.strategies_for(entry))
     reading, metric = dict(study.settings), study.outcome.metric_key
@@ -164,24 +178,24 @@ def _result(
     counts: TaskCounts,
     device: str,
     inputs: list[InputFile],
-    tables: dict[str, pd.DataFrame],
+    found: Leaderboard,
     studies: Sequence[Study],
 ) -> CompareResult:
     """``studies`` are the grid's, with all that is to be said of them."""
-    others = grid.entries[1:]
+    others, tables = grid.entries[1:], found.tables
     strategies = [strategy.settings for strategy in grid.strategies[:_SHOWN_IN_SUMMARY]]
     seeds = len(grid.seeds) if isinstance(grid.seeds, range) else list(grid.seeds)
     settings = {"strategies": strategies, "sizes": list(grid.sizes), "seeds": seeds, **asdict(grid.rule)}
     settings |= {"permutations": grid.permutations, "panels": grid.panels}
     # A sweep's file is the only input that belongs to no study or strategy.
     settings |= {"plan": as_setting(inputs[0].path)[0]} if inputs else {}
-    board = tables["leaderboard.csv"][:_SHOWN_IN_SUMMARY].astype(object) if tables else None
     details = GridDetails(
         tasks=counts,
-        leaderboard=None if board is None else board.where(board.notna(), None).to_dict("records"),
+        ranking=found.ranking and RankingDetails(_first_rows(tables[RANKING]), found.ranking),
+        leaderboard=_first_rows(tables["leaderboard.csv"]) if tables else None,
         grid=GridCounts(len(grid.strategies), len(grid.seeds)),
         studies={one.name: _study_details(grid, one) for one in grid.entries},
-        strategies=list(dict.fromkeys(strategy.name for strategy in grid.strategies)),
+        strategies=list(dict.fromkeys(strategy.label for strategy in grid.strategies)),
         sizes=grid.sizes,
         first_seed=grid.seeds[0],
         panels=grid.panels,

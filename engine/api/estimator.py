@@ -30,7 +30,7 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
     """Finds a signature with any strategy. ``predict`` applies it, and ``transform`` keeps its genes.
 
     Args:
-        strategy: One of ``strategy_names()``, or a class of your own, which is then registered.
+        strategy: One of ``strategy_names()``, a class of your own, or what ``from_selector`` gives.
         size: The most genes that the signature may have.
         options: The strategy's own, such as ``{"runs": 5}``.
         case: Of two labels, the one that means a case. By default it is the one that sorts last.
@@ -50,7 +50,7 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
 
     def __init__(
         self,
-        strategy: str | type[Strategy] = "rdfs",
+        strategy: str | Strategy | type[Strategy] = "rdfs",
         *,
         size: int | None = None,
         options: Mapping[str, Any] | None = None,

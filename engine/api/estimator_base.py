@@ -41,7 +41,7 @@ class SignatureEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        strategy: str | type[Strategy] = "rdfs",
+        strategy: str | Strategy | type[Strategy] = "rdfs",
         *,
         size: int | None = None,
         options: Mapping[str, Any] | None = None,
@@ -76,7 +76,7 @@ class SignatureEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         check_choice("scaling", self.scaling or COHORT, SCALINGS)
         if self.shared_patients is not None:
             check_choice("shared-patients", self.shared_patients, SHARED_PATIENTS)
-        name = self.strategy if isinstance(self.strategy, str) else register_strategy(self.strategy).name
+        name = self.strategy if isinstance(self.strategy, str | Strategy) else register_strategy(self.strategy).name
         return make_strategy(name, self.options or {})
 
     def _study(

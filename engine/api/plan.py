@@ -31,6 +31,8 @@ from genesift.engine.io.toml_files import (
 from genesift.engine.io.training import Data
 from genesift.engine.methods.fixed_panel import FixedPanel
 from genesift.engine.methods.registry import distinct, make_strategy, strategy_class
+from genesift.engine.methods.selector_specs import IMPORT, estimators_from
+from genesift.engine.methods.selectors import Selector, from_selector
 from genesift.engine.model.strategy import Strategy
 from genesift.engine.names import listing
 from genesift.engine.options.declaration import Option, declared
@@ -58,6 +60,7 @@ _SWEEP = {
 _STUDY = {"name": Shape(str | int, TEXT.words), "data": _PATHS, **shapes_of(ReadingOptions)}
 _STUDY |= {name: _ONE_PATH for name, one in declared(ReadingOptions).items() if one.value_type is Path}
 _STUDY |= shapes_of(GeneListOptions, AdjustOptions) | dict.fromkeys(LIST_OPTIONS, _VALUES)
+_SELECTOR = {"name": TEXT, Selector.name: TEXT, "parameters": Shape(dict[str, Any], "a table, such as { k = 20 }")}
 
 
 class StudyPlan(NamedTuple):
@@ -87,12 +90,18 @@ def read_plan(path: Path) -> Plan:
 
 
 def as_plan(record: Mapping[str, Any], base: Path) -> Plan:
-    """Paths count from ``base``."""
+    """Paths count from ``base``. A plan from Python may hold ``Strategy`` objects."""
+    given = record.get("strategies")
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    made = {k: make_strategy(item, {}) for k, item in enumerate(listed) if isinstance(item, Strategy)}
+    if made:
+        record = {**record, "strategies": [made[k].name if k in made else item for k, item in enumerate(listed)]}
     record = convert_table(msgspec.to_builtins(dict(record), enc_hook=_as_toml), _SWEEP, "a sweep")
     studies = [_study(item, base) for item in _tables(record, "studies", "data")]
     if len({study.name for study in studies}) < len(studies):
         raise InputError(f"the studies are named {listing(study.name for study in studies)}. Give each its own name.")
-    strategies = [strategy for item in _tables(record, "strategies", "name") for strategy in _settings(item, base)]
+    tables = enumerate(_tables(record, "strategies", "name"))
+    strategies = [one for k, table in tables for one in ([made[k]] if k in made else _settings(table, base))]
     options = GridOptions(**{key: record[key] for key in declared(GridOptions) if key in record})
     sizes, seeds = as_sizes(record.get("sizes")), record.get("seeds", 1)
     seeds = range(seeds) if isinstance(seeds, int) else _values(seeds)
@@ -173,6 +182,8 @@ def _study_name(data: Sequence[Path]) -> str:
 
 def _settings(table: Mapping[str, Any], base: Path) -> list[Strategy]:
     """Every combination of the options that are lists."""
+    if Selector.name in table or table.get("name") == Selector.name:
+        return _selectors(table)
     if not isinstance(name := table.get("name"), str):
         raise InputError('a strategy needs a name, such as name = "rdfs".')
     options = declared(strategy_class(name))
@@ -184,6 +195,15 @@ def _settings(table: Mapping[str, Any], base: Path) -> list[Strategy]:
     if (count := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
         raise InputError(f"{name} has {count:,} settings, and the limit is {MAX_SETTINGS:,}. Split the sweep.")
     return [make_strategy(name, dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+
+
+def _selectors(table: Mapping[str, Any]) -> list[Strategy]:
+    table = _converted(table, _SELECTOR, "a selector")
+    if Selector.name not in table:
+        raise InputError("a selector needs its import path, such as selector = 'sklearn.feature_selection.RFE'.")
+    estimators = estimators_from({**table.get("parameters", {}), IMPORT: table[Selector.name]}, MAX_SETTINGS)
+    name = None if table.get("name") == Selector.name else table.get("name")
+    return [from_selector(estimator, name) for estimator in estimators]
 
 
 def _axis_shape(option: Option) -> Shape:

@@ -52,9 +52,7 @@ class Setting(NamedTuple):
 
     @property
     def options(self) -> str:
-        """Those that differ from the defaults, in words."""
-        values = [(one.name, getattr(self.strategy, one.name), one.default) for one in fields(self.strategy)]
-        return " ".join(f"{name}={value}" for name, value, default in values if repr(value) != repr(default))
+        return self.strategy.changed_options
 
     @property
     def is_baseline(self) -> bool:

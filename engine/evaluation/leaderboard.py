@@ -13,13 +13,22 @@ from genesift.engine.data.outcome import Outcome
 from genesift.engine.evaluation.evaluator import mean_over_folds
 from genesift.engine.evaluation.grid import Entry, Grid, Setting
 from genesift.engine.evaluation.store import Store
+from genesift.engine.evaluation.study_ranking import (
+    BY_SIZE,
+    BY_STUDY,
+    MEASURES,
+    RANKING,
+    StudyRanking,
+    rank_across_studies,
+)
 from genesift.engine.evaluation.tasks import Scored
 from genesift.engine.model.strategy import GivenGenes
 from genesift.engine.stats.bootstrap import Bootstrap, Replicated, mean_of_cohorts, p_value, paired_difference
 from genesift.engine.stats.multiplicity import holm, interval_p, verdicts
 from genesift.kernels.arrays import Floats
 
-TABLES = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv", "published.csv")
+TABLES: tuple[str, ...] = ("results.csv", "leaderboard.csv", "permutations.csv", "failures.csv", "published.csv")
+TABLES += (RANKING, BY_SIZE, BY_STUDY)
 BOOTSTRAP_SEEDS = 10
 """Intervals take their width from this many seeds. More would not narrow them: all seeds see the same patients."""
 NAMES = ["study", "strategy", "settings", "size"]
@@ -151,24 +160,31 @@ class _SharedBootstrap:
         return each[0]._replace(value=total.metric, replicates=total.metric + errors, cohorts=by_cohort)
 
 
-def leaderboard_tables(grid: Grid, store: Store) -> dict[str, pd.DataFrame]:
+class Leaderboard(NamedTuple):
+    tables: dict[str, pd.DataFrame]
+    ranking: StudyRanking | None
+
+
+def leaderboard(grid: Grid, store: Store) -> Leaderboard:
     each = [(entry, _study_tables(grid, entry, store)) for entry in grid.entries]
+    ranking = rank_across_studies(grid, pd.concat([own.pop(RANKING) for _, own in each], ignore_index=True))
     mixed = len({entry.study.outcome.metric_key for entry in grid.entries}) > 1
     tables = {}
     for name in TABLES:
         if parts := [(entry, own[name]) for entry, own in each if len(own.get(name, ()))]:
             tables[name] = _joined(parts, mixed)
     failures = [
-        (one.entry.name, one.strategy.name, one.options, permutation, seed, one.entry.folds[fold], cause)
+        (one.entry.name, one.strategy.label, one.options, permutation, seed, one.entry.folds[fold], cause)
         for one in grid.settings
         for (permutation, seed, fold), cause in store.failures(one).items()
     ]
     if failures:
         tables["failures.csv"] = pd.DataFrame(failures, columns=[*NAMES[:3], "permutation", "seed", "fold", "cause"])
-    return tables
+    return Leaderboard(tables | (ranking.tables if ranking else {}), ranking)
 
 
 def _study_tables(grid: Grid, entry: Entry, store: Store) -> dict[str, pd.DataFrame]:
+    """Under ``RANKING`` are the rows that are to be ranked, in which a fixed panel has one name in every study."""
     columns, board = MetricColumns.of(entry.study.outcome), list[dict[str, object]]()
     of_folds = ["seed", "fold", columns.value, *_call_columns(entry), "gene_count", "seconds", "genes", "error"]
     folds, nulls = _Rows([*NAMES, *of_folds]), _Rows([*NAMES, "permutation", columns.value])
@@ -176,11 +192,11 @@ def _study_tables(grid: Grid, entry: Entry, store: Store) -> dict[str, pd.DataFr
     # The baseline and the fixed panels go first, so that each other row's replicates can be dropped once compared.
     settings = [setting for setting in grid.settings if setting.entry is entry]
     settings.sort(key=lambda one: (not one.is_baseline, one.digest not in grid.given_genes))
-    panels: dict[str, Replicated] = {}
+    panels, options = dict[str, Replicated](), list[str]()
     bootstrap, baselines = _SharedBootstrap(entry, grid.seeds[0]), dict[int | None, Replicated | None]()
     for setting, size in ((one, size) for one in settings for size in grid.sizes_of(one)):
         given = grid.given_genes.get(setting.digest)
-        names = entry.name, setting.strategy.name, _row_name(setting, given, size), size
+        names = entry.name, setting.strategy.label, _row_name(setting, given, size), size
         total = _totals(grid, setting, size, store)
         null, own = permutation_null(grid, setting, size, store), bootstrap.replicate(total)
         if setting.is_baseline:
@@ -194,15 +210,18 @@ def _study_tables(grid: Grid, entry: Entry, store: Store) -> dict[str, pd.DataFr
             board.append(row | dict(zip(_TESTED, _tested(own, rival), strict=True)))
         else:
             board.append(row | {"verdict": "incomplete" if own is None else "reference" * setting.is_baseline})
+        options.append(setting.options)
         folds.add(names, total.rows)
         nulls.add(names, enumerate(null.metrics.tolist(), 1))
     against_panels = published.table()
     if len(against_panels):
         by_panel = (_adjusted(rows) for _, rows in against_panels.groupby("panel", sort=False))
         against_panels = pd.concat(by_panel).sort_index()
+    ranked = _adjusted(_ranked(board, columns))
     return {
+        RANKING: ranked.assign(settings=pd.Series(options), metric=ranked[columns.value])[[*NAMES, *MEASURES]],
         "results.csv": folds.table(),
-        "leaderboard.csv": _adjusted(_ranked(board, columns)),
+        "leaderboard.csv": ranked,
         "permutations.csv": nulls.table(),
         "published.csv": against_panels,
     }

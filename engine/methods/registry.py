@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields
 from importlib.metadata import EntryPoint, entry_points
@@ -18,6 +19,7 @@ from genesift.engine.methods.lasso import Lasso
 from genesift.engine.methods.options import prefixed
 from genesift.engine.methods.probit import Probit
 from genesift.engine.methods.rdfs import Rdfs
+from genesift.engine.methods.selectors import Selector
 from genesift.engine.methods.sift import Sift
 from genesift.engine.methods.tsp import Tsp
 from genesift.engine.model.strategy import Strategy
@@ -28,7 +30,8 @@ STRATEGIES: dict[str, type[Strategy]] = {
     strategy.name: strategy
     for strategy in (Rdfs, Probit, Forest, Sift, Ttest, Lasso, Mrmr, Forward, Tsp, Random, FixedPanel)
 }
-"""The built-in ones."""
+"""The built-in ones that commands take by name."""
+OURS = STRATEGIES | {Selector.name: Selector}
 _NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
 _added: dict[str, type[Strategy]] = {}
 S = TypeVar("S", bound=type[Strategy])
@@ -49,7 +52,7 @@ def register_strategy(strategy: S) -> S:
 def strategy_names() -> list[str]:
     """The built-in strategies that search, and then the registered and installed ones. No plug-in is imported."""
     searching = [name for name in STRATEGIES if name != FixedPanel.name]
-    return [*searching, *sorted({*_added, *(point.name for point in _plug_ins())} - set(STRATEGIES))]
+    return [*searching, *sorted({*_added, *(point.name for point in _plug_ins())} - set(OURS))]
 
 
 def is_installed(name: str) -> bool:
@@ -59,17 +62,17 @@ def is_installed(name: str) -> bool:
 
 def strategy_class(name: str) -> type[Strategy]:
     """A plug-in is imported when it is first asked for."""
-    if name not in STRATEGIES and name not in _added:
+    if name not in OURS and name not in _added:
         check_choice("strategy", name, [*strategy_names(), FixedPanel.name])
         _added[name] = _load([point for point in _plug_ins() if point.name == name])
-    return STRATEGIES.get(name) or _added[name]
+    return OURS.get(name) or _added[name]
 
 
 def check_outcome(strategy: Strategy, outcome: Outcome) -> None:
     if not isinstance(outcome, strategy.outcomes):
         able = [name for name, kind in (STRATEGIES | _added).items() if isinstance(outcome, kind.outcomes)]
         raise InputError(
-            f"The strategy {strategy.name} cannot take {outcome.kind} as its outcome. Those that can are "
+            f"The strategy {strategy.label} cannot take {outcome.kind} as its outcome. Those that can are "
             f"{listing(able, len(able))}. Choose one with --strategy."
         )
 
@@ -79,7 +82,7 @@ def make_strategy(name: str | Strategy, options: Mapping[str, Any]) -> Strategy:
         if options:
             raise InputError(f"The strategy object has its options already. Give {listing(options)} to it instead.")
         # A signature names its strategy, and is read back by that name.
-        if STRATEGIES.get(name.name) is not type(name):
+        if OURS.get(name.name) is not type(name):
             register_strategy(type(name))
         return name
     strategy = strategy_class(name)
@@ -122,7 +125,7 @@ def _fault(strategy: object) -> str | None:
     name = getattr(strategy, "name", None)
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
         return 'it needs a name of letters, digits, _ and - that starts with a letter, as in name = "mine"'
-    if name in STRATEGIES:
+    if name in OURS:
         return f"{name} is the name of a built-in strategy, so choose another"
     if inspect.isabstract(strategy):
         return f"it must define {listing(sorted(strategy.__abstractmethods__))}"
@@ -171,4 +174,9 @@ def make_strategies(asked: str | Strategy | Iterable[str | Strategy], options: M
 
 
 def distinct(strategies: Iterable[Strategy]) -> list[Strategy]:
-    return list({(strategy.name, repr(strategy)): strategy for strategy in strategies}.values())
+    """Without repeats. Two that tables would not tell apart are an error."""
+    found = list({(strategy.name, repr(strategy)): strategy for strategy in strategies}.values())
+    rows = Counter(f"{one.label} {one.changed_options}".strip() for one in found if isinstance(one, Selector))
+    if alike := [row for row, count in rows.items() if count > 1 or row in {one.name for one in found}]:
+        raise InputError(f"Several strategies would be listed as {listing(alike)}. Give each selector its own name.")
+    return found

@@ -168,6 +168,17 @@ class Strategy(ABC):
         return ()
 
     @property
+    def label(self) -> str:
+        """What tables and messages call it."""
+        return self.name
+
+    @property
+    def changed_options(self) -> str:
+        """Those that differ from the defaults, in words."""
+        values = [(one.name, getattr(self, one.name), one.default) for one in fields(self)]
+        return " ".join(f"{name}={value}" for name, value, default in values if repr(value) != repr(default))
+
+    @property
     def settings(self) -> dict[str, Any]:
         """For summary.json."""
         options = {option.name: getattr(self, option.name) for option in fields(self)}

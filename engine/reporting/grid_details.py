@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from genesift.engine.data.outcome import Outcome
+from genesift.engine.evaluation.study_ranking import StudyRanking
 from genesift.engine.names import counted
 from genesift.engine.records import inline, optional, unrecorded
+from genesift.engine.reporting.study_ranking import ranking_sentences
 from genesift.engine.reporting.wording import (
     CROSS_VALIDATED_INTERVALS,
     StudyDescription,
@@ -51,9 +53,17 @@ class GridCounts(NamedTuple):
     seeds: int
 
 
+@dataclass(frozen=True, eq=False)
+class RankingDetails:
+    strategies: list[dict[Hashable, object]]
+    """The first rows of ranking.csv."""
+    across: StudyRanking = inline()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GridDetails:
     tasks: TaskCounts
+    ranking: RankingDetails | None = optional()
     leaderboard: list[dict[Hashable, object]] | None = optional()
     """Its first rows."""
     grid: GridCounts
@@ -110,6 +120,7 @@ def leaderboard_methods(found: GridDetails) -> list[str]:
         "Differences from a t-test panel of the same size used the same replicates, and their p-values were adjusted "
         "within each study by Holm's method. Stability is Nogueira's index over the folds' genes.",
     ]
+    sentences += ranking_sentences(found.ranking.across) if found.ranking else []
     if (seeds := found.grid.seeds) > 1:
         sentences.append(f"Metrics are means over {seeds:,} seeds.")
     else:

@@ -5,15 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from genesift.engine.data.classes import Classes
 from genesift.engine.data.outcome import Outcome
-from genesift.engine.data.survival import Survival
-from genesift.engine.data.trait import Trait
 from genesift.engine.evaluation.leaderboard import MetricColumns
 from genesift.engine.methods.fixed_panel import FixedPanel
 from genesift.engine.names import counted
 from genesift.engine.reporting.grid_details import GridDetails, grid_sentence
 from genesift.engine.reporting.leaderboard_plots import leaderboard_plots
+from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.published import against_best
 from genesift.engine.reporting.result import Run
@@ -26,9 +24,9 @@ from genesift.engine.reporting.sections import (
     random_panel_verdict,
     some_names,
 )
+from genesift.engine.reporting.study_ranking import ranking_answer, ranking_details
 from genesift.engine.reporting.wording import (
-    class_name,
-    in_words,
+    capitalised,
     number,
     share,
     with_span,
@@ -52,13 +50,13 @@ def dry_run_report(found: GridDetails, run: Run) -> list[Block]:
 def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
     boards = {str(name): board for name, board in tables[_FILE].groupby("study", sort=False)}
     warnings, several = [*_failures(tables.get("failures.csv")), *cautions(run)], len(boards) > 1
-    blocks = [*_overview(boards, found), *warnings] if several else []
+    blocks = _overview(boards, found, warnings) if several else []
     for k, (name, board) in enumerate(boards.items()):
         study = found.studies[name]
         outcome, lead = study.study.outcome, f"{name}: " if run.command == "sweep" else ""
         top = _top(board, outcome)
         blocks += [
-            Heading(f"{lead}{_subject(outcome)}, with {study.held_out}"),
+            Heading(f"{lead}{report_for(outcome).subject}, with {study.held_out}"),
             *([_best(top, outcome)] if top else []),
             *_verdict(board),
             *([Paragraph(within_strata(study.study).lstrip())] if study.study.adjusted_for else []),
@@ -88,17 +86,6 @@ def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.Dat
     ]
 
 
-def _subject(outcome: Outcome) -> str:
-    match outcome:
-        case Classes():
-            return in_words(outcome.labels)
-        case Survival():
-            return f"Survival ({outcome.time})"
-        case Trait():
-            return outcome.name
-    return f"{class_name(outcome.case)} against {class_name(outcome.control)}"
-
-
 def _metric(row: Row, outcome: Outcome) -> str:
     columns = MetricColumns.of(outcome)
     return with_span(row[columns.value], row[columns.low], row[columns.high], 3)
@@ -108,7 +95,7 @@ def _top(board: pd.DataFrame, outcome: Outcome) -> Row | None:
     return next(iter(board[board[outcome.metric_key].notna()][:1].to_dict("records")), None)
 
 
-def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails) -> list[Block]:
+def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails, warnings: list[Block]) -> list[Block]:
     outcomes = {name: found.studies[name].study.outcome for name in boards}
     metrics, rows = {outcome.metric_name for outcome in outcomes.values()}, []
     for name, outcome in outcomes.items():
@@ -117,11 +104,15 @@ def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails) -> list[Bl
             rows.append([study, _metric(top, outcome), _name(top), f"{top['gene_count']:,.0f}", top["verdict"]])
     beaten = sum((board["verdict"] == BETTER).any() for board in boards.values())
     compared = sum(board["difference"].notna().any() for board in boards.values())
-    verdict = f"A strategy beats ttest by more than noise in {beaten:,} of the {compared:,} that compare with it."
+    verdict = f"Taken alone, {beaten:,} of {compared:,} studies have a strategy that beats ttest by more than noise."
+    ranking = found.ranking.across if found.ranking else None
     highest = f"Highest {metrics.pop() if len(metrics) == 1 else 'metric'} (95%)"
     return [
         Heading(f"A sweep of {len(boards):,} studies"),
-        *([Paragraph(verdict, "headline")] if compared else []),
+        *(ranking_answer(ranking) if ranking else []),
+        *warnings,
+        *(ranking_details(ranking) if ranking else []),
+        *([Paragraph(verdict)] if compared else []),
         *long_table(["Study", highest, "Strategy", "Genes", "Against ttest"], rows, _FILE),
     ]
 
@@ -176,12 +167,8 @@ def _ranking_table(board: pd.DataFrame, outcome: Outcome) -> list[Block]:
         against = row["verdict"] if pd.isna(row["difference"]) else f"{row['difference']:+z.3f} {row['verdict']}"
         stability, seconds = number(row["stability"], "z.2f"), number(row["seconds"], ".1f")
         rows.append([_name(row), _size(row), _metric(row, outcome), against, stability, seconds])
-    titles = ["Strategy", "Size", f"{_title(outcome)} (95%)", "Against ttest", "Stability", "Seconds"]
+    titles = ["Strategy", "Size", f"{capitalised(outcome.metric_name)} (95%)", "Against ttest", "Stability", "Seconds"]
     return long_table(titles, rows, _FILE)
-
-
-def _title(outcome: Outcome) -> str:
-    return outcome.metric_name[0].upper() + outcome.metric_name[1:]
 
 
 def _null_table(board: pd.DataFrame, outcome: Outcome) -> list[Block]:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from genesift.engine.io.studies import make_study, read_study
     from genesift.engine.methods.ranking import LinearModel, Ranking, TrainingSet
     from genesift.engine.methods.registry import register_strategy, strategy_names
+    from genesift.engine.methods.selectors import from_selector
     from genesift.engine.model.signature import Signature
     from genesift.engine.model.strategy import Context, Equation, Findings, Model, Panel, Search, Strategy
     from genesift.engine.plots.plot import Plot
@@ -101,6 +102,7 @@ __all__ = [
     "fetch",
     "find",
     "forest_cv",
+    "from_selector",
     "granger",
     "inspect",
     "make_study",
