@@ -116,9 +116,9 @@ def _run(options: CompareOptions | SweepOptions, plan: Plan, inputs: list[InputF
         check_folder(out, overwrite, TABLES)
     grid = _grid(plan, options.progress)
     # It saves while it holds the store, so that no other run writes to the folder.
-    with completed(grid, out, hardware, options.progress) as (store, ran, device):
+    with completed(grid, out, hardware, options.progress) as (store, ran, device, refitted):
         found = leaderboard(grid, store)
-        counts = TaskCounts(grid.tasks, len(found.tables.get("failures.csv", ())), run=ran)
+        counts = TaskCounts(grid.tasks, len(found.tables.get("failures.csv", ())), run=ran, refitted=refitted or None)
         studies = [with_confounders_named(grid, entry, store) for entry in grid.entries]
         result = _result(options, grid, counts, device, inputs, found, studies)
         if out is not None:

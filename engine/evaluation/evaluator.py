@@ -14,9 +14,10 @@ from genesift.engine.data.splits import Split
 from genesift.engine.data.study import Study
 from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.errors import InputError
+from genesift.engine.evaluation.stored_searches import ALL_GENES, PLATFORM_GENES, SearchMemory, remembered_searches
 from genesift.engine.model.predictions import prediction_table
 from genesift.engine.model.signature import Predictor, Scores, fit_predictor, lacks_too_many
-from genesift.engine.model.strategy import Context, Panel, Search, Strategy, searches_of
+from genesift.engine.model.strategy import Context, Panel, Search, Strategy
 from genesift.kernels.arrays import Floats, Ints
 
 Metric = TypeVar("Metric", float, Floats)
@@ -80,35 +81,54 @@ class Searched(NamedTuple):
 
 
 def evaluate(
-    procedure: Procedure, splits: Sequence[Split], context: Context, *, every_panel: bool = False
+    procedure: Procedure,
+    splits: Sequence[Split],
+    context: Context,
+    memories: Sequence[SearchMemory] = (),
+    *,
+    every_panel: bool = False,
 ) -> Iterator[Evaluation]:
-    """Each split of one study in turn. The strategy sees only training sets, and searches them as one batch."""
+    """Each split of one study in turn. The strategy sees only training sets, and searches them as one batch.
+
+    ``memories``, one for each split, keep the searches' first panels, and stand in for searches that they hold.
+    """
     strategy, rule, _ = procedure
-    for split, training, own, search, seconds, panels in searched(procedure, splits, context, every_panel=every_panel):
+    found = searched(procedure, splits, context, memories, every_panel=every_panel)
+    for split, training, own, search, seconds, panels in found:
         yield Evaluation(search, seconds, [evaluate_panel(strategy, rule, split, training, one, own) for one in panels])
 
 
 def searched(
-    procedure: Procedure, splits: Sequence[Split], context: Context, *, every_panel: bool = False
+    procedure: Procedure,
+    splits: Sequence[Split],
+    context: Context,
+    memories: Sequence[SearchMemory] = (),
+    *,
+    every_panel: bool = False,
 ) -> Iterator[Searched]:
     """The first half of ``evaluate``: the panels that are to be fitted."""
     strategy, _, sizes = procedure
     size_of_study = sum(cohort.values.nbytes for cohort in splits[0].study.cohorts)
     training_of = lru_cache(max(1, _KEPT_TRAINING_BYTES // size_of_study))(Split.training)
     context = context._replace(sizes=sizes)
-    searches = searches_of(strategy, map(training_of, splits), context)
-    for split, own in zip(splits, context.each(), strict=False):
+    searches = remembered_searches(strategy, map(training_of, splits), context, memories, ALL_GENES)
+    for k, (split, own) in enumerate(zip(splits, context.each(), strict=False)):
         start, search = time.perf_counter(), next(searches)
         panels = [search.panels(size) for size in sizes]
         panels = [each if every_panel and split.held_out.any() else each[:1] for each in panels]
         if split.absent.any():
-            panels = _for_platform(strategy, split, training_of(split), panels, own)
+            panels = _for_platform(strategy, split, training_of(split), panels, own, memories[k : k + 1])
         seconds = time.perf_counter() - start
         yield Searched(split, training_of(split), own, search, seconds, [one for each in panels for one in each])
 
 
 def _for_platform(
-    strategy: Strategy, split: Split, training: Study, panels: list[list[Panel]], context: Context
+    strategy: Strategy,
+    split: Split,
+    training: Study,
+    panels: list[list[Panel]],
+    context: Context,
+    memory: Sequence[SearchMemory],
 ) -> list[list[Panel]]:
     """Each size's panels. One that ``predict`` would refuse in the held-out cohort, for lack of genes, is replaced.
 
@@ -124,7 +144,7 @@ def _for_platform(
         if len(narrowed.cohorts[0].genes) == len(training.required):
             return None
         try:
-            return next(searches_of(strategy, [narrowed], context.part(0)))
+            return next(remembered_searches(strategy, [narrowed], context.part(0), memory, PLATFORM_GENES))
         except InputError:  # The platform has no gene that this strategy may choose.
             return None
 

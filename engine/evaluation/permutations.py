@@ -17,7 +17,8 @@ from genesift.engine.data.splits import OuterFolds, Split
 from genesift.engine.data.study import COHORT, Study
 from genesift.engine.errors import InputError
 from genesift.engine.evaluation.evaluator import Procedure, cohort_metrics, searched
-from genesift.engine.model.batched import Batched, panels_of_batch
+from genesift.engine.evaluation.stored_searches import ALL_GENES, PLATFORM_GENES, SearchMemory, remembered_panels
+from genesift.engine.model.batched import Batched
 from genesift.engine.model.signature import lacks_too_many
 from genesift.engine.model.strategy import Context, Panel, Strategy, finite_scores
 from genesift.kernels.arrays import Floats, Ints
@@ -45,14 +46,18 @@ def is_quick(strategy: Strategy, study: Study) -> bool:
 
 
 def permuted_metrics(
-    procedure: Procedure, folds: OuterFolds, tasks: Sequence[Permuted], device: Device
+    procedure: Procedure,
+    folds: OuterFolds,
+    tasks: Sequence[Permuted],
+    device: Device,
+    memories: Sequence[SearchMemory] = (),
 ) -> list[Metrics]:
     """What ``evaluate`` would give for each task. A strategy that does not mix seeds must be given only one."""
     strategy, _, sizes = procedure
     context = Context(tasks[0].seed, device, sizes=sizes, seeds=tuple(task.seed for task in tasks))
     if not in_batches(strategy, folds.study):
         splits = {key: folds.splits(*key) for key in dict.fromkeys(task[:2] for task in tasks)}
-        found = searched(procedure, [splits[task[:2]][task.fold] for task in tasks], context)
+        found = searched(procedure, [splits[task[:2]][task.fold] for task in tasks], context, memories)
         return [
             [_metrics(strategy, one.split, one.training, panel, one.context) for panel in one.panels] for one in found
         ]
@@ -63,8 +68,9 @@ def permuted_metrics(
     def of_batch(number: int) -> list[tuple[int, Metrics]]:
         places, batch = batches[number]
         own = context._replace(seeds=tuple(tasks[k].seed for k in places))
+        kept = [memories[k] for k in places if memories]
         # A copy of the batch holds what it computes, which is then freed before the next.
-        return list(zip(places, _batch_metrics(strategy, replace(batch), own), strict=True))
+        return list(zip(places, _batch_metrics(strategy, replace(batch), own, kept), strict=True))
 
     each = device.each if strategy.is_quick() and len(tasks) >= _TASKS_FOR_THREADS else map
     metrics = dict(chain.from_iterable(each(of_batch, range(len(batches)))))
@@ -103,8 +109,10 @@ def _tables(folds: OuterFolds, device: Device) -> StudyTables:
     return _known[folds]
 
 
-def _batch_metrics(strategy: Batched, batch: SplitBatch, context: Context) -> list[Metrics]:
-    panels, metrics = _for_platform(strategy, batch, context), list[Metrics]([] for _ in batch.members)
+def _batch_metrics(
+    strategy: Batched, batch: SplitBatch, context: Context, memories: Sequence[SearchMemory]
+) -> list[Metrics]:
+    panels, metrics = _for_platform(strategy, batch, context, memories), list[Metrics]([] for _ in batch.members)
     for sized in zip(*panels, strict=True):
         fits = batch.on_panels([np.sort(panel) for panel in sized], strategy.units_for(batch.study))
         for k, (panel, fit, own) in enumerate(zip(sized, fits, context.each(), strict=False)):
@@ -113,9 +121,11 @@ def _batch_metrics(strategy: Batched, batch: SplitBatch, context: Context) -> li
     return metrics
 
 
-def _for_platform(strategy: Batched, batch: SplitBatch, context: Context) -> list[list[Ints]]:
+def _for_platform(
+    strategy: Batched, batch: SplitBatch, context: Context, memories: Sequence[SearchMemory]
+) -> list[list[Ints]]:
     """Each member's panels. As in ``evaluate``, one that the held-out cohort lacks too much of is sought again."""
-    panels, whole = panels_of_batch(strategy, batch, context), batch.members[0].whole_cohorts
+    panels, whole = remembered_panels(strategy, batch, context, memories, ALL_GENES), batch.members[0].whole_cohorts
     absent = np.any([~batch.genes, *(~batch.study.cohorts[k].measured for k in whole)], axis=0)
     if not absent.any() or (absent | batch.required).all():
         return panels
@@ -126,8 +136,11 @@ def _for_platform(strategy: Batched, batch: SplitBatch, context: Context) -> lis
     if not (again := [k for k, own in enumerate(panels) if any(map(refused, own))]):
         return panels
     narrowed = replace(batch, members=[batch.members[k] for k in again], genes=~absent | batch.required)
+    context = context._replace(seeds=tuple(context.seeds[k] for k in again))
     try:
-        others = panels_of_batch(strategy, narrowed, context._replace(seeds=tuple(context.seeds[k] for k in again)))
+        others = remembered_panels(
+            strategy, narrowed, context, [memories[k] for k in again if memories], PLATFORM_GENES
+        )
     except InputError:  # The platform has no gene that this strategy may choose.
         if len(narrowed.rows.mask) > 1:
             raise

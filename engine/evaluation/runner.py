@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from importlib.util import find_spec
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -57,6 +57,8 @@ class Completed(NamedTuple):
     ran: int
     """The tasks that were not stored already."""
     device: str
+    refitted: int
+    """Of those that ran, the ones whose panels came from stored searches."""
 
 
 @contextmanager
@@ -64,12 +66,13 @@ def completed(grid: Grid, folder: Path | None, hardware: Hardware, progress: boo
     """Run what the store lacks. The folder stays locked while the results are read and written."""
     with open_store(folder) as store:
         store.forget_failures()
-        missing, device = count_missing(grid, store), "stored results alone"
+        missing, device, refitted = count_missing(grid, store), "stored results alone", 0
         if missing:
             bar = progress_bar("Running", missing, progress)
             with hardware.executor(grid, store.name) as (run, where), bar as advance:
-                device = (" and ".join(_run_missing(grid, store, run, advance)) or "no device") + where
-        yield Completed(store, missing, device)
+                used, refitted = _run_missing(grid, store, run, advance, stores=folder is not None and grid.observed)
+                device = (" and ".join(used) or "no device") + where
+        yield Completed(store, missing, device, refitted)
 
 
 def _missing(grid: Grid, setting: Setting, store: Store) -> Iterator[Task]:
@@ -82,6 +85,12 @@ def _missing(grid: Grid, setting: Setting, store: Store) -> Iterator[Task]:
                     yield Task(seed, permutation, fold, sizes)
 
 
+def _with_searches(tasks: Iterable[Task], setting: Setting, store: Store) -> Iterator[Task]:
+    for (seed, permutation), folds in groupby(tasks, lambda task: (task.seed, task.permutation)):
+        stored = store.searches(setting, permutation, seed)
+        yield from (task._replace(stored=stored.get(task.fold, task.stored)) for task in folds)
+
+
 def count_missing(grid: Grid, store: Store) -> int:
     return sum(1 for setting in _distinct(grid).values() for _ in _missing(grid, setting, store))
 
@@ -91,22 +100,26 @@ def _distinct(grid: Grid) -> dict[int, Setting]:
     return dict({setting.digest: (k, setting) for k, setting in enumerate(grid.settings)}.values())
 
 
-def _run_missing(grid: Grid, store: Store, run: Executor, advance: Callable[[float], None]) -> list[str]:
-    """Returns the devices that did the work."""
-    lengths, used = dict[int, int](), set[str]()
+def _run_missing(
+    grid: Grid, store: Store, run: Executor, advance: Callable[[float], None], *, stores: bool
+) -> tuple[list[str], int]:
+    """Returns the devices that did the work, and the number of tasks that needed no search."""
+    lengths, used, refitted = dict[int, int](), set[str](), 0
 
     def batches() -> Iterator[Batch]:
         for k, setting in _distinct(grid).items():
             tasks, (entry, strategy, _) = _missing(grid, setting, store), setting
+            tasks = _with_searches(tasks, setting, store) if stores else tasks
             first = 1 if grid.observed or not is_quick(strategy, entry.study) else MAX_BATCH // 2
             while some := list(islice(tasks, lengths.get(k, first))):
-                yield Batch(k, entry.digest, strategy, strategy.version, grid.rule, grid.panels, some)
+                yield Batch(k, entry.digest, strategy, strategy.version, grid.rule, grid.panels, some, stores)
 
     for batch, finished, seconds, devices in run(batches()):
         used.update(devices)
         store.add(grid.settings[batch.setting], finished, grid.panels, seconds)
         fitting = int(len(finished) * BATCH_SECONDS / max(seconds, 1e-6))
         lengths[batch.setting] = max(1, min(fitting, MAX_GROWTH * len(finished), MAX_BATCH))
+        refitted += sum(one.recalled for one in finished)
         advance(len(finished))
     store.commit()
-    return sorted(used)
+    return sorted(used), refitted

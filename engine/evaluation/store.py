@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from genesift.engine.errors import InputError
 from genesift.engine.evaluation.grid import Setting
-from genesift.engine.evaluation.tasks import Finished, Scored
+from genesift.engine.evaluation.tasks import Finished, PackedSearch, Scored
 from genesift.engine.io.files import locked
 
 FILE_NAME = "tasks.sqlite"
@@ -29,6 +30,12 @@ _log = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 _APPLICATION_ID = b"gsft"
 _INSERT_RESULT = f"INSERT OR REPLACE INTO results VALUES ({', '.join('?' * 13)})"
+_INSERT_SEARCH = f"INSERT OR REPLACE INTO searches VALUES ({', '.join('?' * 7)})"
+_SEARCHES = """CREATE TABLE searches (
+        setting INTEGER, permutation INTEGER, seed INTEGER, fold INTEGER, panels BLOB, seconds REAL, checksum BLOB,
+        PRIMARY KEY (setting, permutation, seed, fold)
+    )"""
+"""A file of format 2 may lack it. That is no damage, and a genesift that does not know the table ignores it."""
 _TABLES = (
     "CREATE TABLE folder (id TEXT NOT NULL)",
     "CREATE TABLE settings (id INTEGER PRIMARY KEY, digest TEXT UNIQUE, study TEXT, strategy TEXT, options TEXT)",
@@ -37,6 +44,7 @@ _TABLES = (
         aucs TEXT, counts TEXT, genes TEXT, scores BLOB, random_aucs BLOB, checksum BLOB,
         PRIMARY KEY (setting, permutation, seed, size, fold)
     )""",
+    _SEARCHES,
     """CREATE TABLE failures (
         setting INTEGER, permutation INTEGER, seed INTEGER, fold INTEGER, cause TEXT,
         PRIMARY KEY (setting, permutation, seed, fold)
@@ -72,16 +80,19 @@ class Store:
             self._ids[setting.digest] = self._database.execute(
                 "INSERT INTO settings VALUES (NULL, ?, ?, ?, ?)", names
             ).lastrowid
-        results, failures = [], []
-        for task, sizes, error in finished:
+        results, searches, failures = [], [], []
+        for task, sizes, error, search, _ in finished:
             at = self._id(setting), task.permutation, task.seed
             if error:
                 failures.append((*at, task.fold, error.encode(errors="backslashreplace").decode()))
                 continue
+            if search.panels:
+                searches.append((*at, task.fold, *search, _checksum(setting.digest, (*at[1:], task.fold, *search))))
             for size, scored in zip(task.sizes, sizes, strict=True):
                 row = *at, size or _OWN_SIZE, task.fold, panels * (not task.permutation), *_packed(scored)
                 results.append((*row, _checksum(setting.digest, row[1:])))
         self._database.executemany(_INSERT_RESULT, results)
+        self._database.executemany(_INSERT_SEARCH, searches)
         self._database.executemany("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", failures)
         self._unsaved_seconds += seconds
         if self._unsaved_seconds > COMMIT_SECONDS:
@@ -96,6 +107,12 @@ class Store:
         query = f"SELECT fold, seconds, aucs, counts, genes, scores, random_aucs FROM results WHERE {_AT} AND size = ?"
         rows = self._database.execute(query, (self._id(setting), permutation, seed, size or _OWN_SIZE))
         return {fold: _unpacked(*fields) for fold, *fields in rows}
+
+    def searches(self, setting: Setting, permutation: int, seed: int) -> dict[int, PackedSearch]:
+        """By fold."""
+        query = f"SELECT fold, panels, seconds FROM searches WHERE {_AT}"
+        rows = self._database.execute(query, (self._id(setting), permutation, seed))
+        return {fold: PackedSearch(*search) for fold, *search in rows}
 
     def failures(self, setting: Setting) -> dict[tuple[int, int, int], str]:
         """This run's causes, by permutation, seed and fold."""
@@ -207,7 +224,7 @@ def _refusal(path: Path | None, error: sqlite3.Error | OSError) -> InputError:
 
 
 def _checksum(digest: object, fields: Sequence[object]) -> bytes:
-    """Of a setting's digest, and a result's columns from ``permutation`` to ``random_aucs``, with their types."""
+    """Of a setting's digest, and a row's columns between ``setting`` and ``checksum``, with their types."""
     return hashlib.blake2b(msgspec.msgpack.encode((digest, *fields)), digest_size=8).digest()
 
 
@@ -240,19 +257,22 @@ def _unless_damaged() -> Iterator[None]:
 
 
 def _is_intact(database: sqlite3.Connection) -> bool:
-    """Whether it has this version's tables, SQLite finds no fault in it, and every result matches its checksum."""
+    """Whether it has this version's tables, SQLite finds no fault in it, and every row matches its checksum."""
     with _unless_damaged():
         tables = {sql for (sql,) in database.execute("SELECT sql FROM sqlite_master")}
         if set(_TABLES) <= tables and _is_sound(database):
             names, digests = database.execute("SELECT id FROM folder"), dict(database.execute(_DIGESTS))
-            rows = database.execute("SELECT * FROM results")
+            rows = chain(*(database.execute(f"SELECT * FROM {table}") for table in ("results", "searches")))
             return [type(name) for (name,) in names] == [str] and all(_is_verified(row, digests) for row in rows)
     return False
 
 
 def copy_verified(old: sqlite3.Connection, version: int, size: int, new: sqlite3.Connection) -> bool:
     """Fill a new store with the results that can be verified in a file of this size. True if that showed no damage."""
-    sound = _is_sound(old)
+    sound, older = _is_sound(old), version == 1
+    with _unless_damaged():
+        tables = {sql for (sql,) in old.execute("SELECT sql FROM sqlite_master") if sql}
+        older |= version == FORMAT_VERSION and tables == set(_TABLES) - {_SEARCHES}
     with _unless_damaged():
         # With this, SQLite reads on although the file is too short, or part of its schema cannot be parsed.
         old.execute("PRAGMA writable_schema = ON")
@@ -260,7 +280,7 @@ def copy_verified(old: sqlite3.Connection, version: int, size: int, new: sqlite3
     for rowid, *row in _readable_rows(old, "settings", sound, size):
         if len(row) == 5 and (version != 1 or _indexed(old, "settings", "digest", row[1:2]) == rowid):
             new.execute("INSERT OR IGNORE INTO settings VALUES (?, ?, ?, ?, ?)", (rowid, *row[1:]))
-    digests, undamaged = dict(new.execute(_DIGESTS)), sound and version == 1
+    digests, undamaged = dict(new.execute(_DIGESTS)), sound and older
     for rowid, *row in _readable_rows(old, "results", sound, size):
         if version == 1 and _is_plausible(row) and _indexed(old, "results", _KEY, row[:5]) == rowid:
             row.append(_checksum(digests.get(row[0]), row[1:]))
@@ -268,6 +288,9 @@ def copy_verified(old: sqlite3.Connection, version: int, size: int, new: sqlite3
             new.execute(_INSERT_RESULT, row)
         else:
             undamaged = False
+    for _, *row in _readable_rows(old, "searches", sound, size) if not older else ():
+        if _is_verified(row, digests):
+            new.execute(_INSERT_SEARCH, row)
     return undamaged
 
 

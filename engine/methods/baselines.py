@@ -111,7 +111,7 @@ class Forward(ForwardOptions, Ranking):
         least, (steps, ahead) = max(len(training.required), 1), tee(self._steps(training))
         metrics = (metric for _, metric in islice(ahead, least - 1, None))
         default = least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(metrics))))
-        most = max(size or default for size in context.sizes)
+        most = context.largest_size(default)
         return [column for column, _ in islice(steps, most)], default, most
 
     def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:

@@ -146,6 +146,9 @@ class FixedPanel(PanelOptions, Strategy):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")
         return cautions
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study in trainings:
             listed = self.gene_list.found_among(study.cohorts[0].genes, "panel").genes

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import tee
 from weakref import WeakKeyDictionary
 
@@ -56,8 +56,12 @@ class JoinedSummary:
 class _JoinedSearch(Search):
     searches: dict[str, Search]
 
+    @cached_property
+    def _at_size(self) -> Callable[[int | None], list[list[Panel]]]:
+        return cache(lambda own: [search.panels(own) for search in self.searches.values()])
+
     def panels(self, size: int | None) -> list[Panel]:
-        at_size = cache(lambda own: [search.panels(own) for search in self.searches.values()])
+        at_size = self._at_size
         return [
             self._joined(lambda own, k=k: [panels[k] for panels in at_size(own)], size)  # type: ignore[misc]
             for k in range(len(at_size(None)[0]))

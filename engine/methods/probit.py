@@ -27,6 +27,7 @@ from genesift.engine.model.strategy import (
     Panel,
     Search,
     Strategy,
+    UnsearchedSizeError,
     parse_record,
     per_gene,
     with_required,
@@ -159,6 +160,9 @@ class Probit(ProbitOptions, Strategy):
         allowed = [k for k in parse_sizes(self.sizes) if size is None or k <= size] or [size or 1]
         return sorted({min(max(k, required), genes) for k in allowed})
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         prepared: deque[_Prepared] = deque()
         progress = _Progress(context)
@@ -259,6 +263,8 @@ class _ProbitSearch(Search):
         """The highest AUC, then the least deviance, then the fewest genes. Rounding keeps ties on every device."""
         ranked, usable, required, sizes, *_ = self._training
         choices = self._options.sizes_up_to(size, usable, required)
+        if not set(choices) <= set(sizes):
+            raise UnsearchedSizeError(f"Not every size up to {size} was scored. List every size in Context.sizes.")
         table = self._table.loc[choices]
         best = choices[np.lexsort((table["deviance"].round(4), -table["search_auc"].round(12)))[0]]
         how = f", the best size from {choices[0]:,} to {choices[-1]:,} with one left out" if len(choices) > 1 else ""

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
@@ -20,6 +20,7 @@ from genesift.engine.data.study import SAMPLE, Cohort, Study
 from genesift.engine.errors import InputError
 from genesift.engine.model.batched import Batched
 from genesift.engine.model.strategy import (
+    STORED_SIZES,
     Context,
     Equation,
     Findings,
@@ -27,11 +28,12 @@ from genesift.engine.model.strategy import (
     Number,
     Panel,
     Search,
+    UnsearchedSizeError,
     parse_record,
     per_gene,
     with_required,
 )
-from genesift.engine.names import counted, listing
+from genesift.engine.names import listing
 from genesift.engine.records import unrecorded
 from genesift.engine.stats.differential import CohortTests, cohort_tests, correlation_tests
 from genesift.kernels.arrays import Bools, Floats, Ints
@@ -40,6 +42,8 @@ from genesift.kernels.devices.base import Device
 DECIMALS = 9
 """Scores are compared at this many decimals, so that rounding errors break no tie."""
 DEFAULT_SIZE = 10
+_UNASKED = -1
+"""In place of a default size that no panel needs, and that may take long to find."""
 
 
 def best_first(scores: Floats) -> Ints:
@@ -269,11 +273,15 @@ class Ranking(Batched):
 
     @abstractmethod
     def rank(self, training: TrainingSet) -> Iterable[int]:
-        """Column numbers of ``training.X``, best first. A generator is run only as far as the largest size needs."""
+        """Column numbers of ``training.X``, best first. A generator is run only as far as panels are needed."""
 
     def default_size(self, training: TrainingSet) -> int:
         """How many genes to take when no size is asked for."""
         return DEFAULT_SIZE + len(training.required)
+
+    def stores_searches(self, *, permuted: bool) -> bool:
+        """To rank further under every permutation would cost more than a later size saves."""
+        return not permuted and type(self).search is Ranking.search
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
@@ -286,9 +294,12 @@ class Ranking(Batched):
 
     def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
         """The head of the ranking, the default size, and the size at which the ranking was cut."""
-        default = self.default_size(training) if None in context.sizes else 0
-        most = max(size or default for size in context.sizes)
+        needed = None in context.sizes or type(self).default_size is Ranking.default_size
+        default = self.default_size(training) if needed else _UNASKED
+        most = context.largest_size(default)
         ranking = self.rank(training._replace(most=most, device=context.device))
+        if context.spare_size and isinstance(ranking, Sized):
+            most = max(most, min(len(ranking), STORED_SIZES))
         return self._checked(list(islice(ranking, most)), len(training.genes)), default, most
 
     def searches_batches(self, study: Study) -> bool:
@@ -349,8 +360,8 @@ class _RankedSearch(Search):
 
     def genes(self, size: int | None) -> tuple[str, ...]:
         size = size or self.default
-        if size > len(self.ranked) == self.most:
-            raise ValueError(f"The search stopped at {counted(self.most, 'gene')}. List every size in Context.sizes.")
+        if size == _UNASKED or size > len(self.ranked) == self.most < self.usable:
+            raise UnsearchedSizeError(f"The search stopped at {self.most:,} genes. List every size in Context.sizes.")
         return self.ranked[:size]
 
     def panels(self, size: int | None) -> list[Panel]:

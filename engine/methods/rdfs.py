@@ -104,6 +104,9 @@ class Rdfs(RdfsOptions, Batched):
     def variant(self, study: Study) -> tuple[str, ...]:
         return () if agreement_rule(len(study.cohorts)).veto else ("scaled agreement",)
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         others = iter(trainings)
         first = next(others)

@@ -19,7 +19,7 @@ from genesift.engine.errors import InputError
 from genesift.engine.methods.ranking import DEFAULT_SIZE, Ranking, TrainingSet
 from genesift.engine.methods.selector_order import Estimator, Selection, selection_of
 from genesift.engine.methods.selector_specs import SelectorSpec, is_estimator, parameters_of, spec_of
-from genesift.engine.model.strategy import Context, Findings
+from genesift.engine.model.strategy import STORED_SIZES, Context, Findings
 from genesift.engine.names import quoted
 from genesift.kernels.arrays import Ints
 from genesift.kernels.draws import task_key
@@ -91,6 +91,13 @@ class Selector(Ranking):
             "Those that it did not tell apart were ordered by their association with the outcome.",
         ]
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
+    def searches_batches(self, study: Study) -> bool:
+        """Its fit takes nearly all the time, so a batch would only limit the sizes that are stored."""
+        return False
+
     def rank(self, training: TrainingSet) -> Ints:
         return self._selection(training).order
 
@@ -98,7 +105,7 @@ class Selector(Ranking):
         """One fit gives both the order and the default size."""
         order, chosen = self._selection(training)
         default = chosen or DEFAULT_SIZE
-        most = max(size or default for size in context.sizes)
+        most = max(STORED_SIZES, context.largest_size(default))
         return order[:most].tolist(), default, most
 
     def _selection(self, training: TrainingSet) -> Selection:

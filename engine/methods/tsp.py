@@ -124,6 +124,9 @@ class Tsp(TspOptions, Strategy):
     units = Z_SCORES
     mixes_seeds = True
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
             training = training_set(study, self.units, own.seed)

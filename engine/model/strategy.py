@@ -21,6 +21,8 @@ from genesift.kernels.devices.base import Check, Device
 T = TypeVar("T")
 Number = Annotated[float, msgspec.Meta(gt=-1e300, lt=1e300)]
 """Finite, with room for arithmetic."""
+STORED_SIZES = 250
+"""A sweep stores a search's panels up to this size."""
 
 
 class Context(NamedTuple):
@@ -32,6 +34,12 @@ class Context(NamedTuple):
     """The sizes at which panels will be asked for. They may spare a search work, and must change no panel."""
     seeds: tuple[int, ...] = ()
     """For a strategy that ``mixes_seeds``: each training set's own, in place of ``seed``."""
+    spare_size: int = 0
+    """Where the search is stored: a size up to which it should give panels too, unless that costs much."""
+
+    def largest_size(self, default: int) -> int:
+        """How far to go in a search whose own size is ``default``."""
+        return max(self.spare_size, *(size or default for size in self.sizes))
 
     def each(self) -> Iterator["Context"]:
         """A context for each training set in turn, with its seed."""
@@ -127,6 +135,10 @@ class Findings(NamedTuple):
     """Gives a plug-in's ``Plot``s of the search. A result can be pickled if this can, as a ``partial`` can."""
 
 
+class UnsearchedSizeError(ValueError):
+    """A search cannot give a size that was not among ``Context.sizes``."""
+
+
 class Search(ABC):
     """The outcome of one search on one training set."""
 
@@ -162,6 +174,13 @@ class Strategy(ABC):
     def refitting(cls, model: Model) -> Self:
         """The strategy that fits such a model, with its other options at their defaults."""
         return cls()
+
+    def stores_searches(self, *, permuted: bool) -> bool:
+        """Whether a sweep may ask its searches for any size, and keep the panels for sizes that are added later.
+
+        ``panels`` must then be quick, and raise ``UnsearchedSizeError`` where it would differ from a fresh search's.
+        """
+        return False
 
     def variant(self, study: Study) -> tuple[str, ...]:
         """Names rules that hold for some studies only. Unlike ``version``, it outdates no other study's tasks."""

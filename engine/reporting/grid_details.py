@@ -28,6 +28,8 @@ class TaskCounts:
     total: int
     failed: int
     run: int | None = optional()
+    refitted: int | None = optional()
+    """Of those that ran, how many took their panels from stored searches."""
     to_run: int | None = optional()
     """In a dry run."""
 

@@ -69,6 +69,8 @@ def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.Dat
         ]
     ran = found.tasks.run or 0
     stored = f" {ran:,} ran now, and the others were stored." * (ran < found.tasks.total)
+    if found.tasks.refitted:
+        stored += f" Stored searches gave the panels of {counted(found.tasks.refitted, 'task')}."
     return [
         *blocks,
         Heading("How to read this"),

@@ -117,6 +117,9 @@ class Forest(StepwiseOptions, Strategy):
     def criterion_name(self) -> str:
         return {"auc": "AUC", "mcc": "MCC"}.get(self.criterion, self.criterion.replace("-", " "))
 
+    def stores_searches(self, *, permuted: bool) -> bool:
+        return True
+
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         searches = (
             _ForestSearch(self, *staged, own.seed)
