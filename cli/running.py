@@ -65,6 +65,6 @@ def run(command: str, keywords: Keywords) -> None:
     elif keywords.get("dry_run"):
         show(result.report())
     else:
-        show_result(result.report(), result.run.device, keywords["out"])
+        show_result(result.terminal_report(), result.run.device, keywords["out"])
         if result.summary.get("tasks", {}).get("failed"):
             raise typer.Exit(TASKS_FAILED)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from genesift.engine.data.outcome import Outcome
 from genesift.engine.evaluation.leaderboard import MetricColumns
+from genesift.engine.evaluation.study_ranking import StudyRanking
 from genesift.engine.methods.fixed_panel import FixedPanel
 from genesift.engine.names import counted
 from genesift.engine.reporting.grid_details import GridDetails, grid_sentence
@@ -24,7 +25,7 @@ from genesift.engine.reporting.sections import (
     random_panel_verdict,
     some_names,
 )
-from genesift.engine.reporting.study_ranking import ranking_answer, ranking_details
+from genesift.engine.reporting.study_ranking import ranking_answer, ranking_caveats, ranking_details
 from genesift.engine.reporting.wording import (
     capitalised,
     number,
@@ -47,10 +48,28 @@ def dry_run_report(found: GridDetails, run: Run) -> list[Block]:
     return [Heading("A dry run"), Paragraph(grid_sentence(found), "headline"), left, *cautions(run)]
 
 
+def _boards(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {str(name): board for name, board in tables[_FILE].groupby("study", sort=False)}
+
+
+def _warnings(run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
+    return [*_failures(tables.get("failures.csv")), *cautions(run)]
+
+
+def sweep_summary(
+    found: GridDetails, ranking: StudyRanking, run: Run, tables: Mapping[str, pd.DataFrame]
+) -> list[Block]:
+    """For a terminal, where the last lines are those that are seen. Each study's leaderboard is left to the page."""
+    across = [Heading("Ranking across the studies"), *ranking_answer(ranking), *ranking_caveats(ranking)]
+    return [*_overview(_boards(tables), found), *_warnings(run, tables), *across]
+
+
 def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
-    boards = {str(name): board for name, board in tables[_FILE].groupby("study", sort=False)}
-    warnings, several = [*_failures(tables.get("failures.csv")), *cautions(run)], len(boards) > 1
-    blocks = _overview(boards, found, warnings) if several else []
+    boards, warnings, blocks = _boards(tables), _warnings(run, tables), list[Block]()
+    if several := len(boards) > 1:
+        (title, *studies), ranking = _overview(boards, found), found.ranking
+        across = [*ranking_answer(ranking.across), *ranking_details(ranking.across)] if ranking else []
+        blocks += [title, *across, *studies, *warnings]
     for k, (name, board) in enumerate(boards.items()):
         study = found.studies[name]
         outcome, lead = study.study.outcome, f"{name}: " if run.command == "sweep" else ""
@@ -97,7 +116,7 @@ def _top(board: pd.DataFrame, outcome: Outcome) -> Row | None:
     return next(iter(board[board[outcome.metric_key].notna()][:1].to_dict("records")), None)
 
 
-def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails, warnings: list[Block]) -> list[Block]:
+def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails) -> list[Block]:
     outcomes = {name: found.studies[name].study.outcome for name in boards}
     metrics, rows = {outcome.metric_name for outcome in outcomes.values()}, []
     for name, outcome in outcomes.items():
@@ -107,13 +126,9 @@ def _overview(boards: Mapping[str, pd.DataFrame], found: GridDetails, warnings: 
     beaten = sum((board["verdict"] == BETTER).any() for board in boards.values())
     compared = sum(board["difference"].notna().any() for board in boards.values())
     verdict = f"Taken alone, {beaten:,} of {compared:,} studies have a strategy that beats ttest by more than noise."
-    ranking = found.ranking.across if found.ranking else None
     highest = f"Highest {metrics.pop() if len(metrics) == 1 else 'metric'} (95%)"
     return [
         Heading(f"A sweep of {len(boards):,} studies"),
-        *(ranking_answer(ranking) if ranking else []),
-        *warnings,
-        *(ranking_details(ranking) if ranking else []),
         *([Paragraph(verdict)] if compared else []),
         *long_table(["Study", highest, "Strategy", "Genes", "Against ttest"], rows, _FILE),
     ]

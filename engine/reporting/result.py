@@ -129,6 +129,10 @@ class Result(ABC, Generic[Details]):
     def report(self) -> list[Block]:
         """The result in words, small tables and plots, the answer first."""
 
+    def terminal_report(self) -> list[Block]:
+        """What the command line prints."""
+        return self.report()
+
     def methods(self) -> str:
         """A paragraph for a paper's methods, written from the settings of this run."""
         versions, seed = self.run.versions, self.run.settings.get("seed")

@@ -23,6 +23,11 @@ from genesift.engine.stats.ranks import cliques
 
 _MOST_NAMED, _MOST_SIZES = 5, 8
 _MEAN, _STUDY = Mark(BLUE, "s"), Mark(GREY, "o")
+_EXPLANATION = (
+    f"Each study counts once. A verdict needs p < {FAMILY_ERROR} after Holm's adjustment for the number of strategies; "
+    f"the intervals are not adjusted. A win is a study with a higher held-out metric than {BASELINE}'s. Rank, "
+    "stability and seconds are means over the studies, and rank 1 is the best."
+)
 
 
 def ranking_answer(ranking: StudyRanking) -> list[Block]:
@@ -44,9 +49,13 @@ def ranking_answer(ranking: StudyRanking) -> list[Block]:
     return [Paragraph(_headline(ranking), "headline"), *long_table(titles, rows, RANKING)]
 
 
+def ranking_caveats(ranking: StudyRanking) -> list[Block]:
+    return [Paragraph(" ".join(sentences))] if (sentences := _departures(ranking)) else []
+
+
 def ranking_details(ranking: StudyRanking) -> list[Block]:
     """How the table was made, its rows by size, and the figures."""
-    return [Paragraph(" ".join(_explanation(ranking))), *_by_size(ranking), *_plots(ranking)]
+    return [Paragraph(_EXPLANATION), *ranking_caveats(ranking), *_by_size(ranking), *_plots(ranking)]
 
 
 def ranking_sentences(ranking: StudyRanking) -> list[str]:
@@ -86,15 +95,6 @@ def _headline(ranking: StudyRanking) -> str:
     winners = names[verdicts == BETTER].tolist()
     found = f"{some_names(winners, _MOST_NAMED) or 'no strategy'} {'are' if len(winners) > 1 else 'is'} better"
     return f"{lead}, {found} than {BASELINE} beyond noise. Of {counted(compared, 'comparison')}: {counts}."
-
-
-def _explanation(ranking: StudyRanking) -> list[str]:
-    return [
-        f"Each study counts once. A verdict needs p < {FAMILY_ERROR} after Holm's adjustment for the number of "
-        f"strategies; the intervals are not adjusted. A win is a study with a higher metric than {BASELINE}'s. "
-        "Rank, stability and seconds are means over the studies, and rank 1 is the best.",
-        *_departures(ranking),
-    ]
 
 
 def _departures(ranking: StudyRanking) -> list[str]:

@@ -43,6 +43,7 @@ def test_the_ranking_follows_from_the_leaderboard(tables, tmp_path):
     assert (stored["studies"], stored["effective_studies"], stored["sizes"]) == (5, 5, [2, 4])
     assert stored["strategies"][-1]["difference"] == row["difference"]
     assert "Across 5 studies, averaged over 2 and 4 genes" in pages.words(tmp_path)
+    assert result.terminal_report()[-1].rows[-1][:3:2] == ["random", "worse"]
     assert "Nemenyi" in result.methods()
     for name in ("differences", "critical_difference"):
         assert "random" in [tick.get_text() for tick in result.plot(name).axes[0].get_yticklabels()]
