@@ -164,6 +164,22 @@ def test_what_cannot_take_an_outcome_names_what_can(kind):
         strategy("panel", model="pairs").cautions(study, [None])
 
 
+@every_kind
+def test_a_plug_in_takes_two_classes_until_it_opts_in(kind):
+    class Mine(genesift.Ranking):
+        name = "mine"
+
+        def rank(self, training):
+            return np.argsort(-np.abs(training.relevance()))
+
+    study = simulated(kind)
+    with pytest.raises(InputError, match="mine cannot take"):
+        check_outcome(Mine(), study.outcome)
+    Mine.outcomes = (genesift.Outcome,)
+    check_outcome(Mine(), study.outcome)
+    assert over_chance(folds(Mine(), study)) == over_chance(folds(strategy("ttest"), study))
+
+
 def test_correlation_tests_are_scipys_on_the_values_that_are_there():
     cohort = simulated("trait").cohorts[0]
     values = cohort.values[:, :5].copy()
