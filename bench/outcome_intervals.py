@@ -20,7 +20,7 @@ from genesift.engine.stats.outcome_models import performance
 from genesift.engine.stats.survival import hazard_ratio, horizon_auc
 from tests.engine.populations import KINDS, Population
 
-STUDIES, HORIZON = 200, 6.0
+STUDIES, HORIZON = 100, 6.0
 NEW_COHORTS, NEW_SAMPLES = 20, 200
 
 

@@ -187,7 +187,10 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
             f"the pairs was computed {averaging(validation)}."
         )
         pooled = "The confusion matrix, the accuracy and the multiclass Brier score were pooled over all samples."
-        return [*[auc] * validation.metric.defined, *[pooled] * bool(validation.called)]
+        tempered = ["Probabilities were calibrated on held-out scores by temperature scaling."] * bool(
+            validation.scheme
+        )
+        return [*[auc] * validation.metric.defined, *[pooled] * bool(validation.called), *tempered]
 
 
 def _pair_table(validation: ClassesValidation) -> list[Block]:
