@@ -99,6 +99,9 @@ def _correlations(anchors: Floats, levels: Floats) -> Floats:
     seen = np.ascontiguousarray(~np.isnan(anchors))
     counts = np.maximum(seen.sum(axis=1, keepdims=True), 1)
     x, m = (np.ascontiguousarray(np.where(seen, values, 0)) for values in (anchors, levels))
-    x, m = (seen * (own - own.sum(axis=1, keepdims=True) / counts) for own in (x, m))
-    r: Floats = (x * m).sum(axis=1) / np.maximum(np.sqrt((x * x).sum(axis=1) * (m * m).sum(axis=1)), 1e-12)
+    for own in (x, m):
+        own -= own.sum(axis=1, keepdims=True) / counts
+        own *= seen
+    xm, xx, mm = (np.einsum("ij,ij->i", *pair) for pair in ((x, m), (x, x), (m, m)))
+    r: Floats = xm / np.maximum(np.sqrt(xx * mm), 1e-12)
     return r

@@ -225,14 +225,12 @@ class SampleFit(NamedTuple):
     instability: Floats
     """Each anchor's variance between patients and platforms."""
 
-    def scaled(self, residuals: Floats) -> Floats:
-        """The genes' ``Residuals.values`` in a model's units: less each cohort's own shift, but not its classes'."""
-        if self.designs.centred:
-            return residuals / self.spread[:, None]
-        scaled: Floats = (self.genes.residuals.moments.members @ self.designs.offsets) @ self.genes.surviving
-        scaled += residuals
-        scaled /= self.spread[:, None]
-        return scaled
+    def scale(self, residuals: Floats) -> Floats:
+        """Puts the genes' ``Residuals.values`` into a model's units, in place. A cohort's classes keep their shift."""
+        for k, part in enumerate(() if self.designs.centred else self.genes.residuals.moments.parts):
+            residuals[:, part] += self.designs.offsets[:, k, None] @ self.genes.surviving
+        residuals /= self.spread[:, None]
+        return residuals
 
 
 def fit_sample_scale(

@@ -148,7 +148,7 @@ def normalise_training(training: Study, without: Sequence[str] = ()) -> Normalis
     genes, designs = gene_residuals(moments, among, anchors), Designs.of([training.design], rows)
     fit = fit_sample_scale(genes, among, anchors, designs, moments.sizes, given[0].searched)
 
-    X, centre, spread = fit.scaled(genes.values())[0], fit.genes.centre()[0], fit.spread[0]
+    X, centre, spread = fit.scale(genes.values())[0], fit.genes.centre()[0], fit.spread[0]
     shifts = fit.genes.shifts()[0] / spread * len(cohorts) / max(len(cohorts) - 1, 1)
     names = tuple(compress(given[0].genes, outside.tolist()))
     profile = Profile(names, fit.anchors.centre()[0, : len(names)], centre, bool(anchors.sloped.item()))

@@ -191,8 +191,8 @@ def seldom_missing(among: Bools, missing: Floats, sizes: Floats, *, in_most: boo
 
 def usable_genes(training: Study, *, in_most: bool = True) -> pd.Index:
     """Those that vary in some cohort, and are seldom missing, and the required ones. No label plays a part."""
-    varies = np.any([np.less(*value_range(cohort.values)) for cohort in training.cohorts], axis=0)
-    missing = np.array([np.isnan(cohort.values).sum(axis=0) for cohort in training.cohorts])
+    varies = np.any([own_scale(cohort, CENTRED).spread for cohort in training.cohorts], axis=0)
+    missing = np.array([cohort.gaps for cohort in training.cohorts])
     usable = seldom_missing(varies, missing, np.array([len(cohort) for cohort in training.cohorts]), in_most=in_most)
     genes: pd.Index = training.cohorts[0].genes[usable | training.cohorts[0].genes.isin(training.required)]
     if genes.empty:

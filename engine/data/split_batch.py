@@ -262,7 +262,12 @@ class SplitBatch:
                     if by_sample
                     else block._on_own_scales(self.study.cohorts, every, units)[0]
                 )
-            X, usable = block._fit_of_all_genes().scaled(shared) if by_sample else shared, block._usable
+            X, usable = (
+                block._fit_of_all_genes().scale(shared.repeat(len(block) // len(shared), axis=0))
+                if by_sample
+                else shared,
+                block._usable,
+            )
             for k, member in enumerate(block.members):
                 columns = np.flatnonzero(usable[k % len(usable)])
                 yield X[k % len(X)][member.training].take(columns, axis=1), columns
@@ -321,7 +326,7 @@ class SplitBatch:
         moments = (tables.fitted if fitted else tables.searched).take(columns).moments(self.rows)
         residuals = gene_residuals(moments, among, anchors)
         fit = self._fit(residuals, among, anchors)
-        X, mask = fit.scaled(residuals.values()), self.rows.mask
+        X, mask = fit.scale(residuals.values()), self.rows.mask
         centre, profile = fit.genes.centre()[:, None], fit.anchors.centre()
         for k, part in held:
             lines = tables.own_anchors[k].lines(profile, anchors.used, anchors.sloped)[..., None]

@@ -133,6 +133,11 @@ class Cohort:
         return np.zeros(len(self), np.int64) if self.y.dtype.kind == "f" else self.y
 
     @cached_property
+    def gaps(self) -> Ints:
+        """For each gene, how many samples lack a value."""
+        return np.asarray(np.isnan(self.values).sum(axis=0))
+
+    @cached_property
     def measured(self) -> Bools:
         """Which genes have a value. The others are not on the cohort's platform."""
         return np.asarray(~np.isnan(self.values).all(axis=0))
@@ -184,7 +189,9 @@ class Cohort:
 
 def values_of(cohort: Cohort, genes: Sequence[str]) -> Floats:
     """Samples × these genes, with NaN for a gene that the cohort lacks."""
-    columns = match_ids(genes, cohort.genes.tolist())
+    # The index keeps its hash table, and most often has every gene as it is spelt.
+    if ((columns := cohort.genes.get_indexer(pd.Index(genes, cohort.genes.dtype))) < 0).any():
+        columns = match_ids(genes, cohort.genes.tolist())
     return np.where(columns >= 0, cohort.values[:, columns], np.nan)
 
 

@@ -252,9 +252,9 @@ class TrainingSet(NamedTuple):
 def training_set(study: Study, units: str, seed: int) -> TrainingSet:
     genes, (X, y, _) = study.cohorts[0].genes, pool(study, units)
     # A constant gene is pooled as zeros. With none, and no gaps, a tiny task is spared the cost of indexing by name.
-    if not X.any(axis=0).all() or any(np.isnan(cohort.values).any() for cohort in study.cohorts):
+    if any(cohort.gaps.any() for cohort in study.cohorts) or not X.any(axis=0).all():
         usable = usable_genes(study)
-        genes, X = usable, X[:, genes.get_indexer(usable)]
+        genes, X = usable, X.take(genes.get_indexer(usable), axis=1)
     return TrainingSet(X, y, genes, seed, study)
 
 
