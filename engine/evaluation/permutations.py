@@ -10,9 +10,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from genesift.engine.data.batch_panels import PanelFit, on_panels
+from genesift.engine.data.batch_tables import StudyTables, WholeProducts, takes_batches
 from genesift.engine.data.relabelling import Relabelled, Relabeller
 from genesift.engine.data.scaler import fit_scaler
-from genesift.engine.data.split_batch import PanelFit, SplitBatch, StudyTables, WholeProducts, takes_batches
+from genesift.engine.data.split_batch import SplitBatch
 from genesift.engine.data.splits import OuterFolds, Split
 from genesift.engine.data.study import COHORT, Study
 from genesift.engine.errors import InputError
@@ -114,7 +116,7 @@ def _batch_metrics(
 ) -> list[Metrics]:
     panels, metrics = _for_platform(strategy, batch, context, memories), list[Metrics]([] for _ in batch.members)
     for sized in zip(*panels, strict=True):
-        fits = batch.on_panels([np.sort(panel) for panel in sized], strategy.units_for(batch.study))
+        fits = on_panels(batch, [np.sort(panel) for panel in sized], strategy.units_for(batch.study))
         for k, (panel, fit, own) in enumerate(zip(sized, fits, context.each(), strict=False)):
             scores = _scores(strategy, batch, k, panel, fit, own)
             metrics[k].append(_by_cohort(batch, batch.members[k], scores))

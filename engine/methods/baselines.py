@@ -51,15 +51,13 @@ class Ttest(Ranking):
         """It needs only the genes' products with the targets, and never a member's scaled table."""
         if not self.is_quick():
             return super().search_batch(batch, context)
-        sizes = [size or DEFAULT_SIZE for size in context.sizes]
-
-        def panels(block: SplitBatch) -> list[list[Ints]]:
-            scores, usable = relevances(block)
+        sizes, panels = [size or DEFAULT_SIZE for size in context.sizes], []
+        for scores, usable in map(relevances, batch.blocks(len(batch.genes))):
             np.copyto(np.abs(scores, out=scores), -1, where=~usable)
-            heads = (head[own[head] >= 0] for own in scores for head in [first_of(own, max(sizes))])
-            return [[head[:size] for size in sizes] for head in heads]
-
-        return batch.in_blocks(panels, len(batch.genes))
+            for own in scores:
+                head = first_of(own, max(sizes))
+                panels.append([head[own[head] >= 0][:size] for size in sizes])
+        return panels
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from genesift.engine.data.batch_panels import on_candidates
 from genesift.engine.data.outcome import Outcome, Target, Y
 from genesift.engine.data.scaler import pool
 from genesift.engine.data.scaling import MIN_MAX, Pooled, no_usable_gene
@@ -148,7 +149,7 @@ class Rdfs(RdfsOptions, Batched):
             for member, own in zip(batch.members, context.each(), strict=False)
         ]
         required, panels = [batch.required[own] for own in columns], []
-        found = self._descend(zip(batch.on_candidates(columns, self.units), required, runs, strict=True), context)
+        found = self._descend(zip(on_candidates(batch, columns, self.units), required, runs, strict=True), context)
         for order, own, needed, parts in zip(ranked, columns, required, runs, strict=True):
             votes = _Votes.of([_best(next(found), rows) for _, rows in parts], np.argsort(order), needed)
             panels.append([own[votes.cut(votes.kept(self.keep), size)] for size in context.sizes])
@@ -162,7 +163,8 @@ class Rdfs(RdfsOptions, Batched):
 
     def _candidates(self, batch: SplitBatch) -> list[Ints]:
         """Each member's, in the order of their ranks."""
-        return batch.in_blocks(self._screened, len(batch.genes) * len(batch.rows.cohorts) // 4)
+        blocks = batch.blocks(len(batch.genes) * len(batch.rows.cohorts) // 4)
+        return [ranked for block in blocks for ranked in self._screened(block)]
 
     def _screened(self, block: SplitBatch) -> list[Ints]:
         (t, degrees), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
