@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from genesift.engine.data.relabelling import Relabeller
 from genesift.engine.data.sample_fit import (
@@ -48,7 +49,7 @@ class StudyTables:
         given = [cohort.anchors for cohort in cohorts if cohort.anchors and study.scaling == SAMPLE]
         self.anchors = AnchorTable([each.values for each in given], device) if given else None
         self.own_anchors = [AnchorTable([each.values], device) for each in given]
-        self.anchor_columns = cohorts[0].genes.get_indexer(list(given[0].genes) if given else [])
+        self.anchor_columns = cohorts[0].genes.get_indexer(pd.Index(given[0].genes if given else ()))
         self.drawn_from = given[0].searched if given else 0
 
 

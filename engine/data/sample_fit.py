@@ -97,7 +97,7 @@ def fit_anchors(table: AnchorTable, rows: Rows, used: Bools) -> AnchorFit:
     means, weights = moments.raw_means().swapaxes(1, 2), used[:, None].astype(np.float64)
     counts = np.maximum(Table(moments.measured.swapaxes(1, 2)).times(weights), 1)
     variances = Table(means**2).times(weights) / counts - (Table(means).times(weights) / counts) ** 2
-    sloped, levels = (variances >= FLAT_PROFILE**2).any(axis=2), _levels(moments, used)
+    sloped, levels = np.asarray((variances >= FLAT_PROFILE**2).any(axis=2)), _levels(moments, used)
     lines = table.lines(levels, used, sloped)
     residuals = less_lines(moments, lines, levels)
     return AnchorFit(used, sloped, lines, residuals.moments.centred(lines)[1], residuals)

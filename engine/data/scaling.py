@@ -186,13 +186,13 @@ def seldom_missing(among: Bools, missing: Floats, sizes: Floats, *, in_most: boo
         (missing * measured).sum(axis=-2) <= MAX_MISSING_SHARE * (sizes[..., None] * measured).sum(axis=-2)
     )
     widespread = seldom & (2 * measured.sum(axis=-2) > cohorts)
-    return np.where(in_most & (widespread.sum(axis=-1, keepdims=True) > 1), widespread, seldom)
+    return np.asarray(np.where(in_most & (widespread.sum(axis=-1, keepdims=True) > 1), widespread, seldom))
 
 
 def usable_genes(training: Study, *, in_most: bool = True) -> pd.Index:
     """Those that vary in some cohort, and are seldom missing, and the required ones. No label plays a part."""
     varies = np.any([own_scale(cohort, CENTRED).spread for cohort in training.cohorts], axis=0)
-    missing = np.array([cohort.gaps for cohort in training.cohorts])
+    missing = np.array([cohort.gaps for cohort in training.cohorts], np.float64)
     usable = seldom_missing(varies, missing, np.array([len(cohort) for cohort in training.cohorts]), in_most=in_most)
     genes: pd.Index = training.cohorts[0].genes[usable | training.cohorts[0].genes.isin(training.required)]
     if genes.empty:

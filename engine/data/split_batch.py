@@ -157,10 +157,9 @@ class SplitBatch:
         counts = moments.counts * moments.varies
         if (whole := self._products(moments)) is not None:
             return Associations(whole, counts.sum(axis=1), self._usable)
-        weights, products = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0)), 0.0
-        for k in range(len(self.rows.cohorts)):
-            products += moments.products(self._designs.contrast, k) * weights[:, k, None]
-        return Associations(np.asarray(products), counts.sum(axis=1), self._usable)
+        weights = np.sqrt(counts / np.where(moments.varies, moments.squares, 1.0))
+        each = (moments.products(self._designs.contrast, k) * weights[:, k, None] for k in range(weights.shape[1]))
+        return Associations(np.asarray(sum(each)), counts.sum(axis=1), self._usable)
 
     def association_seconds(self) -> float:
         """What ``associations`` takes on one core, by a count of its passes over the genes and of its products."""
@@ -170,7 +169,8 @@ class SplitBatch:
             passes, products = (120 * len(self.rows.cohorts), 5) if study.scaling == SAMPLE else (60, 3)
         elif len(study.cohorts) >= COHORTS_TO_SHARE:
             products = 3 / len(study.cohorts)
-        return len(self) * len(self.genes) * columns * (passes + products * len(study) / 16) * 1e-9
+        # A pass takes a nanosecond for each value, and so do 16 multiply-adds of a product.
+        return float(len(self) * len(self.genes) * columns * (passes + products * len(study) / 16) * 1e-9)
 
     def cohort_tests(self) -> tuple[Floats, Floats]:
         """``t_statistics``, for a target of one column. Call it on each of ``blocks``."""

@@ -78,7 +78,8 @@ def directions(X: Floats, y: Target) -> Floats:
 def explained_deviations(X: Floats, y: Target) -> Floats:
     """The standard deviation of each gene's regression on the target, with the sign of its slope if it has only one."""
     centred = (y - y.mean(axis=0)).reshape(len(y), -1)
-    return _explained(centred.T @ X, y[None])[0]
+    deviations: Floats = _explained(centred.T @ X, y[None])[0]
+    return deviations
 
 
 def _explained(products: Floats, targets: Sequence[Target] | Target) -> Floats:
