@@ -16,7 +16,7 @@ from genesift.kernels import lanes
 from genesift.kernels.devices.cpu import CpuDevice, _launcher
 from genesift.kernels.devices.target import Target
 from genesift.kernels.forest import job as fields
-from genesift.kernels.forest import sums
+from genesift.kernels.forest import sorting
 from genesift.kernels.pc1 import scatter, tracker
 from genesift.kernels.rows import WIDTH
 from tests import datasets
@@ -50,9 +50,9 @@ def _cpu_seconds(call):
 @cache
 def _comparisons(rows):
     """In sorting one column: five for each block, and nine for each merge."""
-    merges, blocks = [], -(-rows // sums.BLOCK)
-    sort = _uncompiled({sums._merge_blocks: lambda *_: merges.append(9)}).build(sums.sort_columns)
-    sort(np.zeros((blocks * sums.BLOCK, WIDTH)), blocks)
+    merges, blocks = [], -(-rows // sorting.BLOCK)
+    sort = _uncompiled({sorting._merge_blocks: lambda *_: merges.append(9)}).build(sorting.sort_columns)
+    sort(np.zeros((blocks * sorting.BLOCK, WIDTH)), blocks)
     return 5 * blocks + sum(merges)
 
 

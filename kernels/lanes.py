@@ -79,6 +79,12 @@ def add_shared(counters: Ints, index: Whole, amount: Whole) -> None:
     counters[index] += amount
 
 
+def count_off(counters: Ints, index: Whole, amount: Whole) -> int:
+    """Add to a counter that this group's lanes share, and return its old value. Lanes take turns in no set order."""
+    counters[index] += amount
+    return counters[index] - amount  # type: ignore[no-any-return]
+
+
 def pinned(value: int) -> int:
     """The same value, but what is computed from it stays here and is not hoisted out of a loop.
 

@@ -7,7 +7,11 @@ Column k belongs to the lane that ``strided`` gives k, so no ``sync()`` is neede
 Rows take the arithmetic, bitwise and comparison operators, but no augmented assignment. Both sides have one type,
 or one is a scalar, which takes the row's. Nothing widens unless it is converted.
 
-The functions below say in NumPy what each primitive means. ``devices/row_primitives.py`` compiles them.
+A loop down a tile takes it in bands. A band is one row on a CPU. On a card it is several, so that a lane waits once
+for all their loads. Whatever works on rows element by element works on bands, and a row then stands for each of theirs.
+
+The functions below say in NumPy what each primitive means, for bands of one row. ``devices/row_primitives.py``
+compiles them.
 """
 
 from typing import Any, TypeAlias
@@ -20,12 +24,15 @@ from genesift.kernels.lanes import inline, lane_sum, strided
 
 Row: TypeAlias = Any
 """An array in plain Python, and a vector once it is compiled."""
+Band: TypeAlias = Any
 Tile: TypeAlias = NDArray[Any]
 
 WIDTH = 32
 """A warp's lanes, or two AVX2 vectors of 16-bit numbers."""
 RUN = 8
-"""The most elements of a run that a CPU copies at once."""
+"""The most elements of a run that are copied at once, and the most rows in a band."""
+TO_FRONT, TO_BACK = 1, 1 << RUN
+"""Where ``part_runs`` puts an element."""
 
 
 @inline
@@ -46,7 +53,7 @@ def load(tile: Tile, row: Whole) -> Row:
 
 
 @inline
-def store(tile: Tile, row: Whole, values: Row) -> None:
+def store(tile: Tile, row: Whole, values: Row | Band) -> None:
     """The values are converted to the tile's type."""
     tile[row, column_numbers()] = values
 
@@ -84,16 +91,65 @@ def in_own_columns(condition: Row) -> bool:
 
 
 @inline
+def own_greatest(counts: Row) -> int:
+    """The greatest in this lane's columns. Lanes differ in it, so a loop that it bounds must hold no ``sync()``."""
+    return int(counts.max())
+
+
+@inline
 def anywhere(condition: Row) -> bool:
     """Whether it holds in any column. Implies ``sync()``."""
-    # Python 3.12 copies what follows a conditional expression into both branches, so lanes would shuffle apart.
+    # With a conditional expression, Python 3.12 and later would put a shuffle in each of its branches.
     return lane_sum(np.float64(in_own_columns(condition))) > 0.0
 
 
 @inline
+def band_depth() -> int:
+    return 1
+
+
+@inline
+def bands(rows: int) -> range:
+    """The first row of each band. The last band may go on to a multiple of ``RUN``."""
+    return range(0, rows, band_depth())
+
+
+@inline
+def load_band(tile: Tile, row: Whole) -> Band:
+    return load(tile, row)
+
+
+@inline
+def row_numbers(row: int, kind: DTypeLike) -> Band:
+    """The number of each row of the band that starts at this one."""
+    return spread(row, kind)
+
+
+@inline
+def running_sum(values: Band) -> Band:
+    """Each row plus those above it."""
+    return values
+
+
+@inline
+def last_row(values: Band) -> Row:
+    return values
+
+
+@inline
+def column_greatest(values: Band) -> Row:
+    return values
+
+
+@inline
 def gather(array: NDArray[Any], indices: Row) -> Row:
-    """Here and below, indices are unsigned, and count through a C-contiguous array as if it were flat."""
+    """Here and below, indices are uint32, and count through a C-contiguous array as if it were flat."""
     return array.reshape(-1)[indices]
+
+
+@inline
+def gather_by(array: NDArray[Any], indices: Tile, row: int) -> Band:
+    return gather(array, load_band(indices, row))
 
 
 @inline
@@ -103,27 +159,46 @@ def scatter(array: NDArray[Any], indices: Row, values: Row) -> None:
 
 
 @inline
-def scatter_tile(tile: Tile, rows: int, array: NDArray[Any], indices: Tile) -> None:
-    for row in range(rows):
-        scatter(array, load(indices, row), load(tile, row))
+def add_to_rows(tile: Tile, rows: Band, amounts: Band) -> None:
+    """Add whole numbers to a tile, in the row that each column names."""
+    tile[rows, column_numbers()] += amounts
 
 
 @inline
-def add_tile(tile: Tile, rows: int, array: NDArray[Any], indices: Tile) -> None:
-    """Like ``scatter_tile``, but it adds whole numbers. No two columns may name one index."""
-    for row in range(rows):
-        scatter(array, load(indices, row), gather(array, load(indices, row)) + load(tile, row))
+def tally(amounts: Tile, rows: int, sums: Tile, table: NDArray[Any], indices: Tile) -> None:
+    """Add each amount to the sum in its column whose row the table has at its index."""
+    for row in bands(rows):
+        add_to_rows(sums, gather_by(table, indices, row), load_band(amounts, row))
 
 
 @inline
 def read_runs(tile: Tile, rows: int, array: NDArray[Any], indices: Row) -> None:
     """Copy ``rows`` elements from each index on, down that column. It may go on to a multiple of ``RUN``."""
-    for row in range(rows):
-        store(tile, row, gather(array, indices + row))
+    for row in bands(rows):
+        store(tile, row, gather(array, indices + row_numbers(row, np.uint32)))
 
 
 @inline
 def write_runs(tile: Tile, rows: int, array: NDArray[Any], indices: Row) -> None:
     """The reverse of ``read_runs``."""
-    for row in range(rows):
-        scatter(array, indices + row, load(tile, row))
+    for row in bands(rows):
+        scatter(array, indices + row_numbers(row, np.uint32), load_band(tile, row))
+
+
+@inline
+def part_runs(tile: Tile, rows: int, array: NDArray[Any], starts: Row, ends: Row, sides: Tile) -> Row:
+    """Write each column to the front or the back of its run, in no set order. Returns where the fronts end.
+
+    ``sides`` holds ``TO_FRONT``, ``TO_BACK`` or 0 for neither. The ``RUN`` rows that follow its ``rows`` and the
+    array's last ``WIDTH`` elements may be overwritten, and the ``RUN`` after a run written back unchanged.
+    """
+    spare = column_numbers() + (array.size - WIDTH)
+    for row in bands(rows):
+        side = load_band(sides, row)
+        fronts = starts + running_sum(convert(side == TO_FRONT, np.uint32))
+        backs = ends - running_sum(convert(side == TO_BACK, np.uint32))
+        scatter(
+            array, choose(side == TO_FRONT, fronts - 1, choose(side == TO_BACK, backs, spare)), load_band(tile, row)
+        )
+        starts, ends = last_row(fronts), last_row(backs)
+    return starts

@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 from genesift.kernels import lanes
 from genesift.kernels.devices.base import FINISHED, Body, Check, Device, Progress, T, Work, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
-from genesift.kernels.devices.row_primitives import row_primitives
+from genesift.kernels.devices.row_primitives import Share, row_primitives
 from genesift.kernels.devices.target import RoutineCompiler, Target, as_routine
 from genesift.kernels.rows import WIDTH
 
@@ -65,8 +65,9 @@ _TARGET = Target(
         lanes.strided: range,
         lanes.take_ticket: intrinsic(_take_ticket),
         lanes.add_shared: intrinsic(_add_shared),
+        lanes.count_off: _compile(lanes.count_off, True),
         lanes.popcount: intrinsic(_count_bits),
-        **row_primitives(intrinsic, WIDTH, lambda builder: ir.IntType(64)(0)),
+        **row_primitives(intrinsic, Share(WIDTH, 1, lambda builder: ir.IntType(64)(0))),
     },
 )
 

@@ -12,8 +12,9 @@ from genesift.kernels import lanes
 from genesift.kernels.arrays import Ints
 from genesift.kernels.devices.base import Body, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
-from genesift.kernels.devices.row_primitives import row_primitives
+from genesift.kernels.devices.row_primitives import Share, row_primitives
 from genesift.kernels.devices.target import Target, as_routine
+from genesift.kernels.rows import RUN
 
 # numba-cuda 0.30 names this alias when it loads its array functions, and NumPy 2.5 has dropped it.
 vars(np).setdefault("row_stack", np.vstack)
@@ -77,6 +78,10 @@ def _add_shared(counters: Ints, index: int, amount: int) -> None:
     cuda.atomic.add(counters, index, amount)
 
 
+def _count_off(counters: Ints, index: int, amount: int) -> Any:
+    return cuda.atomic.add(counters, index, amount)
+
+
 def _popcount(word: np.uint64) -> Any:
     return np.int64(cuda.popc(word))
 
@@ -119,9 +124,10 @@ _TARGET = Target(
         lanes.lane_sum: _primitive(_lane_sum),
         lanes.take_ticket: _primitive(_take_ticket),
         lanes.add_shared: _primitive(_add_shared),
+        lanes.count_off: _primitive(_count_off),
         lanes.pinned: _pinned,
         lanes.popcount: _primitive(_popcount),
-        **row_primitives(intrinsic, 1, _emit_lane),
+        **row_primitives(intrinsic, Share(1, RUN, _emit_lane)),
     },
 )
 

@@ -8,14 +8,15 @@ from genesift.kernels.forest.job import (
     CLASS_SHIFT,
     FIRST_TREE,
     FOLD,
-    HALF_BITS,
+    INDEX_SHIFT,
     SPLIT,
     TESTING,
     TRAINING,
     TREES,
+    Counts,
     ForestJob,
     Int32s,
-    Unsigned,
+    Packed,
 )
 from genesift.kernels.lanes import inline, lane, routine, strided, sync
 
@@ -24,23 +25,23 @@ MAX_BAG_ATTEMPTS = 32
 
 
 @inline
-def _list_members(job: ForestJob, task: Int32s, members: Unsigned, tests: Unsigned, state: Ints) -> None:
+def _list_members(job: ForestJob, task: Int32s, members: Packed, tests: Packed, state: Ints) -> None:
     folds, labels, fold = job.folds[task[SPLIT]], job.labels[task[SPLIT]], task[FOLD]
     count = 0
     for sample in range(folds.size):
         if folds[sample] >= 0 and folds[sample] != fold:
-            members[count] = sample << HALF_BITS | np.int64(labels[sample]) << CLASS_SHIFT
+            members[count] = sample << INDEX_SHIFT | np.int64(labels[sample]) << CLASS_SHIFT
             count += 1
     state[TRAINING], count = count, 0
     for sample in range(folds.size):
         if folds[sample] == fold:
-            tests[count] = sample << HALF_BITS
+            tests[count] = sample << INDEX_SHIFT
             count += 1
     state[TESTING] = count
 
 
 @routine
-def _draw_bag(key: np.uint64, members: Unsigned, n: int, bag: Unsigned, counts: Int32s) -> None:
+def _draw_bag(key: np.uint64, members: Packed, n: int, bag: Packed, counts: Counts) -> None:
     """Draw n of the n members with replacement, and keep those that were drawn as weighted items."""
     for attempt in range(MAX_BAG_ATTEMPTS):
         for i in range(n):
@@ -66,7 +67,7 @@ def _draw_bag(key: np.uint64, members: Unsigned, n: int, bag: Unsigned, counts: 
 def draw_bags(job: ForestJob, worker: int, task: Int32s) -> None:
     state, members = job.states[worker], job.members[worker]
     if lane() == 0:
-        _list_members(job, task, members, job.tests[worker], state)
+        _list_members(job, task, members, job.held_out[worker], state)
     sync()
     n, forest_key = state[TRAINING], draw(job.keys[task[SPLIT]], np.int64(task[FOLD]))
     for tree in strided(task[TREES]):

@@ -5,12 +5,12 @@ import numpy as np
 from genesift.kernels.draws import skipped
 from genesift.kernels.forest.job import (
     CASES,
+    INDEX_SHIFT,
     LEFT,
     LEFTS,
     NODE,
     RIGHTS,
     ROOT,
-    ROWS,
     SCORE,
     SIDE,
     SIZE,
@@ -20,7 +20,22 @@ from genesift.kernels.forest.job import (
     ForestJob,
 )
 from genesift.kernels.lanes import inline
-from genesift.kernels.rows import RUN, Row, Tile, choose, convert, gather, load, read_runs, spread, store
+from genesift.kernels.rows import (
+    RUN,
+    Band,
+    Row,
+    Tile,
+    band_depth,
+    choose,
+    convert,
+    gather,
+    gather_by,
+    load,
+    own_greatest,
+    read_runs,
+    spread,
+    store,
+)
 
 
 @inline
@@ -38,6 +53,31 @@ def run_starts(families: Tile, start: int, stride: int) -> Row:
 
 
 @inline
+def table_starts(job: ForestJob, genes: Row) -> Row:
+    return genes * job.values.shape[1]
+
+
+@inline
+def _in_tables(starts: Row, packed: Band) -> Band:
+    return starts + convert(packed >> INDEX_SHIFT, np.uint32)
+
+
+@inline
+def prepare_look_ups(job: ForestJob, worker: int, starts: Row, rows: int) -> None:
+    """A CPU gathers half as fast again by addresses from an earlier loop. A card would only wait for them."""
+    tile, addresses = job.tile[worker], job.addresses[worker]
+    if band_depth() == 1:
+        for row in range(rows):
+            store(addresses, row, _in_tables(starts, load(tile, row)))
+
+
+@inline
+def look_up(table: Tile, starts: Row, packed: Band, addresses: Tile, row: int) -> Band:
+    """The table's entries for the samples of the tile's band at this row."""
+    return gather_by(table, addresses, row) if band_depth() == 1 else gather(table, _in_tables(starts, packed))
+
+
+@inline
 def is_root(families: Tile) -> Row:
     return load(families, SIDE) >= ROOT
 
@@ -51,7 +91,7 @@ def is_mixed(families: Tile, first: int) -> Row:
 @inline
 def votes(families: Tile, first: int) -> Row:
     """1 for a leaf of cases, and otherwise 0."""
-    return convert(load(families, first + CASES) == load(families, first + TOTAL), np.uint32)
+    return convert(load(families, first + CASES) == load(families, first + TOTAL), np.uint16)
 
 
 @inline
@@ -75,11 +115,10 @@ def load_tile(job: ForestJob, worker: int) -> None:
     read_runs(families, RUN, job.nodes[worker], RUN * load(job.columns[worker], NODE))
     # A tree's bag draws from 0, and each node has 2¹² draws of its own beyond those.
     first_draws = convert(links(families) + (1 << 20), np.uint64) << 12
-    store(job.node_keys[worker], 0, skipped(gather(job.tree_keys[worker], load(families, TREE)), first_draws))
+    tree_keys = gather(job.tree_keys[worker], convert(load(families, TREE), np.uint32))
+    store(job.node_keys[worker], 0, skipped(tree_keys, first_draws))
     store(job.best_cuts[worker], SCORE, spread(0, np.float64))
 
-    tile, weights, rows = job.tile[worker], job.weights[worker], int(job.states[worker, ROWS])
-    starts, size = run_starts(families, START, items.shape[2]), load(families, SIZE)
-    read_runs(tile, rows, items, choose(is_root(families), starts + items[0].size, starts))
-    for row in range(rows):
-        store(weights, row, choose(size > row, convert(load(tile, row), np.uint16), 0))
+    starts = run_starts(families, START, items.shape[2])
+    starts = choose(is_root(families), starts + items[0].size, starts)
+    read_runs(job.tile[worker], own_greatest(load(families, SIZE)), items, starts)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Progress, Work, check_problem
 from genesift.kernels.forest import job as fields
+from genesift.kernels.forest.encoding import encode
 from genesift.kernels.forest.growth import run_forests
-from genesift.kernels.forest.job import BIN_SHIFT, WEIGHT, ForestJob, Int32s, encode
+from genesift.kernels.forest.job import INDEX_SHIFT, SHIFT_GROUPS, WEIGHT, ForestJob, Int32s
 from genesift.kernels.forest.trees import Trees, joined
 from genesift.kernels.forest.trial import genes_to_try
 from genesift.kernels.lanes import padded
@@ -23,12 +24,12 @@ MAX_SAMPLES = 65_000
 MAX_TREES = 100_000
 MAX_VALUES = 1 << 32
 """Indices into the genes' tables are counted in 32 bits."""
-ITEMS_IN_FLIGHT = 150_000
+ITEMS_IN_FLIGHT = 650_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_LISTED_GENE, _BYTES_PER_KEPT_ITEM = 16, 1000, 24, 40
-_BINS_PER_ITEM = {np.uint16: 1, np.uint32: 4}
+_BINS_PER_ITEM = {np.uint16: 0.5, np.uint32: 3.0}
 _PAGE_BYTES = 4096
-ON_A_CARD = CardSpeed(cores=60, slowdown=130)
+ON_A_CARD = CardSpeed(cores=160, slowdown=20)
 """For a task of ``WIDTH`` trees."""
 
 
@@ -43,6 +44,8 @@ class Problem(NamedTuple):
     """One for each repeat. Tree t of fold f draws with ``draw(draw(key, f), t)``, whatever its genes."""
     tested_folds: int | None = None
     """If given, only this many folds are held out in turn. The later ones are always trained on."""
+    shifts: Floats | None = None
+    """Up to ``SHIFT_GROUPS`` × genes. Trees take the rows in turn, and add theirs to their thresholds as they vote."""
 
     @property
     def held_out(self) -> Ints:
@@ -71,6 +74,12 @@ def _stacked(blocks: Sequence[NDArray[Any]], width: int, dtype: Any, spare: int 
     return stacked
 
 
+def _shifts(problem: Problem) -> Floats:
+    """Genes × ``SHIFT_GROUPS``."""
+    given = np.zeros((1, problem.X.shape[1])) if problem.shifts is None else problem.shifts
+    return given[np.arange(SHIFT_GROUPS) % len(given)].T
+
+
 class Grower:
     """Every forest that is asked for in one call shares its launches, whichever problem it belongs to."""
 
@@ -85,17 +94,13 @@ class Grower:
         self._held_out = [problem.held_out for problem in problems]
         if self._first_gene[-1] * self._samples > MAX_VALUES:
             raise ValueError(f"forests take at most {MAX_VALUES:,} values at once, counted as genes × samples")
-        coded = (encode(problem.X, problem.y) for problem in problems)
-        values, codes, levels, first_ranks, bins = zip(*coded, strict=True)
-        self._bins = np.concatenate(bins).astype(np.int64)
-        narrow = self._bins.max() < 1 << 16 - BIN_SHIFT
-        self._key_type = np.uint16 if narrow else np.uint32
+        tables = encode([(problem.X, problem.y) for problem in problems])
+        self._bins = tables.bins.max(axis=1).astype(np.int64) + 1
+        self._packed = np.uint16 if self._samples <= 1 << 16 - INDEX_SHIFT else np.uint32
+        self._shifted = any(problem.shifts is not None for problem in problems)
         labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
-        inputs = {
-            "values": _stacked(values, self._samples, np.float64),
-            "codes": _stacked(codes, self._samples, np.uint32),
-            "levels": _stacked(levels, self._samples, np.float64),
-            "first_ranks": _stacked(first_ranks, self._samples, np.uint16),
+        inputs = tables._asdict() | {
+            "shifts": np.concatenate([_shifts(problem) for problem in problems]),
             "keys": np.array([key for problem in problems for key in problem.keys], np.uint64),
             "folds": _stacked([problem.folds for problem in problems], self._samples, np.int32, -1),
             "labels": _stacked(labels, self._samples, np.uint8),
@@ -167,33 +172,39 @@ class Grower:
 
     def _layout(self, tasks: Int32s) -> Layout:
         # Each run is read as far as the longest in its tile goes, so the items and the tests have a spare tree.
-        n, trees = padded(self._samples + 1), int(tasks[:, fields.TREES].max())
+        n, trees = padded(self._samples) + WIDTH, -(-int(tasks[:, fields.TREES].max()) // WIDTH) * WIDTH
         tested = max(int(np.bincount(row).max()) for problem in self._problems for row in problem.folds)
-        nodes, tried = fields.FIRST_NODE + trees * n // 2 + 1, genes_to_try(int(tasks[:, fields.GENES].max()))
+        nodes, tried = (
+            fields.FIRST_NODE + trees * self._samples // 2 + 1,
+            genes_to_try(int(tasks[:, fields.GENES].max())),
+        )
         return {
             "states": ((fields.STATE_FIELDS,), np.int64),
-            "members": ((n,), np.uint32),
+            "members": ((n,), self._packed),
+            "held_out": ((n,), self._packed),
             "tree_keys": ((trees,), np.uint64),
-            "bag_counts": ((trees, 2), np.int32),
-            "items": ((2, trees + 1, n), np.uint32),
-            "tests": (((trees + 2) * padded(tested),), np.uint32),
+            "bag_counts": ((trees, 2), np.uint16),
+            "items": ((2, trees + 1, n), self._packed),
+            "tests": (((trees + 1) * padded(tested) + WIDTH,), self._packed),
             "tallies": ((n,), np.int32),
             "nodes": ((nodes, RUN), np.uint16),
-            "queues": ((n,), np.uint32),
+            "queued": ((n,), np.int64),
+            "queues": ((n, WIDTH), np.uint32),
             "next_nodes": ((nodes,), np.uint32),
             "families": ((3 * RUN, WIDTH), np.uint16),
             "columns": ((fields.COLUMN_FIELDS, WIDTH), np.uint32),
             "best_cuts": ((2, WIDTH), np.float64),
             "node_keys": ((1, WIDTH), np.uint64),
             "trials": ((tried + 1, fields.TRIAL_FIELDS, WIDTH), np.uint32),
-            "tile": ((n, WIDTH), np.uint32),
-            "weights": ((n, WIDTH), np.uint16),
-            "addends": ((n, WIDTH), np.uint32),
-            "ranks": ((2, n, WIDTH), np.uint16),
+            "tile": ((n, WIDTH), self._packed),
             "addresses": ((n, WIDTH), np.uint32),
-            "sorted_keys": ((n, WIDTH), self._key_type),
+            "addends": ((n, WIDTH), np.uint32),
+            "tile_ranks": ((2, n, WIDTH), np.uint16),
+            "sorted_keys": ((n, WIDTH), self._packed),
             "sums": ((n, WIDTH), np.uint32),
-            "gains": ((n, WIDTH), np.float32),
+            "left_weights": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
+            "left_cases": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
+            "gains": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.float32),
         }
 
     def _run(self, tasks: Int32s, genes: Ints, outputs: int, kept: int, progress: Progress | None) -> ForestJob:
@@ -206,11 +217,12 @@ class Grower:
         job = ForestJob(
             tickets=device.zeros((2,), np.int64),
             launch_work=device.launch_work,
-            filler=int(np.iinfo(self._key_type).max) & ~WEIGHT,
-            bins_per_item=_BINS_PER_ITEM[self._key_type],
+            filler=int(np.iinfo(self._packed).max) & ~WEIGHT,
+            bins_per_item=_BINS_PER_ITEM[self._packed],
             keep_trees=kept > 0,
+            shifted=self._shifted,
             tasks=device.put(tasks),
-            genes=device.put((np.append(genes, 0) * n).astype(np.uint32)),
+            genes=device.put(np.append(genes, 0).astype(np.uint32)),
             votes=device.zeros((outputs, n), np.int64),
             links=per_cut(2, np.int32),
             cut_genes=per_cut(1, np.int32),

@@ -12,7 +12,7 @@ from genesift.kernels.forest.job import (
     FIRST_TREE,
     FOLD,
     GENES,
-    HALF_BITS,
+    INDEX_SHIFT,
     OUTPUT,
     ROWS,
     SPLIT,
@@ -33,7 +33,7 @@ from genesift.kernels.rows import WIDTH
 _WORK_PER_KEY = 25
 """What it costs to try a gene on an item, or to part it, in multiply-adds."""
 _ROWS_PER_TURN = 16
-"""What a turn costs however small its nodes are, in rows of a tile. On a card, one lane does the queueing alone."""
+"""What a turn costs however small its nodes are, in rows of a tile."""
 
 
 @inline
@@ -47,12 +47,12 @@ def _has_bags(job: ForestJob, state: Ints, task: Int32s) -> bool:
 def _count_votes(job: ForestJob, worker: int, task: Int32s) -> None:
     tallies, tested = job.tallies[worker], job.states[worker, TESTING]
     for tree in range(task[TREES]):
-        tests = job.tests[worker, (tree + 1) * tested :]
+        tests = job.tests[worker, tree * tested :]
         for i in strided(tested):
-            tallies[tests[i] >> np.uint32(HALF_BITS)] += tests[i] & 1
+            tallies[tests[i] >> np.uint32(INDEX_SHIFT)] += tests[i] & 1
         sync()
     for i in strided(tested):
-        sample = np.int64(job.tests[worker, i]) >> HALF_BITS
+        sample = np.int64(job.held_out[worker, i]) >> INDEX_SHIFT
         add_shared(job.votes[task[OUTPUT]], sample, np.int64(tallies[sample]))
         tallies[sample] = 0
 
@@ -72,7 +72,7 @@ def run_forests(worker: int, job: ForestJob) -> bool:
         if fresh:
             if not _has_bags(job, state, task):
                 draw_bags(job, worker, task)
-            plant_roots(job, worker, task[TREES])
+            plant_roots(job, worker, task)
             spent += _WORK_PER_KEY * (state[TRAINING] + state[TESTING]) * task[TREES]
         trying = not fresh and state[TRIED] < genes_to_try(task[GENES])
         if trying:
@@ -84,8 +84,8 @@ def run_forests(worker: int, job: ForestJob) -> bool:
         if lane() == 0:
             state[TASK] = state[BAGGED] = number + 1
             state[TRIED] += 1
-            if not trying:
-                take_largest(job, worker)
+        if not trying:
+            take_largest(job, worker)
         sync()
         spent += _WORK_PER_KEY * (state[ROWS] + _ROWS_PER_TURN) * WIDTH
         if state[COLUMNS] == 0:

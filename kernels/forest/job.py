@@ -1,29 +1,31 @@
-"""The arrays of the forest kernel, what their fields and bits mean, and how values are encoded into them."""
+"""The arrays of the forest kernel, and what their fields and bits mean."""
 
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genesift.kernels.arrays import Bools, Floats, Ints, Words
-from genesift.kernels.lanes import HarmlessRace
-from genesift.kernels.rows import RUN
+from genesift.kernels.arrays import Floats, Ints, Words
+from genesift.kernels.rows import RUN, WIDTH
 
 Int32s: TypeAlias = NDArray[np.int32]
 Counts: TypeAlias = NDArray[np.uint16]
 Unsigned: TypeAlias = NDArray[np.uint32]
-Keys: TypeAlias = NDArray[Any]
-"""uint16 where the bins fit, which sorts twice as fast, and otherwise uint32."""
+Packed: TypeAlias = NDArray[Any]
+"""Items, tests or keys: uint16 where the samples are few enough, and otherwise uint32."""
 
 # A gene's distinct values are ranked, and neighbouring ranks whose samples are all of one class share a bin.
 # Gini gain is strictly convex along such a run, so the best cut is never inside a bin.
-#   item = sample << 16 | class << 5 | weight. The weight counts its draws: more than 31 has odds under 10⁻³⁰
-#   test = sample << 16 | the vote of its leaf, once it has reached one
-#   code = bin << 16 | rank
-#   key  = bin << 6 | class << 5 | weight
-#   sum  = the cases' weight << 16 | the controls' weight
-HALF_BITS, BIN_SHIFT, CLASS_SHIFT = 16, 6, 5
-LOW_HALF, WEIGHT = (1 << HALF_BITS) - 1, (1 << CLASS_SHIFT) - 1
+#   item = sample << 6 | class << 5 | weight. The weight counts its draws: more than 31 has odds under 10⁻³⁰
+#   test = sample << 6 | the vote of its leaf, once it has reached one
+#   key  = rank << 6 | class << 5 | weight
+#   sum  = the cases' weight << 16 | the whole weight
+HALF_BITS, INDEX_SHIFT, CLASS_SHIFT = 16, 6, 5
+LOW_HALF, PAYLOAD, WEIGHT = (1 << HALF_BITS) - 1, (1 << INDEX_SHIFT) - 1, (1 << CLASS_SHIFT) - 1
+CUTS_AT_ONCE = 256
+"""So many cuts are screened before the best is chosen, which keeps them in the cache. Bands of 8 take an eighth."""
+SHIFT_GROUPS = 16
+"""Tree t takes shift t mod this, which is a power of two."""
 
 # A task grows some of one forest's trees. Tasks that agree in their first three fields have the same bags.
 SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, BINS, OUTPUT = range(8)
@@ -33,16 +35,16 @@ TASK_FIELDS = 8
 # which child it is. ROOT + k is a root whose genes are drawn for the kth time over.
 TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, SIDE = range(RUN)
 LEFT, RIGHT, ROOT = range(3)
-# Node 0 is empty, for the columns that have no other, and ends each queue. Node 1 takes what is not to be kept.
-NO_NODE, SPARE_NODE, FIRST_NODE = range(3)
+# Node 0 is empty, for the columns that have no other. Then each column has a spare, for what is not to be kept.
+NO_NODE, SPARE_NODES, FIRST_NODE = 0, 1, 1 + WIDTH
 
 # The families' rows: the fields of the tile's nodes, and then of their left and their right children
 PARENTS, LEFTS, RIGHTS = 0, RUN, 2 * RUN
-# The columns' rows: the node's record and link, and the records and queues of its children
-NODE, LINK, RIGHT_NODE, LEFT_QUEUE, RIGHT_QUEUE = range(5)
-COLUMN_FIELDS = 5
-# The rows of a trial: which of the subset's genes it drew, and the best cut up to then
-DRAWN, CUT_GENE, CUT_BIN, CUT_SUM = range(4)
+# The columns' rows: the node's record and link, and the record and the queue of a node that is to wait
+NODE, LINK, NEW_NODE, QUEUE = range(4)
+COLUMN_FIELDS = 4
+# The rows of a trial: which of the subset's genes it drew, and the best cut up to then. Ranks under its pivot go left.
+DRAWN, CUT_GENE, CUT_PIVOT, CUT_SUM = range(4)
 TRIAL_FIELDS = 4
 # The rows of the best cuts
 SCORE, THRESHOLD = range(2)
@@ -60,15 +62,19 @@ class ForestJob(NamedTuple):
     launch_work: int
     filler: int
     """A key of no weight that sorts last."""
-    bins_per_item: int
+    bins_per_item: float
     """Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
     keep_trees: bool
+    shifted: bool
     tasks: Int32s
     genes: Unsigned
-    """Where each subset's genes start in the four tables below, one subset after another."""
+    """Each subset's rows in the tables below, one subset after another."""
+    shifts: Floats
+    """Genes × ``SHIFT_GROUPS``: what is added to a threshold before it parts the tests, if ``shifted``."""
     # Genes × samples
     values: Floats
-    codes: Unsigned
+    ranks: Counts
+    bins: Counts
     levels: Floats
     """The value of each rank."""
     first_ranks: Counts
@@ -88,21 +94,25 @@ class ForestJob(NamedTuple):
     thresholds: Floats
     # Per worker
     states: Ints
-    members: Unsigned
+    members: Packed
     """The training samples, as items of no weight."""
+    held_out: Packed
+    """The tests, before any vote."""
     tree_keys: Words
-    bag_counts: Int32s
+    bag_counts: Counts
     """Trees × (items, the cases' weight)."""
-    items: Annotated[Unsigned, HarmlessRace("Rows beyond a column's last item go to the spare tree.")]
+    items: Packed
     """(As they are partitioned, as the bags have them) × trees × items, with a spare tree at the end of both."""
-    tests: Annotated[Unsigned, HarmlessRace("Rows beyond a column's last test use the spare run.", with_reads=True)]
-    """The run that all roots read, one for each tree within which each node has its own, and a spare."""
+    tests: Packed
+    """A run for each tree, within which each node has its own, and a spare."""
     tallies: Int32s
-    nodes: Annotated[Counts, HarmlessRace("Children that are leaves all go to the spare node.")]
+    nodes: Counts
+    queued: Ints
+    """The number of nodes of each size that wait."""
     queues: Unsigned
-    """The first waiting node of each size."""
+    """Sizes × ``WIDTH``: the kth node to wait goes on top of stack k mod ``WIDTH``, so that lanes never share one."""
     next_nodes: Unsigned
-    """The next in each node's queue."""
+    """The next in each node's stack."""
     # Per worker: tiles with a row for each field
     families: Counts
     columns: Unsigned
@@ -111,61 +121,17 @@ class ForestJob(NamedTuple):
     trials: Unsigned
     """A tile of zeros, and then one for each gene that is tried."""
     # Per worker: tiles with a row for each item or test
-    tile: Unsigned
-    weights: Counts
-    """The items' lower halves, and 0 beyond the last of a column."""
-    addends: Unsigned
-    """The same as sums."""
-    ranks: Counts
+    tile: Packed
+    tile_ranks: Counts
+    sorted_keys: Packed
+    """In a split, the sides that the items or tests go to."""
     addresses: Unsigned
-    sorted_keys: Keys
-    # Per worker: tiles with a row for each cut
+    addends: Unsigned
+    """The items as sums."""
     sums: Unsigned
-    """The sum on its left, or 0 if there is no cut."""
+    """Those of each bin's items."""
+    # Per worker: tiles with a row for each cut that is being screened
+    left_weights: Counts
+    """Or 0 if there is no cut."""
+    left_cases: Counts
     gains: NDArray[np.float32]
-
-
-class Coded(NamedTuple):
-    """A row for each gene: the tables of ``ForestJob``, and the number of bins."""
-
-    values: Floats
-    codes: Unsigned
-    levels: Floats
-    first_ranks: Unsigned
-    bins: Unsigned
-
-
-def encode(X: Floats, y: Bools) -> Coded:
-    """Held-out labels shape the bins too, but they only change the work: the trees come out the same."""
-    values = np.ascontiguousarray(X.T)
-    order, starts = np.argsort(values, axis=1), np.arange(0, values.size, len(y))[:, None]
-    cases, by_value = y[order], order + starts
-    rising = values.take(by_value)
-    new_value = rising[:, 1:] > rising[:, :-1]
-    ranks = _running_count(new_value)
-    by_rank = ranks + starts
-
-    # 1 for a value that only controls have, 2 for only cases, and 3 for both.
-    classes = np.zeros(values.size, np.int8)
-    for flag, members in ((1, ~cases), (2, cases)):
-        classes[by_rank[members]] |= flag
-    classes = classes[by_rank]
-    new_bin = new_value & ((classes[:, 1:] | classes[:, :-1]) == 3)
-    bins = _running_count(new_bin)
-
-    def table(indices: Ints, entries: NDArray[Any]) -> NDArray[Any]:
-        flat = np.zeros(values.size, entries.dtype)
-        flat[indices] = entries
-        return flat.reshape(values.shape)
-
-    return Coded(
-        values=values,
-        codes=table(by_value, bins << HALF_BITS | ranks),
-        levels=table(by_rank, rising),
-        first_ranks=table((bins + starts)[:, 1:][new_bin], ranks[:, 1:][new_bin]),
-        bins=bins[:, -1] + 1,
-    )
-
-
-def _running_count(steps: Bools) -> Unsigned:
-    return np.cumulative_sum(steps, axis=1, dtype=np.uint32, include_initial=True)

@@ -7,19 +7,20 @@ from genesift.kernels.forest.job import (
     CASES,
     COLUMNS,
     FIRST_NODE,
-    LEFT_QUEUE,
+    GENES,
     LEFTS,
+    NEW_NODE,
     NO_NODE,
     NODE,
     NODES,
-    RIGHT_NODE,
-    RIGHT_QUEUE,
+    PARENTS,
+    QUEUE,
     RIGHTS,
     ROOT,
     ROWS,
     SIDE,
     SIZE,
-    SPARE_NODE,
+    SPARE_NODES,
     START,
     TEST_START,
     TESTING,
@@ -27,81 +28,118 @@ from genesift.kernels.forest.job import (
     TOTAL,
     TRAINING,
     TREE,
+    TREES,
     TRIED,
-    Counts,
     ForestJob,
-    Unsigned,
+    Int32s,
 )
-from genesift.kernels.lanes import inline, lane, strided, sync
-from genesift.kernels.rows import RUN, WIDTH, Row, Tile, choose, load, store, write_runs
+from genesift.kernels.forest.one_gene import settle_tests
+from genesift.kernels.lanes import count_off, inline, lane, strided, sync, write_state
+from genesift.kernels.rows import (
+    RUN,
+    WIDTH,
+    Row,
+    Tile,
+    choose,
+    column_numbers,
+    convert,
+    gather,
+    in_own_columns,
+    load,
+    scatter,
+    spread,
+    store,
+    write_runs,
+)
 
 DONE = 0
 """The queue of the nodes that need no split. Nothing is taken from it."""
 
 
 @inline
-def _push(queues: Unsigned, next_nodes: Unsigned, size: np.uint32, node: np.uint64) -> None:
-    next_nodes[node], queues[size] = queues[size], node
+def _enqueue(job: ForestJob, worker: int, first: int, waits: Row, node: Row) -> None:
+    """Where a node of the families waits, write it to this record and queue that."""
+    families, columns = job.families[worker], job.columns[worker]
+    node = choose(waits, node, SPARE_NODES + column_numbers())
+    if in_own_columns(waits):
+        write_runs(families[first:], RUN, job.nodes[worker], RUN * node)
+    store(columns, NEW_NODE, node)
+    store(columns, QUEUE, choose(waits, load(families, first + SIZE), DONE))
+    queued, queues, next_nodes = job.queued[worker], job.queues[worker], job.next_nodes[worker]
+    for k in strided(WIDTH):
+        new, size = columns[NEW_NODE, k], columns[QUEUE, k]
+        stack = np.uint64(count_off(queued, size, 1) & WIDTH - 1)
+        next_nodes[new], queues[size, stack] = queues[size, stack], new
+    sync()
 
 
 @inline
-def plant_roots(job: ForestJob, worker: int, trees: int) -> None:
-    state, nodes, counts = job.states[worker], job.nodes[worker], job.bag_counts[worker]
-    for tree in strided(trees):
-        node = nodes[FIRST_NODE + np.int64(tree)]
-        node[TREE], node[SIDE], node[START], node[SIZE] = tree, ROOT, 0, counts[tree, 0]
-        node[TEST_START], node[TESTS], node[TOTAL], node[CASES] = 0, state[TESTING], state[TRAINING], counts[tree, 1]
+def _is_reached(job: ForestJob, families: Tile, first: int) -> Row:
+    """Whether a test sample reaches the node, or its tree is kept."""
+    return load(families, first + TESTS) >= (0 if job.keep_trees else 1)
+
+
+@inline
+def _hand_out_tests(job: ForestJob, worker: int, first: int, end: int) -> None:
+    tested, held_out = job.states[worker, TESTING], job.held_out[worker]
+    for tree in range(first, end):
+        tests = job.tests[worker, tree * tested :]
+        for i in strided(tested):
+            tests[i] = held_out[i]
+
+
+@inline
+def plant_roots(job: ForestJob, worker: int, task: Int32s) -> None:
+    state, families, counts, trees = job.states[worker], job.families[worker], job.bag_counts[worker], int(task[TREES])
+    for first in range(0, trees, WIDTH):
+        tree = first + column_numbers()
+        store(families, TREE, tree)
+        store(families, SIDE, spread(ROOT, np.uint16))
+        store(families, START, spread(0, np.uint16))
+        store(families, SIZE, choose(tree < trees, gather(counts, 2 * tree), 0))
+        store(families, TOTAL, spread(state[TRAINING], np.uint16))
+        store(families, CASES, gather(counts, 2 * tree + 1))
+        store(families, TEST_START, spread(0, np.uint16))
+        if task[GENES] == 1 and not (job.keep_trees or job.shifted):
+            store(families, TESTS, convert(settle_tests(job, worker, task), np.uint16))
+        else:
+            _hand_out_tests(job, worker, first, min(first + WIDTH, trees))
+            store(families, TESTS, spread(state[TESTING], np.uint16))
+        _enqueue(job, worker, PARENTS, (tree < trees) & _is_reached(job, families, PARENTS), FIRST_NODE + tree)
     if lane() == 0:
-        for root in range(trees):
-            _push(job.queues[worker], job.next_nodes[worker], np.uint32(counts[root, 0]), np.uint64(FIRST_NODE + root))
         state[NODES], state[ROWS] = FIRST_NODE + trees, state[TRAINING]
 
 
 @inline
-def _queue(job: ForestJob, families: Tile, first: int) -> Row:
-    """A child waits unless it is pure, or no test sample reaches it and its tree is not kept."""
-    reached = load(families, first + TESTS) >= (0 if job.keep_trees else 1)
-    return choose(is_mixed(families, first) & reached, load(families, first + SIZE), DONE)
-
-
-@inline
-def _write_records(families: Tile, first: int, nodes: Counts, queue: Row, node: Row) -> None:
-    write_runs(families[first:], RUN, nodes, RUN * choose(queue == DONE, SPARE_NODE, node))
-
-
-@inline
 def queue_children(job: ForestJob, worker: int) -> None:
-    """A child that waits takes its parent's record. If both do, the right takes a new one."""
+    """A mixed child that is reached waits, in its parent's record. If both do, the right takes a new one."""
     state, families, columns = job.states[worker], job.families[worker], job.columns[worker]
-    store(columns, LEFT_QUEUE, _queue(job, families, LEFTS))
-    store(columns, RIGHT_QUEUE, _queue(job, families, RIGHTS))
-    sync()
-    if lane() == 0:
-        queues, next_nodes, fresh = job.queues[worker], job.next_nodes[worker], np.uint64(state[NODES])
-        for k in range(state[COLUMNS]):
-            node, left, right = np.uint64(columns[NODE, k]), columns[LEFT_QUEUE, k], columns[RIGHT_QUEUE, k]
-            columns[RIGHT_NODE, k] = right_node = node if left == DONE else fresh
-            _push(queues, next_nodes, left, node)
-            _push(queues, next_nodes, right, right_node)
-            fresh += np.uint64(min(left, right) != DONE)
-        state[NODES] = fresh
-    sync()
-    _write_records(families, LEFTS, job.nodes[worker], load(columns, LEFT_QUEUE), load(columns, NODE))
-    _write_records(families, RIGHTS, job.nodes[worker], load(columns, RIGHT_QUEUE), load(columns, RIGHT_NODE))
+    left = is_mixed(families, LEFTS) & _is_reached(job, families, LEFTS)
+    right = is_mixed(families, RIGHTS) & _is_reached(job, families, RIGHTS)
+    _enqueue(job, worker, LEFTS, left, load(columns, NODE))
+    store(columns, NEW_NODE, convert(left & right, np.uint32))
+    for k in strided(WIDTH):
+        columns[NEW_NODE, k] = count_off(state, NODES, np.int64(columns[NEW_NODE, k]))
+    _enqueue(job, worker, RIGHTS, right, choose(left, load(columns, NEW_NODE), load(columns, NODE)))
 
 
 @inline
 def take_largest(job: ForestJob, worker: int) -> None:
     """Give each column one of the largest waiting nodes. No node is larger than the last tile was long."""
-    state, queues, next_nodes = job.states[worker], job.queues[worker], job.next_nodes[worker]
-    taken, size, rows, count = job.columns[worker, NODE], state[ROWS], 0, 0
+    state, queued, queues, column = job.states[worker], job.queued[worker], job.queues[worker], column_numbers()
+    size, rows, count, stacks = int(state[ROWS]), 0, 0, column
     while count < WIDTH and size > DONE:
-        node = queues[np.uint64(size)]
-        while count < WIDTH and node != NO_NODE:
-            taken[np.uint64(count)], node = node, next_nodes[node]
-            rows, count = max(rows, size), count + 1
-        queues[np.uint64(size)] = node
+        waiting = int(queued[np.uint64(size)])
+        if waiting:
+            taken = min(waiting, WIDTH - count)
+            stacks = choose(column >= count, WIDTH * size + (waiting - 1 + count - column & WIDTH - 1), stacks)
+            write_state(queued, size, waiting - taken)
+            rows, count = max(rows, size), count + taken
         size -= 1
-    for k in range(count, WIDTH):
-        taken[k] = NO_NODE
-    state[ROWS], state[COLUMNS], state[TRIED] = rows, count, 0
+    stacks = choose(column < count, stacks, WIDTH * DONE + column)
+    node = choose(column < count, gather(queues, stacks), NO_NODE)
+    scatter(queues, stacks, gather(job.next_nodes[worker], node))
+    store(job.columns[worker], NODE, node)
+    sync()
+    if lane() == 0:
+        state[ROWS], state[COLUMNS], state[TRIED] = rows, count, 0

@@ -2,33 +2,36 @@
 
 import numpy as np
 
-from genesift.kernels.forest.families import is_root, run_starts, votes
+from genesift.kernels.forest.families import look_up, prepare_look_ups, run_starts, votes
 from genesift.kernels.forest.job import (
     CHOSEN,
     LEFTS,
     RIGHTS,
-    ROWS,
     SIZE,
     START,
     TEST_START,
     TESTING,
     TESTS,
     ForestJob,
-    Unsigned,
+    Packed,
 )
-from genesift.kernels.forest.sums import locate
-from genesift.kernels.lanes import inline
+from genesift.kernels.lanes import inline, sync
 from genesift.kernels.rows import (
-    WIDTH,
+    TO_BACK,
+    TO_FRONT,
+    Band,
     Row,
+    bands,
     choose,
+    column_greatest,
     convert,
-    gather,
     greatest,
-    least,
     load,
+    load_band,
+    own_greatest,
+    part_runs,
     read_runs,
-    scatter_tile,
+    row_numbers,
     spread,
     store,
 )
@@ -38,46 +41,61 @@ BEYOND = 0xFFFF
 
 
 @inline
-def _part(
-    job: ForestJob, worker: int, rows: int, size: Row, pivot: Row, runs: Unsigned, starts: Row
-) -> tuple[Row, Row, Row]:
-    """Write the tile back, with the ranks under the pivot on the left. Returns their number, and the cut's neighbours.
+def midpoint(low: Row, high: Row) -> Row:
+    """Between neighbouring floats it would round up to ``high``, which belongs on the right."""
+    middle = 0.5 * low + 0.5 * high
+    return choose(middle < high, middle, low)
 
-    Less the pivot, a rank on the left wraps around, so the greatest and the least are those neighbours.
+
+@inline
+def _sides(present: Band, left: Band) -> Band:
+    return choose(present, choose(left, spread(TO_FRONT, np.uint16), TO_BACK), 0)
+
+
+@inline
+def _part(job: ForestJob, worker: int, size: Row, runs: Packed, starts: Row) -> Row:
+    """Write the tile back by its sides. Returns the number on the left."""
+    ends = starts + convert(size, np.uint32)
+    middles = part_runs(job.tile[worker], own_greatest(size), runs, starts, ends, job.sorted_keys[worker])
+    return convert(middles - starts, np.uint16)
+
+
+@inline
+def partition_items(job: ForestJob, worker: int, table_starts: Row, pivot: Row, kept: bool) -> tuple[Row, Row, Row]:
+    """Ranks under the pivot go left. Returns their number, and the ranks on both sides of the cut.
+
+    Less the pivot, a rank on the left wraps around, so the greatest and the least are those two.
     """
-    ranks, addresses, spare = job.ranks[worker, CHOSEN], job.addresses[worker], runs.size - 1
-    lefts, low, high = spread(0, np.uint16), spread(0, np.uint16), spread(BEYOND, np.uint16)
-    for row in range(rows):
-        rank = choose(size > row, load(ranks, row), BEYOND)
-        index = choose(rank < pivot, lefts, lefts + size - (row + 1))
-        store(addresses, row, choose(size > row, starts + convert(index, np.uint32), spare))
-        lefts = lefts + convert(rank < pivot, np.uint16)
-        low, high = greatest(low, rank - pivot), least(high, rank - pivot)
-    scatter_tile(job.tile[worker], rows, runs, addresses)
-    return lefts, low + pivot, high + pivot
+    families, tile, sides, items = job.families[worker], job.tile[worker], job.sorted_keys[worker], job.items[worker, 0]
+    size, addresses, ranks = load(families, SIZE), job.addresses[worker], job.tile_ranks[worker, CHOSEN]
+    if not kept:
+        prepare_look_ups(job, worker, table_starts, own_greatest(size))
+    low = inverted_high = spread(0, np.uint16)
+    for row in bands(own_greatest(size)):
+        present = size > row_numbers(row, np.uint16)
+        rank = load_band(ranks, row) if kept else look_up(job.ranks, table_starts, load_band(tile, row), addresses, row)
+        rank = choose(present, rank, BEYOND)
+        store(sides, row, _sides(present, rank < pivot))
+        low = greatest(low, column_greatest(rank - pivot))
+        inverted_high = greatest(inverted_high, column_greatest(~(rank - pivot)))
+    lefts = _part(job, worker, size, items, run_starts(families, START, items.shape[1]))
+    return lefts, low + pivot, ~inverted_high + pivot
 
 
 @inline
-def partition_items(job: ForestJob, worker: int, pivot: Row) -> tuple[Row, Row, Row]:
-    """Returns the number on the left, and the ranks on both sides of the cut."""
-    families, items, rows = job.families[worker], job.items[worker, 0], int(job.states[worker, ROWS])
-    return _part(job, worker, rows, load(families, SIZE), pivot, items, run_starts(families, START, items.shape[1]))
-
-
-@inline
-def partition_tests(job: ForestJob, worker: int, genes: Row, threshold: Row) -> Row:
+def partition_tests(job: ForestJob, worker: int, table_starts: Row, threshold: Row) -> Row:
     """Each test also gets the vote of its side. Returns the number on the left."""
-    families, tile, tests, sides = job.families[worker], job.tile[worker], job.tests[worker], job.ranks[worker, CHOSEN]
-    tested, rows = int(job.states[worker, TESTING]), 0
-    for k in range(WIDTH):
-        rows = max(rows, int(families[TESTS, k]))
-    starts = run_starts(families, TEST_START, tested) + tested
-    # A short run is read on into others, which their lanes may be writing. What is read there goes to the spare.
-    read_runs(tile, rows, tests, choose(is_root(families), 0, starts))
-    locate(job, worker, genes, rows)
-    left_vote, right_vote = votes(families, LEFTS), votes(families, RIGHTS)
-    for row in range(rows):
-        right = convert(gather(job.values, load(job.addresses[worker], row)) > threshold, np.uint32)
-        store(sides, row, right)
-        store(tile, row, load(tile, row) | choose(right == 0, left_vote, right_vote))
-    return _part(job, worker, rows, load(families, TESTS), spread(1, np.uint16), tests, starts)[0]
+    families, tile, sides, tests = job.families[worker], job.tile[worker], job.sorted_keys[worker], job.tests[worker]
+    size, starts = load(families, TESTS), run_starts(families, TEST_START, int(job.states[worker, TESTING]))
+    read_runs(tile, own_greatest(size), tests, starts)
+    # A short run is read on into others, which their lanes are about to write.
+    sync()
+    addresses = job.addresses[worker]
+    prepare_look_ups(job, worker, table_starts, own_greatest(size))
+    left_vote, right_vote = convert(votes(families, LEFTS), tile.dtype), convert(votes(families, RIGHTS), tile.dtype)
+    for row in bands(own_greatest(size)):
+        test = load_band(tile, row)
+        left = look_up(job.values, table_starts, test, addresses, row) <= threshold
+        store(sides, row, _sides(size > row_numbers(row, np.uint16), left))
+        store(tile, row, test | choose(left, left_vote, right_vote))
+    return _part(job, worker, size, tests, starts)

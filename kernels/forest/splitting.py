@@ -8,13 +8,14 @@ import math
 import numpy as np
 
 from genesift.kernels.draws import draw
-from genesift.kernels.forest.families import divide, divide_run, is_mixed, is_root, links
+from genesift.kernels.forest.families import divide, divide_run, is_mixed, is_root, links, table_starts
 from genesift.kernels.forest.job import (
     CASES,
     COLUMNS,
-    CUT_BIN,
     CUT_GENE,
+    CUT_PIVOT,
     CUT_SUM,
+    FIRST_TREE,
     HALF_BITS,
     LEFT,
     LEFTS,
@@ -25,6 +26,7 @@ from genesift.kernels.forest.job import (
     RIGHTS,
     ROOT,
     SCORE,
+    SHIFT_GROUPS,
     SIDE,
     SIZE,
     START,
@@ -37,9 +39,9 @@ from genesift.kernels.forest.job import (
     ForestJob,
     Int32s,
 )
-from genesift.kernels.forest.partitioning import BEYOND, partition_items, partition_tests
+from genesift.kernels.forest.partitioning import BEYOND, midpoint, partition_items, partition_tests
 from genesift.kernels.forest.trees import CASE_LEAF, CONTROL_LEAF
-from genesift.kernels.forest.trial import COIN
+from genesift.kernels.forest.trial import COIN, keeps_ranks
 from genesift.kernels.lanes import inline, strided
 from genesift.kernels.rows import Row, Tile, anywhere, choose, convert, gather, greatest, load, spread, store
 
@@ -66,20 +68,19 @@ def _weigh_children(job: ForestJob, worker: int, cut: Row, left: Row) -> None:
     store(families, RIGHTS + TREE, load(families, TREE))
     store(families, LEFTS + SIDE, choose(again, side + 1, LEFT))
     store(families, RIGHTS + SIDE, spread(RIGHT, np.uint16))
-    divide(families, TOTAL, choose(cut, convert(left, np.uint16) + left_cases, load(families, TOTAL)))
+    divide(families, TOTAL, choose(cut, convert(left, np.uint16), load(families, TOTAL)))
     divide(families, CASES, choose(cut, left_cases, cases))
 
 
 @inline
-def _level(job: ForestJob, genes: Row, cut: Row, rank: Row) -> Row:
-    return gather(job.levels, genes + convert(choose(cut, rank, 0), np.uint32))
+def _level(job: ForestJob, starts: Row, cut: Row, rank: Row) -> Row:
+    return gather(job.levels, starts + convert(choose(cut, rank, 0), np.uint32))
 
 
 @inline
-def _midpoint(low: Row, high: Row) -> Row:
-    """Between neighbouring floats it would round up to ``high``, which belongs on the right."""
-    middle = 0.5 * low + 0.5 * high
-    return choose(middle < high, middle, low)
+def _shifts(job: ForestJob, worker: int, task: Int32s, genes: Row) -> Row:
+    tree = convert(load(job.families[worker], TREE), np.uint32) + int(task[FIRST_TREE])
+    return gather(job.shifts, SHIFT_GROUPS * genes + (tree & SHIFT_GROUPS - 1))
 
 
 @inline
@@ -98,7 +99,7 @@ def _keep_cuts(job: ForestJob, worker: int, task: Int32s, best: Tile) -> None:
         if families[RIGHTS + SIZE, k]:
             own[columns[LINK, k]] = cut
             own[2 * cut], own[2 * cut + 1] = _leaf(families, LEFTS, k), _leaf(families, RIGHTS, k)
-            job.cut_genes[tree, cut] = np.int64(best[CUT_GENE, k]) // job.codes.shape[1]
+            job.cut_genes[tree, cut] = best[CUT_GENE, k]
             job.thresholds[tree, cut] = job.best_cuts[worker, THRESHOLD, k]
         else:
             own[columns[LINK, k]] = _leaf(families, LEFTS, k)
@@ -113,11 +114,13 @@ def split_nodes(job: ForestJob, worker: int, task: Int32s) -> None:
     )
     cut, genes = load(best_cuts, SCORE) > 0.0, load(best, CUT_GENE)
     _weigh_children(job, worker, cut, load(best, CUT_SUM))
-    pivot = choose(cut, gather(job.first_ranks, genes + load(best, CUT_BIN)), BEYOND)
-    left_size, low, high = partition_items(job, worker, pivot)
+    starts, pivot = table_starts(job, genes), choose(cut, convert(load(best, CUT_PIVOT), np.uint16), BEYOND)
+    left_size, low, high = partition_items(job, worker, starts, pivot, keeps_ranks(job, worker, task))
     divide_run(families, START, SIZE, left_size)
-    threshold = choose(cut, _midpoint(_level(job, genes, cut, low), _level(job, genes, cut, high)), math.inf)
-    divide_run(families, TEST_START, TESTS, partition_tests(job, worker, genes, threshold))
+    threshold = choose(cut, midpoint(_level(job, starts, cut, low), _level(job, starts, cut, high)), math.inf)
+    if job.shifted:
+        threshold = threshold + _shifts(job, worker, task, genes)
+    divide_run(families, TEST_START, TESTS, partition_tests(job, worker, starts, threshold))
     if job.keep_trees:
         store(best_cuts, THRESHOLD, threshold)
         _keep_cuts(job, worker, task, best)

@@ -1,6 +1,6 @@
 import json
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, cycle
 
 import numpy as np
 import pytest
@@ -12,8 +12,10 @@ from genesift.kernels.devices.cpu import CpuDevice, _launcher
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import draw
 from genesift.kernels.forest import grower
+from genesift.kernels.forest.gains import EXACT_WEIGHT
 from genesift.kernels.forest.grower import Grower, Problem, Subset
 from genesift.kernels.forest.growth import run_forests
+from genesift.kernels.forest.job import SHIFT_GROUPS
 from tests import datasets
 from tests.kernels import r_forests
 from tests.kernels.emulation import RecordingDevice, StrictDevice
@@ -88,6 +90,32 @@ class TestAgainstTheSlowReference:
         X, y = random.normal(size=(samples, genes)), np.arange(samples) % 2
         trees = fit(X, y, 1, device)
         assert [nested(trees, trees.roots[0])] == reference.forest(X, y, 1, key=5, fold=1)
+
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_votes_on_one_gene_are_equal(self, kind, device):
+        """They come from the nearest value, and from the tree only where its classes weigh the same."""
+        X, y = awkward(kind, 3)
+        folds, masks = np.arange(len(y)) % 2, np.eye(X.shape[1], dtype=bool)[:2]
+        for mask, found in zip(masks, forest_cv(X, y, masks, folds=folds, trees=35, device=device), strict=True):
+            np.testing.assert_array_equal(found, reference.forest_cv(X[:, mask], y, folds, 35))
+
+    @pytest.mark.parametrize("genes", [1, 4])
+    def test_trees_take_the_shifts_in_turn(self, genes, device):
+        (X, y), held = datasets.copd_like(0, 30, genes), np.arange(30) < 8
+        shifts = np.random.default_rng(0).normal(0, 0.3, (SHIFT_GROUPS, genes))
+        problem = Problem(X, y == 1, 1 - held[None], [5], tested_folds=1, shifts=shifts)
+        (found,) = Grower([problem], 40, select_device(device)).cross_validate([Subset(0, np.arange(genes))])
+        grown = list(zip(reference.forest(X[~held], y[~held], 40, key=5, fold=0), cycle(shifts)))
+        assert found[0, held].tolist() == [
+            np.mean([reference.vote(root, x - by) for root, by in grown]) for x in X[held]
+        ]
+
+    def test_light_nodes_have_no_near_ties(self):
+        for total in range(2, EXACT_WEIGHT + 1):
+            for cases in range(1, total // 2 + 1):
+                a, b = np.indices((cases + 1, total - cases + 1)).reshape(2, -1)[:, 1:-1]
+                gains = np.unique((a * total - (a + b) * cases) ** 2 / ((a + b) * (total - a - b)))
+                assert (np.diff(gains) > 2.0**-18 * gains[1:]).all()
 
     def test_many_cuts_tie(self, device):
         """With the classes in turn, rough gains cannot tell a node's best cuts apart."""

@@ -9,22 +9,27 @@ import pytest
 from genesift.kernels.devices import cpu
 from genesift.kernels.rows import (
     RUN,
+    TO_BACK,
+    TO_FRONT,
     WIDTH,
-    add_tile,
+    add_to_rows,
     anywhere,
     choose,
     column_numbers,
     convert,
     gather,
+    gather_by,
     greatest,
     least,
     load,
+    own_greatest,
+    part_runs,
     read_runs,
     reinterpret,
     scatter,
-    scatter_tile,
     spread,
     store,
+    tally,
     write_runs,
 )
 
@@ -37,6 +42,7 @@ class Arrays(NamedTuple):
     flat: np.ndarray
     tile: np.ndarray
     wide: np.ndarray
+    rows: np.ndarray
 
 
 def whole_numbers(arrays):
@@ -59,8 +65,10 @@ def moves(arrays):
     write_runs(given, 2 * RUN, flat, starts)
     store(arrays.wide, 0, gather(flat, load(indices, 5)))
     scatter(flat, load(indices, 6), load(given, 1))
-    scatter_tile(given, 3, flat, indices)
-    add_tile(given, 5, flat, indices)
+    store(arrays.wide, 1, gather_by(flat, indices, 7))
+    store(arrays.wide, 2, spread(own_greatest(load(indices, 8)), np.int64))
+    tally(given, 5, tile, arrays.rows, indices)
+    add_to_rows(tile, gather_by(arrays.rows, indices, 9), load(given, 2))
 
 
 @pytest.mark.parametrize("kind", [np.uint16, np.uint32, np.int32])
@@ -71,13 +79,36 @@ def test_compiled_rows(body, kind):
         given, flat = (random.integers(limits.min, limits.max, size, kind) for size in ((ROWS, WIDTH), 1000))
         given[1, ::3] = given[0, ::3]
         indices = random.permutation(1000)[: ROWS * WIDTH].astype(np.uint32).reshape(ROWS, WIDTH)
-        return Arrays(given, indices, flat, np.zeros_like(given), np.zeros((3, WIDTH), np.int64))
+        rows = random.integers(ROWS, size=1000, dtype=np.uint16)
+        return Arrays(given, indices, flat, np.zeros_like(given), np.zeros((3, WIDTH), np.int64), rows)
 
     expected, found = fresh(), fresh()
     body(expected)
     numba.njit(cpu._TARGET.entry(body))(found)
     for name, value in found._asdict().items():
         np.testing.assert_array_equal(value, getattr(expected, name), name)
+
+
+@pytest.mark.parametrize("kind", [np.uint16, np.uint32])
+def test_parting_runs(kind):
+    """The runs lie end to end, so a write beyond one would spoil the next."""
+
+    def body(tile, array, edges, sides):
+        store(edges, 2, part_runs(tile, ROWS - 3, array, load(edges, 0), load(edges, 1), sides))
+
+    random = np.random.default_rng(0)
+    tile, sizes = random.integers(1, 1 << 16, (ROWS + RUN, WIDTH), kind), random.integers(ROWS - 2, size=WIDTH)
+    sides = random.choice([TO_FRONT, TO_BACK], tile.shape).astype(kind)
+    sides[: ROWS - 3] *= np.arange(ROWS - 3)[:, None] < sizes
+    for run in body, numba.njit(cpu._TARGET.entry(body)):
+        edges = np.array([sizes.cumsum() - sizes, sizes.cumsum(), sizes], np.uint32)
+        array = np.zeros(sizes.sum() + RUN + WIDTH, kind)
+        run(tile, array, edges, sides.copy())
+        for k, (start, end, middle) in enumerate(edges.T):
+            values, side = tile[: sizes[k], k], sides[: sizes[k], k]
+            assert sorted(array[start:middle]) == sorted(values[side == TO_FRONT])
+            assert sorted(array[middle:end]) == sorted(values[side == TO_BACK])
+        assert not array[sizes.sum() : -WIDTH].any()
 
 
 def test_rows_of_two_types_do_not_mix():

@@ -85,7 +85,7 @@ class _Estimators:
 
 
 def _cross_validate(problem: Problem, trees: int, fitter: Fitter) -> Floats:
-    X, y, folds, keys, _ = problem
+    X, y, folds, keys, *_ = problem
     votes = np.empty(folds.shape)
     for repeat, fold in problem.held_out:
         held = folds[repeat] == fold

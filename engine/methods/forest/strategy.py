@@ -23,6 +23,7 @@ from genesift.engine.stats.metrics import Validation
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.draws import task_key
 from genesift.kernels.forest.grower import FOREST_CHECK, MAX_SAMPLES, Grower, Problem, Subset
+from genesift.kernels.forest.job import SHIFT_GROUPS
 
 GeneSet: TypeAlias = tuple[int, ...]
 """Rising numbers of candidates, which are in the order of their names."""
@@ -35,8 +36,6 @@ ADDITION_SHARE = 0.15
 MAX_TREE_SAMPLES = 100_000_000
 """Trees times samples, which bounds the size of signature.json."""
 _VOTES_AT_ONCE = 4_000_000
-SHIFT_GROUPS = 16
-"""Forests that are not kept give one platform shift to each of this many groups of trees, and not to each tree."""
 METRICS = ("accuracy", "sensitivity", "specificity", "mcc", "auc")
 _ENDS = ("", "_low", "_high")
 
@@ -149,14 +148,12 @@ class Forest(StepwiseOptions, Strategy):
         y = np.concatenate([np.zeros(len(new), np.bool_), pooled.y])
         folds = (np.arange(len(y)) >= len(new))[None].astype(np.int64)
         subsets = [Subset(0, row) for row in np.sort(panels)]
-        groups = min(SHIFT_GROUPS, self.trees) if training.scaling == SAMPLE else 1
-        scores = np.zeros((len(panels), len(new)))
-        for k, shift in enumerate(platform_shifts(groups, new.shape[1], context.seed)):
-            key = task_key(context.seed, "panels", k) if k else task_key(context.seed, "panels")
-            problem = Problem(np.vstack([new - shift, pooled.X]), y, folds, [key], tested_folds=1)
-            votes = Grower([problem], round(self.trees / groups), context.device).cross_validate(subsets)
-            scores += [shares[0, : len(new)] for shares in votes]
-        return scores / groups
+        sample_scaled = training.scaling == SAMPLE
+        shifts = platform_shifts(min(SHIFT_GROUPS, self.trees), new.shape[1], context.seed) if sample_scaled else None
+        keys = [task_key(context.seed, "panels")]
+        problem = Problem(np.vstack([new, pooled.X]), y, folds, keys, tested_folds=1, shifts=shifts)
+        votes = Grower([problem], self.trees, context.device).cross_validate(subsets)
+        return np.array([shares[0, : len(new)] for shares in votes])
 
     load_model = staticmethod(load_forest)
 
