@@ -13,8 +13,8 @@ from genesift.kernels.gene_tests import array_work
 
 _SPARE_COPIES = 12
 """Arrays the size of a batch of series that are alive at once, beside those of the regressors."""
-_CACHED_BYTES = 256 << 10
-"""On a CPU, a batch of series this small stays in the cache from one array operation to the next."""
+_CACHED_BYTES = 120 << 10
+"""On a CPU, a batch of series this small stays in the cache. From 128 KiB, glibc may map each array's pages anew."""
 
 
 def as_series(series: ArrayLike, needed: int, test: str) -> Floats:
@@ -61,8 +61,8 @@ def in_batches(
 
     The test gets one time × batch array for each column of ``tasks``, and returns arrays of one value for each task.
     """
-    genes, indices = np.unique(tasks, return_inverse=True)
-    values, indices = device.put(_standardised(series[:, genes])), indices.reshape(tasks.shape)
+    used = np.bincount(tasks.ravel(), minlength=series.shape[1]) > 0
+    values, indices = device.put(_standardised(series[:, used])), (np.cumsum(used) - 1)[tasks]
     room = device.memory_budget() // (regressors + _SPARE_COPIES)
     step = max(1, (min(room, _CACHED_BYTES) if device.kind == "cpu" else room) // (8 * len(series)))
     batches = []
