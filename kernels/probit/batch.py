@@ -1,7 +1,9 @@
 """Lays a batch of folds out on a device, as the sweep kernel reads them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,16 @@ MAX_RUN = 32
 """A worker takes up to this many neighbouring sizes at once, which share most of their matrix."""
 SHARED_FOLD_VALUES = 100_000
 """Larger folds are laid out on all cores. On smaller ones, threads would only wait for the interpreter."""
+MOST_LEVERAGE = 0.9
+"""A fold is derived from the whole set if it leaves each gene a tenth of its variance, and so loses a digit at most."""
+
+
+def _centred(profiles: DeviceArray, present: Floats, device: Device) -> DeviceArray:
+    """On the samples that are present. Differences from one make a constant gene exactly zero; its mean would not."""
+    origin = int(present.argmax())
+    centred = profiles - profiles[:, origin : origin + 1]
+    centred -= device.product(centred, device.put(present))[:, None] / float(present.sum())
+    return centred
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +43,32 @@ class TrainingSet:
 
     profiles: DeviceArray
     """Genes × samples, for the genes that some fold chose."""
-    rows: Ints
-    """Each such gene's row in ``profiles``, by its column in X."""
     y: Bools
+    known: int
+    """The first so many samples are trained on, unless a fold leaves them out. Every fold leaves out the others."""
     sizes: Ints
     """Distinct and ascending."""
-    asked: Ints
-    """Where in ``sizes`` each size that was asked for is."""
-    probabilities: Floats
-    """Sizes × samples, filled in fold by fold."""
+    folds: int
+    device: Device
+
+    @cached_property
+    def centred(self) -> DeviceArray:
+        return _centred(self.profiles, (np.arange(len(self.y)) < self.known).astype(np.float64), self.device)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        """Each known sample's largest share of any gene's sum of squares."""
+        xp, squares = self.device.xp, self.centred[:, : self.known] ** 2
+        totals = xp.sum(squares, axis=1, keepdims=True)
+        return self.device.get(xp.max(squares / xp.where(totals > 0, totals, 1.0), axis=0))
+
+    @cached_property
+    def gene_matrix(self) -> DeviceArray | None:
+        """That of all its genes and known samples, if it costs less than the folds' own would."""
+        genes, known = self.profiles.shape[0], self.centred[:, : self.known]
+        if genes > MAX_GENE_MATRIX or genes**2 > self.folds * self.gene_space_to**2 / 2:
+            return None
+        return self.device.product(known, known.T)
 
     @property
     def width(self) -> int:
@@ -56,11 +85,19 @@ class TrainingSet:
         return self.width <= min(MAX_SAMPLE_MATRIX, SAMPLES_PER_SIZE * served)
 
 
+class Results(NamedTuple):
+    probabilities: Floats
+    """Sizes × samples, filled in fold by fold."""
+    asked: Ints
+    """Where in the sizes each size that was asked for is."""
+
+
 class Fold(NamedTuple):
     whole: TrainingSet
     left_out: Ints
     genes: Ints
-    """Columns of X, strongest first, as many as the largest size."""
+    """Rows of the profiles, strongest first, as many as the largest size."""
+    results: Results
     is_last: bool
 
 
@@ -97,20 +134,50 @@ def _scratch(batch: list[Fold], extent: Extent) -> Layout:
     }
 
 
-def _write_fold(job: SweepJob, k: int, fold: Fold, first_held_out: int, device: Device) -> None:
-    xp, whole, samples = device.xp, fold.whole, len(fold.whole.y)
-    present, profiles = job.present[k, :samples], job.profiles[k, :, :samples]
-    centred = xp.take(whole.profiles, device.put(whole.rows[fold.genes]), axis=0)
-    # Differences from a training sample make a constant gene exactly zero, which its mean would not.
-    origin = min(set(range(len(fold.left_out) + 1)).difference(fold.left_out.tolist()))
+def _runs(samples: list[int]) -> Iterator[tuple[int, int]]:
+    """The start and the end of each run of consecutive numbers."""
+    for _, run in groupby(enumerate(samples), lambda pair: pair[1] - pair[0]):
+        numbers = [sample for _, sample in run]
+        yield numbers[0], numbers[-1] + 1
+
+
+def _centre(profiles: DeviceArray, fold: Fold, device: Device) -> DeviceArray | None:
+    """Write the fold's genes, centred on its training samples. Returns its gene matrix, if that comes cheaply.
+
+    With m samples left and the columns L left out, the mean falls by s = ΣL/m, and the matrix by LLᵀ + m·ssᵀ.
+    """
+    xp, whole, genes = device.xp, fold.whole, device.put(fold.genes)
+    removed = fold.left_out[fold.left_out < whole.known]
+    left, size = whole.known - len(removed), whole.gene_space_to
+    if len(removed) and whole.leverages[removed].sum() * whole.known / left > MOST_LEVERAGE:
+        present = np.isin(np.arange(len(whole.y)), fold.left_out, invert=True).astype(np.float64)
+        profiles[...] = _centred(xp.take(whole.profiles, genes, axis=0), present, device)
+        return None
+    centred = xp.take(whole.centred, genes, axis=0)
+    taken = xp.take(centred, device.put(removed), axis=1)
+    shift = xp.sum(taken, axis=1, keepdims=True) / left
+    centred += shift
     profiles[...] = centred
-    profiles -= centred[:, origin : origin + 1]
-    profiles -= device.product(profiles, present)[:, None] / (samples - len(fold.left_out))
-    held_out = xp.take(profiles, device.put(fold.left_out), axis=1)
-    job.held_out[first_held_out : first_held_out + len(fold.left_out), :] = held_out.T
-    profiles *= present
-    if size := whole.gene_space_to:
-        job.gene_matrices[k, :size, :size] = device.product(profiles[:size, :], profiles[:size, :].T)
+    if whole.gene_matrix is None:
+        return None
+    terms = xp.concat([taken[:size, :], left**0.5 * shift[:size, :]], axis=1)
+    matrix = xp.take(xp.take(whole.gene_matrix, genes[:size], axis=0), genes[:size], axis=1)
+    # With a copy on one side, BLAS takes its general routine, which is the faster for so few terms.
+    matrix -= terms @ (1.0 * terms).T
+    return matrix
+
+
+def _write_fold(job: SweepJob, k: int, fold: Fold, row: int, device: Device) -> None:
+    """``row`` is that of its first held-out sample."""
+    profiles, size = job.profiles[k, :, : len(fold.whole.y)], fold.whole.gene_space_to
+    matrix = _centre(profiles, fold, device)
+    for start, end in _runs(fold.left_out.tolist()):
+        job.held_out[row : row + end - start, :] = profiles[:, start:end].T
+        profiles[:, start:end] = 0.0
+        row += end - start
+    if size:
+        own = profiles[:size, :]
+        job.gene_matrices[k, :size, :size] = device.product(own, own.T) if matrix is None else matrix
 
 
 def lay_out(batch: list[Fold], extent: Extent, device: Device) -> tuple[SweepJob, int]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_labels
 from genesift.kernels.devices.base import CardSpeed, Check, Device, Progress, Work, check_problem
 from genesift.kernels.devices.selection import select_device
-from genesift.kernels.probit.batch import Extent, Fold, TrainingSet, lay_out
+from genesift.kernels.probit.batch import Extent, Fold, Results, TrainingSet, lay_out
 from genesift.kernels.probit.ranking import Ranking
 from genesift.kernels.probit.sweep import run_sweep
 
@@ -122,13 +122,10 @@ def _device_for(problem: Problem, device: Device) -> Device:
 def probit_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device) -> Floats:
     """Panels × new samples: the posterior mean of Φ from a model on each row of columns."""
     device = device.for_batch(Work(SWEEP_CHECK, ON_A_CARD, len(panels), SECONDS_PER_SAMPLE * len(X)))
-    profiles, labels = device.put(np.vstack([X, new]).T), np.concatenate([y, np.zeros(len(new), np.bool_)])
-    size, left_out = np.array(panels.shape[1:]), np.arange(len(X), len(labels))
-    rows, asked = np.arange(X.shape[1]), np.zeros(1, np.int64)
-    folds = (
-        Fold(TrainingSet(profiles, rows, labels, size, asked, np.empty((1, len(labels)))), left_out, genes, True)
-        for genes in panels
-    )
+    labels, left_out = np.concatenate([y, np.zeros(len(new), np.bool_)]), np.arange(len(X), len(X) + len(new))
+    whole = TrainingSet(device.put(np.vstack([X, new]).T), labels, len(X), np.array(panels.shape[1:]), 0, device)
+    results = Results(np.empty((1, len(labels))), np.zeros(1, np.int64))
+    folds = (Fold(whole, left_out, genes, results, True) for genes in panels)
     return np.array([found[0, left_out] for found in _sweep(folds, device, None)])
 
 
@@ -152,15 +149,20 @@ def _folds(problem: Problem, device: Device) -> list[Fold]:
     sizes, asked = np.unique(as_sizes(problem.sizes, *X.shape), return_inverse=True)
     patients, unit = as_folds(problem.patients, y), safe_unit(X)
     values = device.put(X if unit == 1.0 else X / unit)
-    ranking = Ranking(values, y, device, problem.required)
+    columns = Ranking(values, y, device, problem.required).contenders(int(sizes[-1]), max(map(len, patients)))
+    values = device.xp.take(values, device.put(columns), axis=1) if len(columns) < X.shape[1] else values
+    ranking = Ranking(values, y, device, np.searchsorted(columns, problem.required).tolist())
     genes = [ranking.strongest(int(sizes[-1]), left_out) for left_out in patients]
-    chosen = np.zeros(X.shape[1], np.bool_)
+    chosen = np.zeros(len(columns), np.bool_)
     for strongest in genes:
         chosen[strongest] = True
     profiles = device.zeros((int(chosen.sum()), len(y)), np.float64)
     profiles[...] = device.xp.take(values, device.put(np.flatnonzero(chosen)), axis=1).T
-    whole = TrainingSet(profiles, np.cumsum(chosen) - 1, y, sizes, asked, np.empty((len(sizes), len(y))))
-    return [Fold(whole, left_out, genes[k], k == len(patients) - 1) for k, left_out in enumerate(patients)]
+    whole, rows = TrainingSet(profiles, y, len(y), sizes, len(patients), device), np.cumsum(chosen) - 1
+    results = Results(np.empty((len(sizes), len(y))), asked)
+    return [
+        Fold(whole, left_out, rows[genes[k]], results, k == len(patients) - 1) for k, left_out in enumerate(patients)
+    ]
 
 
 def _sweep_batch(batch: list[Fold], extent: Extent, device: Device, progress: Progress | None) -> list[Floats]:
@@ -169,9 +171,9 @@ def _sweep_batch(batch: list[Fold], extent: Extent, device: Device, progress: Pr
     device.run(run_sweep, job, workers, progress)
     probabilities, first = device.get(job.probabilities), 0
     for fold in batch:
-        fold.whole.probabilities[:, fold.left_out] = probabilities[first : first + len(fold.left_out)].T
+        fold.results.probabilities[:, fold.left_out] = probabilities[first : first + len(fold.left_out)].T
         first += len(fold.left_out)
-    return [fold.whole.probabilities[fold.whole.asked] for fold in batch if fold.is_last]
+    return [fold.results.probabilities[fold.results.asked] for fold in batch if fold.is_last]
 
 
 def _check_results(device: Device) -> list[Floats]:

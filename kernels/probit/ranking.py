@@ -1,6 +1,7 @@
 """Genes in order of pooled-variance |t|, with any few samples left out at the cost of those samples alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ CANCELLED = 1e-3
 """A gene whose left-out samples take all but this share of its variance is summed again without them."""
 REQUIRED = 2.0
 """The strength of a required gene. No other exceeds 1."""
-BLOCK = 1 << 20
-"""The most values that are summed at once."""
+BLOCK = 1 << 16
+"""The most values that are summed at once: few enough to stay in a CPU's cache."""
+MARGIN = 1e-6
+"""A gene is ruled out only by this much, which is far more than a tie or a rounding error."""
 
 
 class _Class(NamedTuple):
@@ -50,16 +53,47 @@ class Ranking:
         strength[self._required] = REQUIRED
         return _top(strength, count)
 
+    def contenders(self, count: int, most_left_out: int) -> Ints:
+        """Rising columns that hold the strongest of every fold which leaves out at most so many samples.
+
+        Within a fold, |t| is in proportion to |Δ|/√S, with Δ the difference of the means and S the squares about them.
+        Leaving m of a class's n samples out, each at most D from its mean, moves Δ by at most mD/(n − m), and lowers
+        S by at most mD²n/(n − m).
+        """
+        xp, device, (controls, cases), m = self._device.xp, self._device, self._classes, most_left_out
+        if m >= min(controls.samples, cases.samples):
+            return np.arange(self._values.shape[1])
+        gap = np.abs(device.get((cases.origin - controls.origin) + (cases.offset - controls.offset)))
+        squares, moved, lost = device.get(controls.squares + cases.squares), 0.0, 0.0
+        for label, whole in enumerate(self._classes):
+            blocks = self._deviations(self._values, np.flatnonzero(self._y == label), whole.origin, whole.offset)
+            farthest = device.get(reduce(xp.maximum, (xp.max(xp.abs(d), axis=0) for d in blocks)))
+            shift = m * farthest / (whole.samples - m)
+            moved, lost = moved + shift, lost + shift * farthest * whole.samples
+        least = _share(np.maximum(gap - moved, 0.0), squares)
+        most = _share(gap + moved, np.maximum(squares - lost - CANCELLED * squares, 0.0))
+        most[self._required] = REQUIRED
+        return np.flatnonzero(most >= np.partition(least, -count)[-count] - MARGIN)
+
+    def _deviations(
+        self, values: DeviceArray, rows: Ints, origin: DeviceArray, offset: DeviceArray | float
+    ) -> Iterator[DeviceArray]:
+        """d = (x − origin) − offset for these rows, a block at a time."""
+        step = max(1, BLOCK // values.shape[1])
+        for first in range(0, len(rows), step):
+            d = self._device.xp.take(values, self._device.put(rows[first : first + step]), axis=0)
+            d -= origin
+            d -= offset
+            yield d
+
     def _sums(self, values: DeviceArray, rows: Ints, origin: DeviceArray, offset: DeviceArray | float) -> DeviceArray:
-        """Σd and Σd² over these rows, with d = (x − origin) − offset."""
-        xp, step = self._device.xp, max(1, BLOCK // values.shape[1])
+        """Σd and Σd² over these rows."""
+        xp = self._device.xp
         if len(rows) == 1:
             d = (values[int(rows[0]), :] - origin) - offset
             return d, d * d
         total = squares = 0.0
-        for first in range(0, len(rows), step):
-            d = xp.take(values, self._device.put(rows[first : first + step]), axis=0) - origin
-            d -= offset
+        for d in self._deviations(values, rows, origin, offset):
             total, squares = total + xp.sum(d, axis=0), squares + xp.sum(d * d, axis=0)
         return total, squares
 
@@ -90,10 +124,17 @@ class Ranking:
         return between / xp.where(total > 0, total, 1.0)
 
 
+def _share(gap: Floats, squares: Floats) -> Floats:
+    """Δ / (Δ + √S), which has the order of Δ/√S and is 0 for a constant gene."""
+    total = gap + np.sqrt(squares)
+    return gap / np.where(total > 0, total, 1.0)
+
+
 def _top(strength: Floats, count: int) -> Ints:
     cut = np.partition(strength, -count)[-count]
     columns = np.flatnonzero(strength >= cut - TIE)
     columns = columns[np.argsort(-strength[columns])]
-    ranks = np.cumsum(np.diff(strength[columns], prepend=np.inf) < -TIE)
-    top: Ints = columns[np.lexsort((columns, ranks))[:count]]
-    return top
+    falling = strength[columns]
+    if not (apart := falling[1:] - falling[:-1] < -TIE).all():
+        columns = columns[np.lexsort((columns, np.cumulative_sum(apart, include_initial=True)))]
+    return columns[:count]

@@ -132,6 +132,20 @@ def test_each_fold_ranks_genes_as_a_fresh_t_test_does(seed, device):
             np.testing.assert_array_equal(ranking.strongest(count, np.array(left_out, int)), expected[:count])
 
 
+@pytest.mark.parametrize("most_left_out", [1, 3])
+def test_contenders_hold_every_folds_genes(most_left_out, device):
+    random, y, place = np.random.default_rng(0), np.arange(120) % 2, select_device(device)
+    X = random.standard_t(5, size=(120, 400)) + np.outer(y, random.normal(0, 0.5, 400))
+    # Genes that one sample hides, a constant one, and a tie.
+    X[:, :3], X[:, 3], X[:, 4] = X[:, :3] + 9 * y[:, None], 7.0, -X[:, 5]
+    X[[0, 2, 4], [0, 1, 2]] = 1e4
+    contenders = Ranking(place.put(X), y == 1, place, [3]).contenders(20, most_left_out)
+    assert 3 in contenders
+    assert len(contenders) < 350
+    for left_out in np.arange(120).reshape(most_left_out, -1).T:
+        assert set(reference.strongest(np.delete(X, left_out, axis=0), np.delete(y, left_out))[:20]) <= set(contenders)
+
+
 class TestInvariance:
     SIZES = (1, 7, 19, 20, 21, 22, 23, 60, 150)
 
