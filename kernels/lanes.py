@@ -79,10 +79,10 @@ def add_shared(counters: Ints, index: Whole, amount: Whole) -> None:
     counters[index] += amount
 
 
-def count_off(counters: Ints, index: Whole, amount: Whole) -> int:
-    """Add to a counter that this group's lanes share, and return its old value. Lanes take turns in no set order."""
-    counters[index] += amount
-    return counters[index] - amount  # type: ignore[no-any-return]
+def count_off(counters: Ints, index: Whole) -> int:
+    """Add one to a counter that this group's lanes share, and return its old value. Lanes take turns in any order."""
+    counters[index] += 1
+    return int(counters[index] - 1)
 
 
 def pinned(value: int) -> int:

@@ -78,8 +78,8 @@ def _add_shared(counters: Ints, index: int, amount: int) -> None:
     cuda.atomic.add(counters, index, amount)
 
 
-def _count_off(counters: Ints, index: int, amount: int) -> Any:
-    return cuda.atomic.add(counters, index, amount)
+def _count_off(counters: Ints, index: int) -> Any:
+    return cuda.atomic.add(counters, index, 1)
 
 
 def _popcount(word: np.uint64) -> Any:

@@ -1,12 +1,11 @@
 """Each column's best cut. All gains are worked out in float32, and those that may be the best again in float64."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from genesift.kernels.forest.families import is_mixed
-from genesift.kernels.forest.job import CASES, HALF_BITS, PARENTS, SCORE, TOTAL, ForestJob
+from genesift.kernels.forest.job import CASES, HALF_BITS, LEFT_CASES, LEFT_WEIGHT, PARENTS, SCORE, TOTAL, ForestJob
 from genesift.kernels.lanes import inline
 from genesift.kernels.rows import (
     WIDTH,
@@ -63,40 +62,25 @@ def _score(left_weight: Row, left_cases: Row, total: Row, cases: Row, salt: Row)
     return reinterpret(reinterpret(gain, np.uint64) >> RANDOM_KEY_BITS << RANDOM_KEY_BITS | random_key, np.float64)
 
 
-class Cuts(NamedTuple):
-    """A worker's tiles of cuts, whose row 0 is no cut, and the weight of each node and of its cases."""
-
-    left_weights: Tile
-    left_cases: Tile
-    gains: Tile
-    total: Row
-    cases: Row
+@inline
+def _screen(cuts: Tile, count: int, total: Row, cases: Row, gains: Tile) -> Row:
+    """Store each cut's rough gain, which is negative where a side is empty. Returns the largest, or 0."""
+    left_weights, left_cases, largest = cuts[LEFT_WEIGHT], cuts[LEFT_CASES], spread(0, np.float32)
+    for row in bands(count):
+        weight = load_band(left_weights, row + 1)
+        numerator, denominator = _gain(weight, load_band(left_cases, row + 1), total, cases, np.float32)
+        gain = (numerator + _TRACE) / (denominator - _TRACE)
+        store(gains, row + 1, gain)
+        largest = greatest(largest, column_greatest(gain))
+    return largest
 
 
 @inline
-def cuts_of(job: ForestJob, worker: int) -> Cuts:
-    total, cases = load(job.families[worker], TOTAL), load(job.families[worker], CASES)
-    tiles = job.left_weights[worker], job.left_cases[worker], job.gains[worker]
-    return Cuts(tiles[0], tiles[1], tiles[2], convert(total, np.int32), convert(cases, np.int32))
-
-
-@inline
-def screen(cuts: Cuts, row: int, left_weight: Band, left_cases: Band) -> Row:
-    """Store a band of cuts with their rough gains, which are negative where a side is empty. Returns the largest."""
-    numerator, denominator = _gain(left_weight, left_cases, cuts.total, cuts.cases, np.float32)
-    gain = (numerator + _TRACE) / (denominator - _TRACE)
-    store(cuts.left_weights, row, left_weight)
-    store(cuts.left_cases, row, left_cases)
-    store(cuts.gains, row, gain)
-    return column_greatest(gain)
-
-
-@inline
-def _contenders(cuts: Cuts, count: int, floor: Row, salt: Row) -> tuple[Row, Row, Row]:
+def _contenders(gains: Tile, left_weights: Tile, count: int, floor: Row, salt: Row) -> tuple[Row, Row, Row]:
     """Of the cuts whose rough gain reaches the floor: the one of greatest random key, its left weight, and how many."""
     top = top_key = contenders = spread(0, np.uint16)
     for row in bands(count):
-        contends, random_key = load_band(cuts.gains, row + 1) >= floor, load_band(cuts.left_weights, row + 1) ^ salt
+        contends, random_key = load_band(gains, row + 1) >= floor, load_band(left_weights, row + 1) ^ salt
         top_key = greatest(top_key, column_greatest(choose(contends, random_key, 0)))
         leads = contends & (random_key == top_key)
         top = greatest(top, column_greatest(choose(leads, row_numbers(row + 1, np.uint16), 0)))
@@ -105,23 +89,25 @@ def _contenders(cuts: Cuts, count: int, floor: Row, salt: Row) -> tuple[Row, Row
 
 
 @inline
-def find_better_cuts(job: ForestJob, worker: int, count: int, largest: Row, salt: Row) -> tuple[Row, Row]:
-    """Raise each column's score to that of its best screened cut. Returns its row, or 0 for none, and its sum."""
-    cuts, best = cuts_of(job, worker), load(job.best_cuts[worker], SCORE)
-    floor = NEAR * greatest(largest, convert(best, np.float32))
+def find_better_cuts(job: ForestJob, worker: int, count: int, salt: Row) -> tuple[Row, Row]:
+    """Raise each column's score to that of the best of so many cuts. Returns its row, or 0 for none, and its sum."""
+    families, cuts, gains = job.families[worker], job.cuts[worker], job.gains[worker]
+    total, cases = convert(load(families, TOTAL), np.int32), convert(load(families, CASES), np.int32)
+    best = load(job.best_cuts[worker], SCORE)
+    floor = NEAR * greatest(_screen(cuts, count, total, cases, gains), convert(best, np.float32))
     # If the largest gain is 0, every cut contends. A root of one class has only such cuts, and takes none.
-    floor = choose(is_mixed(job.families[worker], PARENTS), floor - _TRACE, math.inf)
+    floor = choose(is_mixed(families, PARENTS), floor - _TRACE, math.inf)
     best_row = best_left = spread(0, np.uint32)
     more = True
     while more:
-        top, weight, contenders = _contenders(cuts, count, floor, salt)
+        top, weight, contenders = _contenders(gains, cuts[LEFT_WEIGHT], count, floor, salt)
         row = convert(top, np.uint32)
-        cases = gather(cuts.left_cases, WIDTH * row + column_numbers())
-        score = _score(weight, cases, cuts.total, cuts.cases, salt)
-        left = convert(cases, np.uint32) << HALF_BITS | convert(weight, np.uint32)
+        left_cases = gather(cuts[LEFT_CASES], WIDTH * row + column_numbers())
+        score = _score(weight, left_cases, total, cases, salt)
+        left = convert(left_cases, np.uint32) << HALF_BITS | convert(weight, np.uint32)
         best_row, best_left = choose(score > best, row, best_row), choose(score > best, left, best_left)
-        best, more = greatest(score, best), anywhere((contenders > 1) & (cuts.total > EXACT_WEIGHT))
+        best, more = greatest(score, best), anywhere((contenders > 1) & (total > EXACT_WEIGHT))
         if more:
-            scatter(cuts.gains, WIDTH * row + column_numbers(), spread(-1, np.float32))
+            scatter(gains, WIDTH * row + column_numbers(), spread(-1, np.float32))
     store(job.best_cuts[worker], SCORE, best)
     return best_row, best_left

@@ -167,6 +167,7 @@ class Grower:
         edges = np.minimum(-(-len(trees) // blocks // WIDTH) * WIDTH * np.arange(blocks + 1), len(trees))
         edges = np.unique(edges) + trees.start
         tasks = np.repeat(forests[None], len(edges) - 1, axis=0)
+        tasks[..., fields.TRIALS] = [genes_to_try(genes) for genes in forests[:, fields.GENES].tolist()]
         tasks[..., fields.FIRST_TREE], tasks[..., fields.TREES] = edges[:-1, None], np.diff(edges)[:, None]
         return tasks.reshape(-1, fields.TASK_FIELDS)
 
@@ -175,8 +176,8 @@ class Grower:
         n, trees = padded(self._samples) + WIDTH, -(-int(tasks[:, fields.TREES].max()) // WIDTH) * WIDTH
         tested = max(int(np.bincount(row).max()) for problem in self._problems for row in problem.folds)
         nodes, tried = (
-            fields.FIRST_NODE + trees * self._samples // 2 + 1,
-            genes_to_try(int(tasks[:, fields.GENES].max())),
+            fields.FIRST_NODE + trees * (self._samples // 2 + 1),
+            int(tasks[:, fields.TRIALS].max()),
         )
         return {
             "states": ((fields.STATE_FIELDS,), np.int64),
@@ -202,8 +203,7 @@ class Grower:
             "tile_ranks": ((2, n, WIDTH), np.uint16),
             "sorted_keys": ((n, WIDTH), self._packed),
             "sums": ((n, WIDTH), np.uint32),
-            "left_weights": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
-            "left_cases": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
+            "cuts": ((2, fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
             "gains": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.float32),
         }
 

@@ -11,7 +11,6 @@ from genesift.kernels.forest.job import (
     COLUMNS,
     FIRST_TREE,
     FOLD,
-    GENES,
     INDEX_SHIFT,
     OUTPUT,
     ROWS,
@@ -20,13 +19,14 @@ from genesift.kernels.forest.job import (
     TESTING,
     TRAINING,
     TREES,
+    TRIALS,
     TRIED,
     ForestJob,
     Int32s,
 )
 from genesift.kernels.forest.nodes import plant_roots, queue_children, take_largest
 from genesift.kernels.forest.splitting import split_nodes
-from genesift.kernels.forest.trial import genes_to_try, try_gene
+from genesift.kernels.forest.trial import try_gene
 from genesift.kernels.lanes import add_shared, inline, lane, pinned, strided, sync, take_ticket
 from genesift.kernels.rows import WIDTH
 
@@ -74,7 +74,7 @@ def run_forests(worker: int, job: ForestJob) -> bool:
                 draw_bags(job, worker, task)
             plant_roots(job, worker, task)
             spent += _WORK_PER_KEY * (state[TRAINING] + state[TESTING]) * task[TREES]
-        trying = not fresh and state[TRIED] < genes_to_try(task[GENES])
+        trying = not fresh and state[TRIED] < task[TRIALS]
         if trying:
             try_gene(job, worker, task)
         elif not fresh:

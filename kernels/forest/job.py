@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Floats, Ints, Words
-from genesift.kernels.rows import RUN, WIDTH
+from genesift.kernels.rows import RUN
 
 Int32s: TypeAlias = NDArray[np.int32]
 Counts: TypeAlias = NDArray[np.uint16]
@@ -28,24 +28,26 @@ SHIFT_GROUPS = 16
 """Tree t takes shift t mod this, which is a power of two."""
 
 # A task grows some of one forest's trees. Tasks that agree in their first three fields have the same bags.
-SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, BINS, OUTPUT = range(8)
-TASK_FIELDS = 8
+SPLIT, FOLD, FIRST_TREE, TREES, FIRST_GENE, GENES, TRIALS, BINS, OUTPUT = range(9)
+TASK_FIELDS = 9
 
 # A node that waits to be split: its runs within its tree's items and tests, its weight and its cases' weight, and
 # which child it is. ROOT + k is a root whose genes are drawn for the kth time over.
 TREE, START, SIZE, TEST_START, TESTS, TOTAL, CASES, SIDE = range(RUN)
 LEFT, RIGHT, ROOT = range(3)
-# Node 0 is empty, for the columns that have no other. Then each column has a spare, for what is not to be kept.
-NO_NODE, SPARE_NODES, FIRST_NODE = 0, 1, 1 + WIDTH
+# Node 0 is empty, for the columns that have no other.
+NO_NODE, FIRST_NODE = range(2)
 
 # The families' rows: the fields of the tile's nodes, and then of their left and their right children
 PARENTS, LEFTS, RIGHTS = 0, RUN, 2 * RUN
-# The columns' rows: the node's record and link, and the record and the queue of a node that is to wait
-NODE, LINK, NEW_NODE, QUEUE = range(4)
+# The columns' rows: the node's record and link, the queue that it joins next, and whether both children wait
+NODE, LINK, QUEUE, BOTH_WAIT = range(4)
 COLUMN_FIELDS = 4
 # The rows of a trial: which of the subset's genes it drew, and the best cut up to then. Ranks under its pivot go left.
 DRAWN, CUT_GENE, CUT_PIVOT, CUT_SUM = range(4)
 TRIAL_FIELDS = 4
+# The tiles of the cuts
+LEFT_WEIGHT, LEFT_CASES = range(2)
 # The rows of the best cuts
 SCORE, THRESHOLD = range(2)
 # The ranks of the tile's items: in the gene on trial, and in that of the best cut
@@ -131,7 +133,6 @@ class ForestJob(NamedTuple):
     sums: Unsigned
     """Those of each bin's items."""
     # Per worker: tiles with a row for each cut that is being screened
-    left_weights: Counts
-    """Or 0 if there is no cut."""
-    left_cases: Counts
+    cuts: Counts
+    """Row 0 is no cut, and neither is a row with no weight on its left."""
     gains: NDArray[np.float32]

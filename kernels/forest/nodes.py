@@ -4,12 +4,12 @@ import numpy as np
 
 from genesift.kernels.forest.families import is_mixed
 from genesift.kernels.forest.job import (
+    BOTH_WAIT,
     CASES,
     COLUMNS,
     FIRST_NODE,
     GENES,
     LEFTS,
-    NEW_NODE,
     NO_NODE,
     NODE,
     NODES,
@@ -20,7 +20,6 @@ from genesift.kernels.forest.job import (
     ROWS,
     SIDE,
     SIZE,
-    SPARE_NODES,
     START,
     TEST_START,
     TESTING,
@@ -57,19 +56,20 @@ DONE = 0
 
 
 @inline
-def _enqueue(job: ForestJob, worker: int, first: int, waits: Row, node: Row) -> None:
-    """Where a node of the families waits, write it to this record and queue that."""
+def _push(job: ForestJob, worker: int, size: np.uint64, node: np.uint64) -> None:
+    stack = np.uint64(count_off(job.queued[worker], size) & WIDTH - 1)
+    job.next_nodes[worker, node], job.queues[worker, size, stack] = job.queues[worker, size, stack], node
+
+
+@inline
+def _enqueue(job: ForestJob, worker: int, waits: Row, columns_in_use: int) -> None:
+    """Write the families' parents to the columns' records, and queue those that wait."""
     families, columns = job.families[worker], job.columns[worker]
-    node = choose(waits, node, SPARE_NODES + column_numbers())
     if in_own_columns(waits):
-        write_runs(families[first:], RUN, job.nodes[worker], RUN * node)
-    store(columns, NEW_NODE, node)
-    store(columns, QUEUE, choose(waits, load(families, first + SIZE), DONE))
-    queued, queues, next_nodes = job.queued[worker], job.queues[worker], job.next_nodes[worker]
-    for k in strided(WIDTH):
-        new, size = columns[NEW_NODE, k], columns[QUEUE, k]
-        stack = np.uint64(count_off(queued, size, 1) & WIDTH - 1)
-        next_nodes[new], queues[size, stack] = queues[size, stack], new
+        write_runs(families, RUN, job.nodes[worker], RUN * load(columns, NODE))
+    store(columns, QUEUE, choose(waits, load(families, SIZE), DONE))
+    for k in strided(columns_in_use):
+        _push(job, worker, np.uint64(columns[QUEUE, k]), np.uint64(columns[NODE, k]))
     sync()
 
 
@@ -105,7 +105,8 @@ def plant_roots(job: ForestJob, worker: int, task: Int32s) -> None:
         else:
             _hand_out_tests(job, worker, first, min(first + WIDTH, trees))
             store(families, TESTS, spread(state[TESTING], np.uint16))
-        _enqueue(job, worker, PARENTS, (tree < trees) & _is_reached(job, families, PARENTS), FIRST_NODE + tree)
+        store(job.columns[worker], NODE, FIRST_NODE + tree)
+        _enqueue(job, worker, (tree < trees) & _is_reached(job, families, PARENTS), min(WIDTH, trees - first))
     if lane() == 0:
         state[NODES], state[ROWS] = FIRST_NODE + trees, state[TRAINING]
 
@@ -116,11 +117,19 @@ def queue_children(job: ForestJob, worker: int) -> None:
     state, families, columns = job.states[worker], job.families[worker], job.columns[worker]
     left = is_mixed(families, LEFTS) & _is_reached(job, families, LEFTS)
     right = is_mixed(families, RIGHTS) & _is_reached(job, families, RIGHTS)
-    _enqueue(job, worker, LEFTS, left, load(columns, NODE))
-    store(columns, NEW_NODE, convert(left & right, np.uint32))
+    for field in range(RUN):
+        # A column without a node writes to the empty one, which must stay so.
+        child = choose(left, load(families, LEFTS + field), choose(right, load(families, RIGHTS + field), 0))
+        store(families, field, child)
+    store(columns, BOTH_WAIT, convert(left & right, np.uint32))
+    _enqueue(job, worker, left | right, int(state[COLUMNS]))
     for k in strided(WIDTH):
-        columns[NEW_NODE, k] = count_off(state, NODES, np.int64(columns[NEW_NODE, k]))
-    _enqueue(job, worker, RIGHTS, right, choose(left, load(columns, NEW_NODE), load(columns, NODE)))
+        if columns[BOTH_WAIT, k]:
+            node = np.uint64(count_off(state, NODES))
+            for field in range(RUN):
+                job.nodes[worker, node, field] = families[RIGHTS + field, k]
+            _push(job, worker, np.uint64(families[RIGHTS + SIZE, k]), node)
+    sync()
 
 
 @inline

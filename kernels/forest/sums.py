@@ -3,13 +3,13 @@
 import numpy as np
 
 from genesift.kernels.forest.families import look_up, prepare_look_ups
-from genesift.kernels.forest.gains import cuts_of, screen
 from genesift.kernels.forest.job import (
     CHOSEN,
     CLASS_SHIFT,
     HALF_BITS,
     INDEX_SHIFT,
-    LOW_HALF,
+    LEFT_CASES,
+    LEFT_WEIGHT,
     ON_TRIAL,
     PAYLOAD,
     SIZE,
@@ -28,7 +28,6 @@ from genesift.kernels.rows import (
     bands,
     choose,
     convert,
-    greatest,
     last_row,
     load,
     load_band,
@@ -72,15 +71,20 @@ def add_items(job: ForestJob, worker: int, rows: int, table: Counts, starts: Row
 
 
 @inline
-def screen_bins(job: ForestJob, worker: int, first: int, count: int, total: Row) -> tuple[Row, Row]:
-    """Screen the cuts over so many bins, but for empty ones. Returns the largest gain or 0, and the sum up to there."""
-    sums, cuts, largest = job.sums[worker, first:], cuts_of(job, worker), spread(0, np.float32)
+def cut_bins(job: ForestJob, worker: int, first: int, count: int, total: Row) -> Row:
+    """Write the cuts over so many bins, but for empty ones. ``total`` is the sum under them. Returns that over them."""
+    sums, left_weights, left_cases = (
+        job.sums[worker, first:],
+        job.cuts[worker, LEFT_WEIGHT],
+        job.cuts[worker, LEFT_CASES],
+    )
     for row in bands(count):
         more = load_band(sums, row)
         left = total + running_sum(more)
-        gain = screen(cuts, row + 1, choose(more == 0, 0, left & LOW_HALF), left >> HALF_BITS)
-        total, largest = last_row(left), greatest(largest, gain)
-    return largest, total
+        store(left_weights, row + 1, choose(more == 0, 0, left))
+        store(left_cases, row + 1, left >> HALF_BITS)
+        total = last_row(left)
+    return total
 
 
 @inline
@@ -102,14 +106,19 @@ def sort_items(job: ForestJob, worker: int, rows: int, starts: Row) -> None:
 
 
 @inline
-def screen_keys(job: ForestJob, worker: int, first: int, count: int, total: Row) -> tuple[Row, Row]:
-    """As ``screen_bins``, for sorted keys. There is a cut over the last key of each rank."""
-    keys, cuts, largest = job.sorted_keys[worker, first:], cuts_of(job, worker), spread(0, np.float32)
+def cut_keys(job: ForestJob, worker: int, first: int, count: int, total: Row) -> Row:
+    """As ``cut_bins``, for sorted keys. There is a cut over the last key of each rank."""
+    keys, left_weights, left_cases = (
+        job.sorted_keys[worker, first:],
+        job.cuts[worker, LEFT_WEIGHT],
+        job.cuts[worker, LEFT_CASES],
+    )
     total_weight, total_cases = convert(total, np.uint16), convert(total >> HALF_BITS, np.uint16)
     for row in bands(count):
         key = load_band(keys, row)
         (weight, cases), tied = _weights(key), key ^ load_band(keys, row + 1) <= PAYLOAD
-        left_weight, left_cases = total_weight + running_sum(weight), total_cases + running_sum(cases)
-        gain = screen(cuts, row + 1, choose(tied, 0, left_weight), left_cases)
-        total_weight, total_cases, largest = last_row(left_weight), last_row(left_cases), greatest(largest, gain)
-    return largest, convert(total_cases, np.uint32) << HALF_BITS | convert(total_weight, np.uint32)
+        weight, cases = total_weight + running_sum(weight), total_cases + running_sum(cases)
+        store(left_weights, row + 1, choose(tied, 0, weight))
+        store(left_cases, row + 1, cases)
+        total_weight, total_cases = last_row(weight), last_row(cases)
+    return convert(total_cases, np.uint32) << HALF_BITS | convert(total_weight, np.uint32)

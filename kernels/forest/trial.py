@@ -20,11 +20,12 @@ from genesift.kernels.forest.job import (
     INDEX_SHIFT,
     ON_TRIAL,
     ROWS,
+    TRIALS,
     TRIED,
     ForestJob,
     Int32s,
 )
-from genesift.kernels.forest.sums import add_items, screen_bins, screen_keys, sort_items
+from genesift.kernels.forest.sums import add_items, cut_bins, cut_keys, sort_items
 from genesift.kernels.lanes import inline
 from genesift.kernels.rows import WIDTH, Row, band_depth, choose, column_numbers, convert, gather, load, spread, store
 
@@ -32,16 +33,15 @@ COIN = 0xFFF
 """The number of the draw that gives a tied leaf its class. No node tries as many genes."""
 
 
-@inline
 def genes_to_try(genes: int) -> int:
     """R's mtry."""
-    return int(math.sqrt(np.float64(genes)))
+    return math.isqrt(genes)
 
 
 @inline
 def _draw_genes(job: ForestJob, worker: int, task: Int32s, tried: int) -> tuple[Row, Row]:
     """Each node's gene and salt. A step of Floyd's algorithm draws without replacement, and needs no list."""
-    trials, last = job.trials[worker], int(task[GENES]) - genes_to_try(task[GENES]) + tried
+    trials, last = job.trials[worker], int(task[GENES]) - int(task[TRIALS]) + tried
     bits = draw(load(job.node_keys[worker], 0), tried)
     choice = convert(scaled_below(bits, last + 1), np.uint32)
     for earlier in range(tried):
@@ -68,11 +68,8 @@ def _better_cuts(job: ForestJob, worker: int, binned: bool, cuts: int, salt: Row
     step = CUTS_AT_ONCE // band_depth()
     for first in range(0, cuts, step):
         count = min(step, cuts - first)
-        if binned:
-            largest, total = screen_bins(job, worker, first, count, total)
-        else:
-            largest, total = screen_keys(job, worker, first, count, total)
-        row, left = find_better_cuts(job, worker, count, largest, salt)
+        total = cut_bins(job, worker, first, count, total) if binned else cut_keys(job, worker, first, count, total)
+        row, left = find_better_cuts(job, worker, count, salt)
         best_cut, best_left = choose(row == 0, best_cut, first + row), choose(row == 0, best_left, left)
     return best_cut, best_left
 
