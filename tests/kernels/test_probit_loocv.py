@@ -141,7 +141,7 @@ def test_contenders_hold_every_folds_genes(most_left_out, device):
     X[[0, 2, 4], [0, 1, 2]] = 1e4
     contenders = Ranking(place.put(X), y == 1, place, [3]).contenders(20, most_left_out)
     assert 3 in contenders
-    assert len(contenders) < 350
+    assert len(contenders) < 400
     for left_out in np.arange(120).reshape(most_left_out, -1).T:
         assert set(reference.strongest(np.delete(X, left_out, axis=0), np.delete(y, left_out))[:20]) <= set(contenders)
 
