@@ -8,12 +8,17 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from genesift.engine.data.splits import OuterFolds
+from genesift.engine.data.study import FROZEN, REFERENCE
 from genesift.engine.errors import InputError
-from genesift.engine.evaluation.grid import Grid, Setting
+from genesift.engine.evaluation.evaluator import evaluate_panel
+from genesift.engine.evaluation.grid import Entry, Grid, Setting
 from genesift.engine.evaluation.permutations import is_quick
 from genesift.engine.evaluation.store import Store, open_store
 from genesift.engine.evaluation.tasks import BATCH_SECONDS, Batch, Done, Task, run_batch
+from genesift.engine.model.strategy import Context, Panel
 from genesift.engine.options.groups import HardwareOptions
 from genesift.engine.progress import progress_bar
 from genesift.kernels.devices.base import Device
@@ -72,7 +77,34 @@ def completed(grid: Grid, folder: Path | None, hardware: Hardware, progress: boo
             with hardware.executor(grid, store.name) as (run, where), bar as advance:
                 used, refitted = _run_missing(grid, store, run, advance, stores=folder is not None and grid.observed)
                 device = (" and ".join(used) or "no device") + where
+        _renew_calls(grid, store, hardware, progress)
         yield Completed(store, missing, device, refitted)
+
+
+def _renew_calls(grid: Grid, store: Store, hardware: Hardware, progress: bool) -> None:
+    """Results of format 1 were called at another threshold under frozen and reference scaling.
+
+    Their stored genes are fitted again, without a search, so that a table never mixes the two thresholds.
+    """
+    changed = (one for one in _distinct(grid).values() if one.entry.study.scaling in (FROZEN, REFERENCE))
+    # A threshold on scores that were held out of the search is as it was.
+    earlier = [
+        (one, *row) for one in changed if not one.strategy.holds_out_in_search for row in store.earlier_calls(one)
+    ]
+    if not earlier:
+        return
+    splits_of = lru_cache(1)(Entry.splits)
+    with progress_bar("Updating stored calls", len(earlier), progress) as advance:
+        for (entry, strategy, _), key, seed, fold, stored in earlier:
+            split, panel = splits_of(entry, seed)[fold], Panel("", tuple(stored.genes), "")
+            context, counts = Context(seed, select_device(hardware.device, *strategy.kernels)), stored.counts
+            # Format 1 has no checksums, so its genes count only if they give its scores.
+            if split.study.cohorts[0].genes.isin(panel.genes).sum() == len(panel.genes) > 0:
+                found = evaluate_panel(strategy, grid.rule, split, split.training(), panel, context)
+                if found.scores.shape == stored.scores.shape and np.allclose(found.scores, stored.scores):
+                    counts = found.confusion().tolist()
+            store.renew_calls(key, counts)
+            advance(1)
 
 
 def _missing(grid: Grid, setting: Setting, store: Store) -> Iterator[Task]:

@@ -6,7 +6,7 @@ import logging
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -25,6 +25,7 @@ COMMIT_SECONDS = 0.25
 """Tasks wait for a commit only until they hold this much work between them."""
 _OWN_SIZE = 0
 _AT = "setting = ? AND permutation = ? AND seed = ?"
+_SCORED = "seconds, aucs, counts, genes, scores, random_aucs"
 _LOCK_SECONDS = 0.5
 _log = logging.getLogger(__name__)
 FORMAT_VERSION = 2
@@ -36,6 +37,8 @@ _SEARCHES = """CREATE TABLE searches (
         PRIMARY KEY (setting, permutation, seed, fold)
     )"""
 """A file of format 2 may lack it. That is no damage, and a genesift that does not know the table ignores it."""
+_CALLS = "CREATE TABLE calls (checksum BLOB PRIMARY KEY, counts TEXT)"
+"""Only a file that was of format 1 has it: those results, and once they are known, their calls at today's threshold."""
 _TABLES = (
     "CREATE TABLE folder (id TEXT NOT NULL)",
     "CREATE TABLE settings (id INTEGER PRIMARY KEY, digest TEXT UNIQUE, study TEXT, strategy TEXT, options TEXT)",
@@ -64,6 +67,7 @@ class Store:
         self._ids = dict(database.execute("SELECT digest, id FROM settings"))
         self.name: str = database.execute("SELECT id FROM folder").fetchone()[0]
         """Random, and the same whenever this store is opened."""
+        self._calls = _calls_in(database)
 
     def _id(self, setting: Setting) -> int:
         return int(self._ids.get(setting.digest, -1))
@@ -104,9 +108,19 @@ class Store:
 
     def results(self, setting: Setting, permutation: int, seed: int, size: int | None) -> dict[int, Scored]:
         """By fold."""
-        query = f"SELECT fold, seconds, aucs, counts, genes, scores, random_aucs FROM results WHERE {_AT} AND size = ?"
+        query = f"SELECT fold, checksum, {_SCORED} FROM results WHERE {_AT} AND size = ?"
         rows = self._database.execute(query, (self._id(setting), permutation, seed, size or _OWN_SIZE))
-        return {fold: _unpacked(*fields) for fold, *fields in rows}
+        return {fold: _unpacked(self._calls.get(checksum), *fields) for fold, checksum, *fields in rows}
+
+    def earlier_calls(self, setting: Setting) -> list[tuple[bytes, int, int, Scored]]:
+        """The key, seed and fold of each result on the true labels whose calls are still those of format 1."""
+        query = f"SELECT checksum, seed, fold, {_SCORED} FROM results WHERE setting = ? AND permutation = 0"
+        rows = self._database.execute(query, (self._id(setting),)) if self._calls else ()
+        return [(*at, _unpacked(None, *row[3:])) for row in rows if self._calls.get((at := row[:3])[0], 1) is None]
+
+    def renew_calls(self, key: bytes, counts: Sequence[int]) -> None:
+        self._database.execute("UPDATE calls SET counts = ? WHERE checksum = ?", (json.dumps(counts), key))
+        self._calls[key] = counts
 
     def searches(self, setting: Setting, permutation: int, seed: int) -> dict[int, PackedSearch]:
         """By fold."""
@@ -130,10 +144,24 @@ def _packed(scored: Scored) -> tuple[float, str, str, str, bytes, bytes]:
     return float(scored.seconds), metrics, counts, genes, scored.scores.astype("<f8").tobytes(), null.tobytes()
 
 
-def _unpacked(seconds: float, metrics: str, counts: str, genes: str, scores: bytes, null: bytes) -> Scored:
+def _unpacked(
+    renewed: Sequence[int] | None, seconds: float, metrics: str, counts: str, genes: str, scores: bytes, null: bytes
+) -> Scored:
     by_cohort = dict(json.loads(metrics))
     panels = dict(zip(by_cohort, np.frombuffer(null, "<f8").reshape(len(by_cohort), -1), strict=True)) if null else {}
-    return Scored(by_cohort, json.loads(genes), np.frombuffer(scores, "<f8"), json.loads(counts), panels, seconds)
+    calls = renewed or json.loads(counts)
+    return Scored(by_cohort, json.loads(genes), np.frombuffer(scores, "<f8"), calls, panels, seconds)
+
+
+def _calls_in(database: sqlite3.Connection) -> dict[bytes, Sequence[int] | None]:
+    """Counts that cannot be read are not known, and are found again."""
+    calls: dict[bytes, Sequence[int] | None] = {}
+    with _unless_damaged():
+        for key, counts in database.execute("SELECT checksum, CAST(counts AS BLOB) FROM calls"):
+            calls[key] = None
+            with suppress(msgspec.DecodeError):
+                calls[key] = msgspec.json.decode(counts or b"", type=tuple[_Count, _Count, _Count, _Count])
+    return calls
 
 
 @contextmanager
@@ -291,6 +319,10 @@ def copy_verified(old: sqlite3.Connection, version: int, size: int, new: sqlite3
     for _, *row in _readable_rows(old, "searches", sound, size) if not older else ():
         if _is_verified(row, digests):
             new.execute(_INSERT_SEARCH, row)
+    migrated = new.execute("SELECT checksum FROM results WHERE permutation = 0").fetchall() if version == 1 else []
+    if earlier := migrated or [(key,) for key in _calls_in(old)]:
+        new.execute(_CALLS)
+        new.executemany("INSERT OR IGNORE INTO calls VALUES (?, NULL)", earlier)
     return undamaged
 
 

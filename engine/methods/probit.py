@@ -141,6 +141,7 @@ def parse_sizes(sizes: str | int | Iterable[int]) -> tuple[int, ...]:
 @dataclass(frozen=True)
 class Probit(ProbitOptions, Strategy):
     name = "probit"
+    holds_out_in_search = True
     version = 1
     units = Z_SCORES
     kernels = (SWEEP_CHECK, SAMPLER_CHECK)

@@ -166,6 +166,8 @@ class Strategy(ABC):
     """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
     outcomes: ClassVar[tuple[type[Outcome], ...]] = (TwoClasses,)
     """The kinds that it takes. ``(Outcome,)`` is all of them."""
+    holds_out_in_search: ClassVar[bool] = False
+    """Whether its panels have ``held_out`` scores."""
     reads_omics: ClassVar[bool] = False
     keeps_required: ClassVar[bool] = False
     """Whether ``search`` puts ``training.required`` into every panel. If not, it is handed the other genes."""

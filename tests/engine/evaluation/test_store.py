@@ -157,6 +157,18 @@ class TestVersion1:
         assert (self.resume(path), caplog.text) == (0, "")
         assert [row[:-1] for row in query(path, "SELECT * FROM results")] == before
 
+    def test_its_calls_are_made_again_once_without_a_search(self, path, monkeypatch):
+        execute(path, "UPDATE results SET counts = '[0, 1, 1, 0]' WHERE permutation = 0 AND fold = 4")
+        values = pd.DataFrame(np.arange(72).reshape(12, 6) ** 2 % 17, columns=list("ABCDEF"))
+        study = studies.study({"a": (values, pd.DataFrame({"label": ["disease", "healthy"] * 6}))})
+        fresh, calls = compare(study, strategy="ttest", size=2).results, ["sensitivity", "specificity"]
+        assert fresh[calls].iloc[4].tolist() != [0, 0]
+        for spared in ("methods.baselines.Ttest.rank", "evaluation.runner.evaluate_panel"):
+            monkeypatch.setattr(f"genesift.engine.{spared}", None)
+            stored = compare(study, strategy="ttest", size=2, out=path.parent)
+            assert stored.summary["tasks"]["run"] == 0
+            pd.testing.assert_frame_equal(stored.results[calls], fresh[calls])
+
     @pytest.mark.parametrize(
         "change",
         [
