@@ -306,12 +306,12 @@ def t_statistics(moments: Moments, target: Floats) -> tuple[Floats, Floats]:
     degrees = np.where(moments.varies & (moments.counts > 2), moments.counts - 2, 0.0)
     degrees = degrees if spread.all() else degrees * spread
     scale = 1 / np.sqrt(np.where(spread, information, np.inf))
-    t = np.empty((len(target), *degrees.shape[1:]))
+    t, roots = np.empty((len(target), *degrees.shape[1:])), np.sqrt(degrees)
     for k in range(t.shape[1]):
         along, squares = moments.products(contrast, k)[:, 0] * scale[:, k], moments.squares[:, k]
         noise = squares + (degrees[:, k] == 0) - along * along
         noise[noise <= ROUNDING * squares] = 0
-        along *= np.sqrt(degrees[:, k])
+        along *= roots[:, k]
         with np.errstate(divide="ignore", invalid="ignore"):
             np.divide(along, np.sqrt(noise, out=noise), out=t[:, k])
     t[np.isnan(t)] = 0

@@ -21,10 +21,11 @@ from genesift.engine.data.scaling import (
 from genesift.engine.data.study import SAMPLE, Cohort, Study
 from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Device
-from genesift.kernels.moments import CohortTable, Rows
+from genesift.kernels.moments import CohortTable, Rows, t_statistics
 
 COHORTS_TO_SHARE = 4
 """With fewer, a fold's own product costs no more than its part of ``WholeProducts``."""
+_MOST_TESTS = 1 << 24
 
 
 def takes_batches(study: Study) -> bool:
@@ -41,6 +42,7 @@ class StudyTables:
 
     def __init__(self, study: Study, device: Device) -> None:
         self.study, self.device, cohorts = study, device, study.cohorts
+        self.samples = study.samples
         self.collapsed = tuple(cohort.collapse_by_max() for cohort in cohorts)
         self.searched = self.fitted = _table(cohorts, device, standardised=study.scaling != SAMPLE)
         """Under sample scaling, a model is fitted on ``collapsed`` values, and a search sees the others."""
@@ -68,6 +70,7 @@ class WholeProducts:
         self._places = relabeller.places
         self._contrasts = cache(lambda: np.array([relabeller.contrast(number).T for number in self._places]))
         self._products, self._lock = dict[CohortTable, Floats](), threading.Lock()
+        self._tests: dict[CohortTable, tuple[Floats, Floats]] = {}
 
     def of(self, table: CohortTable, permutations: Iterable[int], rows: Rows, contrast: Floats) -> Floats:
         """``rows`` must be whole cohorts. ``contrast`` is the training sets' own, which may have another unit."""
@@ -83,3 +86,13 @@ class WholeProducts:
         own, full = (np.linalg.norm(one * rows.mask[:, None], axis=(1, 2), keepdims=True) for one in (contrast, whole))
         units = own / np.where(full > 0, full, 1.0)
         return products if (units == 1).all() else np.multiply(products, units, out=products)
+
+    def tests(self, table: CohortTable, permutations: Iterable[int], rows: Rows) -> tuple[Floats, Floats] | None:
+        """``t_statistics`` of these whole cohorts, which are the same in every fold. None if too many to keep."""
+        if len(self._places) * table.counts.size > _MOST_TESTS:
+            return None
+        if table not in self._tests:
+            every = Rows(np.ones_like(rows.mask), tuple(range(len(table.parts))))
+            self._tests[table] = t_statistics(table.moments(every), self._contrasts()[:, 0])
+        (t, degrees), places = self._tests[table], np.array([[self._places[number]] for number in permutations])
+        return t[places, rows.cohorts], degrees[places if len(degrees) > 1 else [[0]], rows.cohorts]

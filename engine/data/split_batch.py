@@ -174,7 +174,9 @@ class SplitBatch:
 
     def cohort_tests(self) -> tuple[Floats, Floats]:
         """``t_statistics``, for a target of one column. Call it on each of ``blocks``."""
-        return t_statistics(self.moments, self._designs.contrast[:, 0])
+        permutations, table = (member.permutation for member in self.members), self.tables.searched
+        shared = None if self.moments.partial else self.shared.tests(table, permutations, self.rows)
+        return shared or t_statistics(self.moments, self._designs.contrast[:, 0])
 
     def pooled(self, units: str) -> Iterator[tuple[Floats, Ints]]:
         """Each member's training samples on its usable genes, as ``pool`` scales them, and those genes."""
