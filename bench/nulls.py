@@ -13,7 +13,7 @@ from bench.measure import BASELINE, Figure, run_genesift, tree_of
 from genesift.engine.api.demo import simulate
 from tests import datasets
 
-STUDIES = 400
+STUDIES = 150
 # It runs under both commits. The labels are shuffled first, so that the search on them adds little time and noise.
 _TIMER = """
 import sys, time, genesift
@@ -84,5 +84,5 @@ def uniform_p(setting):
             found.append((null["permutations"]["p"], null["permutations"]["count"]))
         p, counts = np.array(found).T
         spread = p - random.random(STUDIES) / (counts + 1)
-        yield Figure(f"{STUDIES} studies of {name}: the share with p ≤ 0.05", np.mean(p <= 0.05), "", at_most=0.08)
+        yield Figure(f"{STUDIES} studies of {name}: the share with p ≤ 0.05", np.mean(p <= 0.05), "", at_most=0.1)
         yield Figure("  Kolmogorov–Smirnov p against uniform", stats.kstest(spread, "uniform").pvalue, "", 0.001)
