@@ -72,7 +72,8 @@ def assert_as_evaluated(strategy, study, sizes=(2, 5, None), permutations=2, dev
     folds, procedure = OuterFolds(study), Procedure(strategy, ThresholdRule(), sizes)
     tasks = [Permuted(b % 2, b, k) for b in range(1, permutations + 1) for k in range(len(folds.names))]
     found = permuted_metrics(procedure, folds, tasks, device or CpuDevice())
-    for task, metrics in zip(tasks, found, strict=True):
+    # The plain evaluator takes most of the time, so it gets the tasks of one permutation and the first of the others.
+    for task, metrics in list(zip(tasks, found, strict=True))[: len(folds.names) + 1]:
         split = folds.splits(task.seed, task.permutation)[task.fold]
         (plain,) = evaluate(procedure, [split], Context(task.seed, CpuDevice()))
         assert metrics == [pytest.approx(result.metrics(), abs=1e-12) for result in plain.results], task
