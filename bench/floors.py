@@ -17,7 +17,7 @@ from genesift.kernels.devices.cpu import CpuDevice, _launcher
 from genesift.kernels.devices.target import Target
 from genesift.kernels.forest import job as fields
 from genesift.kernels.forest import sorting
-from genesift.kernels.pc1 import scatter, tracker
+from genesift.kernels.pc1 import rounded, scatter, tracker
 from genesift.kernels.rows import WIDTH
 from tests import datasets
 
@@ -118,18 +118,36 @@ class _DescentCounter(CpuDevice):
         super().__init__(threads=1)
         self.counts = Counter()
 
+    def _count(self, kind, entries, vectors, item_bytes):
+        """An AVX2 register holds twice as many float32 as float64."""
+        cycles = vectors * entries * item_bytes / 8 / MULTIPLY_ADDS
+        self.counts.update({kind: 1, "multiplied": vectors * entries, "read": entries * item_bytes, "cycles": cycles})
+
     def multiply(self, A, present, vectors, source, target, count):
         n, rows = A.width, A.slots[: A.size]
-        vectors[target : target + count, :n] = vectors[source : source + count, rows] @ A.matrix[rows, :n] * present[:n]
-        self.counts.update(passes=1, read=len(rows) ** 2, multiplied=count * len(rows) ** 2)
+        matrix = A.matrix[np.ix_(A.columns[rows], A.columns)] if A.columns.size else A.matrix[rows, :n]
+        vectors[target : target + count, :n] = vectors[source : source + count, rows] @ matrix * present[:n]
+        self._count("float64 products", A.size**2, count, 8)
 
-    def trial_downdate(self, A, *arguments):
-        self.counts.update(downdates=1, read=int(A.size), multiplied=5 * int(A.size))
-        return tracker.trial_downdate(A, *arguments)
+    def multiply_rounded(self, A, vectors):
+        vectors, rows = np.atleast_2d(vectors), A.slots[: A.size]
+        A.scratch[: len(vectors), : A.width] = vectors[:, rows] @ A.matrix[rows, : A.width]
+        self._count("float32 products", A.size**2, len(vectors), 4)
+
+    def pass_over(self, vectors, gene, z, remove):
+        rows = vectors[:, : gene.width]
+        x = gene.x[: gene.width] * rows[tracker.PRESENT]
+        products = rows @ x
+        if remove:
+            rows[tracker.AZ : tracker.AZ + 3] -= np.outer(z, x)
+        self._count("passes over the vectors", 8 * int(rows[tracker.PRESENT].sum()), 1, 8)
+        return tracker.Probe(tuple(products[:3]), tuple(products[3:6]), products[tracker.TARGET], x @ x)
 
     def run(self, body, job, workers, progress=None):
-        stand_ins = {scatter.multiply: self.multiply, tracker.trial_downdate: self.trial_downdate, **_VECTOR_STEPS}
+        stand_ins = dict.fromkeys([rounded.multiply_one, rounded.multiply_three], self.multiply_rounded)
+        stand_ins |= {scatter.multiply: self.multiply, tracker._pass_over: self.pass_over, **_VECTOR_STEPS}
         entry = _uncompiled(stand_ins).entry(body)
+        self.counts.clear()
         with np.errstate(all="ignore"):
             while entry(0, job):
                 pass
@@ -139,13 +157,12 @@ def _descents(name, X, y, counted, branches):
     """Counting is slow, so it takes fewer branches than timing does."""
     counter = _DescentCounter()
     descend(X, y, branches=counted, device=counter)
-    each = {kind: count / counted for kind, count in counter.counts.items()}
-    yield Figure(f"{name}: trial downdates in a descent", each["downdates"], "")
-    yield Figure(f"{name}: passes over the matrix", each["passes"], "")
+    each = Counter({kind: count / counted for kind, count in counter.counts.items()})
+    for kind in ("passes over the vectors", "float32 products", "float64 products"):
+        yield Figure(f"{name}: {kind} in a descent", each[kind], "")
     yield Figure(f"{name}: multiply-adds", each["multiplied"] / 1e6, "M")
-    yield Figure(f"{name}: read from the matrix", 8 * each["read"] / 1e6, "MB")
-    cycles = max(each["multiplied"] / MULTIPLY_ADDS, 8 * each["read"] / CACHE_BYTES)
-    yield Figure(f"{name}: floor for a descent", 1e3 * cycles / HERTZ, "ms")
+    yield Figure(f"{name}: read", each["read"] / 1e6, "MB")
+    yield Figure(f"{name}: floor for a descent", 1e3 * max(each["cycles"], each["read"] / CACHE_BYTES) / HERTZ, "ms")
     taken = _cpu_seconds(lambda device: descend(X, y, branches=branches, device=device))
     yield Figure(f"{name}: measured", 1e3 * taken / branches, "ms")
 
@@ -154,6 +171,6 @@ def floors(setting):
     random, data = np.random.default_rng(setting.seed), datasets.data_folder()
     yield from _descents("365 × 436", *datasets.copd_like(setting.seed), 8, 200)
     yield from _descents("near tie", *(datasets.copd_mirna(data) if data else datasets.near_tie(setting.seed)), 8, 200)
-    yield from _descents("noise", random.normal(size=(365, 436)), np.arange(365) % 2, 1, 1)
+    yield from _descents("noise", random.normal(size=(365, 436)), np.arange(365) % 2, 1, 4)
     for name, (X, y) in cohorts(setting.seed).items():
         yield from _forests(name, X, y, random)

@@ -11,6 +11,7 @@ The primitives below are their own one-lane versions in plain Python. ``devices/
 """
 
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +22,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 ROUTINES: dict[Callable[..., Any], bool] = {}
 """Every function that kernels may call, and whether it must be inlined."""
+
+ELEMENTWISE: set[CodeType] = set()
+"""The routines that carry that hint to a compiler."""
 
 ALIGNMENT = 8
 """Rows of float64 are padded to a multiple of this, so that each starts on a 64-byte line."""
@@ -49,6 +53,17 @@ def inline(function: Function) -> Function:
     return function
 
 
+def elementwise(function: Function) -> Function:
+    """Like ``inline``, where every loop is a ``strided`` one. A CPU then vectorises it without checking for overlap."""
+    ELEMENTWISE.add(function.__code__)
+    return inline(function)
+
+
+def runs_ahead() -> bool:
+    """Whether the target starts a loop's next loads while it waits for these. A CPU does; a warp needs unrolling."""
+    return True
+
+
 def lane() -> int:
     """This lane's number within its group."""
     return 0
@@ -66,6 +81,11 @@ def sync() -> None:
 def lane_sum(value: float) -> float:
     """The sum of ``value`` over the group, the same to the last bit in every lane. Implies ``sync()``."""
     return value
+
+
+def lane_sums(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    """Four times ``lane_sum``, for which a warp needs under a third of the additions."""
+    return a, b, c, d
 
 
 def take_ticket(counters: Ints, index: int) -> int:

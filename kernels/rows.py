@@ -49,13 +49,14 @@ def spread(value: float, kind: DTypeLike) -> Row:
 
 @inline
 def load(tile: Tile, row: Whole) -> Row:
-    return tile[row, column_numbers()]
+    """Here and in ``store``, any C-contiguous array counts as a tile."""
+    return tile.reshape(-1, WIDTH)[row, column_numbers()]
 
 
 @inline
 def store(tile: Tile, row: Whole, values: Row | Band) -> None:
     """The values are converted to the tile's type."""
-    tile[row, column_numbers()] = values
+    tile.reshape(-1, WIDTH)[row, column_numbers()] = values
 
 
 @inline

@@ -44,9 +44,10 @@ from genesift.engine.records import named_for_metric, unrecorded
 from genesift.engine.stats.differential import CohortCounts, CohortTests, Screen, agreement_rule, consensus
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import task_key
-from genesift.kernels.pc1.descend import DESCENT_CHECK, Descents, Problem, descend_all
-from genesift.kernels.pc1.descent import MIN_GAIN
+from genesift.kernels.pc1.descend import DESCENT_CHECK, Descents, descend_all
+from genesift.kernels.pc1.layout import Problem
 from genesift.kernels.pc1.panels import pc1_scores
+from genesift.kernels.pc1.screening import MIN_GAIN
 
 KEEP_RULES = {"majority": "in at least half of the runs", "persistent": "in every run"}
 RUN_PARTS = 10
@@ -273,7 +274,9 @@ class Run(NamedTuple):
 def _best(descents: Descents, samples: Bools) -> Run:
     """The descent of highest t. Ties go to fewer genes, and then to the genes' names."""
     tied = np.flatnonzero(descents.t >= descents.t.max() * (1 - MIN_GAIN))
-    best = min(tied, key=lambda k: (descents.masks[k].sum(), (~descents.masks[k]).tobytes()))
+    absent = ~descents.masks[tied]
+    fewest = np.flatnonzero((counts := absent.sum(axis=1)) == counts.max())
+    best = tied[fewest[absent[fewest].view(f"S{absent.shape[1]}").argmin()]]
     removed = descents.removed[best]
     return Run(samples, descents.masks[best].copy(), float(descents.t[best]), removed[removed >= 0].astype(np.int64))
 

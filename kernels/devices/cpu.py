@@ -61,6 +61,7 @@ _TARGET = Target(
     _compile,
     {
         **{same: _compile(same, True) for same in (lanes.lane, lanes.sync, lanes.lane_sum, lanes.pinned)},
+        **{same: _compile(same, True) for same in (lanes.lane_sums, lanes.runs_ahead)},
         # Only with the bare built-in does LLVM see that indices are not negative, and vectorise without gathers.
         lanes.strided: range,
         lanes.take_ticket: intrinsic(_take_ticket),
@@ -107,7 +108,7 @@ class CpuDevice(Device):
 
     def product(self, a: NDArray[Any], b: NDArray[Any]) -> Any:
         # After a product, BLAS's threads spin for a tenth of a second on the cores that the kernel needs.
-        small = a.size * (b.size // b.shape[0]) < SERIAL_PRODUCT_WORK
+        small = a.size * (b.shape[-1] if b.ndim > 1 else 1) < SERIAL_PRODUCT_WORK
         with _blas().limit(limits=1 if small else None, user_api="blas"):
             return a @ b
 

@@ -54,6 +54,10 @@ def _strided(n: int) -> range:
     return range(np.uint64(_pinned(np.int64(cuda.threadIdx.x))), np.uint64(n), np.uint64(WARP))
 
 
+def _runs_ahead() -> bool:
+    return False
+
+
 def _sync() -> None:
     cuda.syncwarp(ALL_LANES)
 
@@ -64,6 +68,19 @@ def _lane_sum(value: float) -> Any:
     # A shuffle orders no memory, and only a broadcast gives every lane the same last bit.
     cuda.syncwarp(ALL_LANES)
     return cuda.shfl_sync(ALL_LANES, value, 0)
+
+
+def _lane_sums(a: float, b: float, c: float, d: float) -> Any:
+    # Lanes trade the values that they do not keep, until each quarter of the warp sums one of the four.
+    upper, odd = (cuda.threadIdx.x & 16) > 0, (cuda.threadIdx.x & 8) > 0
+    first = cuda.selp(upper, c, a) + cuda.shfl_xor_sync(ALL_LANES, cuda.selp(upper, a, c), 16)
+    second = cuda.selp(upper, d, b) + cuda.shfl_xor_sync(ALL_LANES, cuda.selp(upper, b, d), 16)
+    value = cuda.selp(odd, second, first) + cuda.shfl_xor_sync(ALL_LANES, cuda.selp(odd, first, second), 8)
+    for distance in (4, 2, 1):
+        value += cuda.shfl_down_sync(ALL_LANES, value, distance)
+    cuda.syncwarp(ALL_LANES)
+    a, b = cuda.shfl_sync(ALL_LANES, value, 0), cuda.shfl_sync(ALL_LANES, value, 8)
+    return a, b, cuda.shfl_sync(ALL_LANES, value, 16), cuda.shfl_sync(ALL_LANES, value, 24)
 
 
 def _take_ticket(counters: Ints, index: int) -> Any:
@@ -120,6 +137,8 @@ _TARGET = Target(
     {
         lanes.lane: _primitive(_lane),
         lanes.strided: _primitive(_strided),
+        lanes.runs_ahead: _primitive(_runs_ahead),
+        lanes.lane_sums: _primitive(_lane_sums),
         lanes.sync: _primitive(_sync),
         lanes.lane_sum: _primitive(_lane_sum),
         lanes.take_ticket: _primitive(_take_ticket),

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any
 
+from llvmlite import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.types.misc import unliteral
 
-from genesift.kernels.lanes import ROUTINES
+from genesift.kernels.lanes import ELEMENTWISE, ROUTINES
 
 SMALL_ROUTINE = 30_000
 """Characters of LLVM code. A small routine is still optimised alone: that is quick, and its loops run faster for it."""
@@ -74,6 +75,19 @@ class _LinkOnly(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Elementwise(_LinkOnly):
+    def add_ir_module(self, module: ir.Module) -> None:
+        """Tell LLVM that no turn of a loop reads or writes what another writes."""
+        loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+        loop.operands = (loop,)
+        for step in (step for function in module.functions for block in function.blocks for step in block.instructions):
+            if step.opname == "br":
+                step.set_metadata("llvm.loop", loop)
+            elif step.opname in ("load", "store", "call"):
+                step.set_metadata("llvm.mem.parallel_loop_access", loop)
+        super().add_ir_module(module)
+
+
 class RoutineCompiler(Compiler):  # type: ignore[misc]
     """A ``pipeline_class`` for CPU functions that only compiled code calls. It stops at linkable LLVM code.
 
@@ -85,5 +99,6 @@ class RoutineCompiler(Compiler):  # type: ignore[misc]
         codegen = copy.copy(self.state.targetctx.codegen())
         # It would store a pointer in the machine code.
         codegen.set_env = lambda name, environment: None
-        self.state.library = _LinkOnly(codegen, function.__qualname__)
+        library = _Elementwise if function.__code__ in ELEMENTWISE else _LinkOnly
+        self.state.library = library(codegen, function.__qualname__)
         return super().compile_extra(function)

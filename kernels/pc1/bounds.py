@@ -3,19 +3,30 @@
 The tracked vectors span estimates of the top two eigenvectors and of the adjoint w, which solves
 (λ − A)w = b across the top eigenvector. With v the best estimate and ρ its residual, b·v + w·ρ is off by
 only a product of two residuals. So vectors that are many removals old still settle most comparisons.
+
+Estimates are float64. Their errors need few digits, and are float32 in units where v's Rayleigh quotient θ is 1.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from genesift.kernels.lanes import inline
-from genesift.kernels.pc1.moments import Moments, Triple, form, inner, plus, scaled
+from genesift.kernels.pc1.moments import Moments, Symmetric, Triple, inner, times
 
+Single: TypeAlias = np.float32
+ZERO, HALF, ONE, TWO, FOUR = map(np.float32, (0, 0.5, 1, 2, 4))
+SLACK = np.float32(4e-6)
+"""The relative error allowed for in a few float32 operations."""
 ROUNDING = 1e-12
 """The relative error allowed for in a moment."""
 MAX_MAGNIFICATION = 1e3
 """Moments are differences of once larger numbers. Past this loss of scale, ``ROUNDING`` no longer holds."""
+SMALLEST_TOP = 1e-20
+"""Below this, errors would underflow in float32. The largest value in the data is 1."""
 _SMALLEST_GAP = 1e-9
+_ROOT_ROUNDING = np.float32(math.sqrt(ROUNDING))
 
 
 class Spectrum(NamedTuple):
@@ -23,42 +34,59 @@ class Spectrum(NamedTuple):
 
     second: float
     third: float
-    room: float
-    """λ₁ less the upper bound on λ₃, when that was set."""
+    squares: float
+    """On the sum of their squares."""
     scale: float
-    """λ₁ when AZ was last computed afresh, times the magnification of rounding errors since."""
+    """λ₁ when the moments were last measured."""
 
 
 class Ritz(NamedTuple):
     """The best that the tracked vectors can give. Triples are weights on those vectors."""
 
-    usable: bool
-    pivot: float
-    """The smaller squared length met in orthonormalising the first two vectors."""
+    top: float
+    """0 if the vectors are of no use."""
+    low: float
     first: Triple
     second: Triple
     rest: Triple
     """The third vector, made orthogonal to ``first`` and ``second``."""
     coupling: float
     """The adjoint is rest + coupling·second."""
-    values: tuple[float, float]
-    residuals: Triple
-    """The squared residuals of ``first``, ``second`` and the adjoint."""
+
+
+class Fit(NamedTuple):
+    """How nearly v and w solve their equations, with residuals ρ and s. Lengths are upper bounds."""
+
+    inverse: float
+    """1/θ"""
     projection: float
     """b·v + w·ρ"""
-    adjoint: float
-    """|w|²"""
+    residual: Single
+    """|ρ|"""
+    adjoint_residual: Single
+    """|s|"""
+    adjoint: Single
+    """|w|"""
+    pull: Single
+    """w·ρ"""
+    overlap: Single
+    """s·ρ"""
+    noise: Single
+    """The rounding error in ρ and in θ."""
+    adjoint_noise: Single
+    """And in s and the projection."""
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    allowance: float
+    """About how much of its width is for rounding."""
 
 
 @inline
-def magnification(scale: float, top: float, pivot: float) -> float:
-    return scale * scale / (top * top * pivot)
-
-
-@inline
-def _unusable() -> Ritz:
-    zero = (0.0, 0.0, 0.0)
-    return Ritz(False, 0.0, zero, zero, zero, 0.0, (0.0, 0.0), zero, 0.0, 0.0)
+def root(x: Single) -> Single:
+    return np.float32(math.sqrt(max(x, ZERO)))
 
 
 @inline
@@ -68,85 +96,147 @@ def top_of_pair(a: float, b: float, off_squared: float) -> float:
 
 
 @inline
+def pair_form(M: Symmetric, x: Triple) -> float:
+    """xᵀMx, where x has no third weight."""
+    return x[0] * (M[0] * x[0] + 2.0 * M[1] * x[1]) + M[3] * x[1] * x[1]
+
+
+@inline
+def _with_third(M: Symmetric, x: Triple) -> float:
+    return M[2] * x[0] + M[4] * x[1]
+
+
+@inline
+def noise_of(noise: Triple, x: Triple) -> float:
+    """The squared rounding error in a combination of AZ's rows, from those of the rows."""
+    return noise[0] * x[0] * x[0] + noise[1] * x[1] * x[1] + noise[2] * x[2] * x[2]
+
+
+@inline
+def keeps_its_digits(scale: float, top: float, pivot: float) -> bool:
+    """``pivot`` is the least squared length that was met in orthonormalising the vectors."""
+    return top > SMALLEST_TOP and max(scale, top) ** 2 < MAX_MAGNIFICATION * top * top * min(pivot, 1.0)
+
+
+@inline
 def rayleigh_ritz(m: Moments, scale: float) -> Ritz:
+    zero = (0.0, 0.0, 0.0)
     if not m.zz[0] * MAX_MAGNIFICATION > 1.0:
-        return _unusable()
-    overlap = m.zz[1] / m.zz[0]
+        return Ritz(0.0, 0.0, zero, zero, zero, 0.0)
+    unit = 1.0 / math.sqrt(m.zz[0])
+    overlap = m.zz[1] * unit * unit
     across = m.zz[3] - overlap * m.zz[1]
     if not across * MAX_MAGNIFICATION > 1.0:
-        return _unusable()
-    e1 = (1.0 / math.sqrt(m.zz[0]), 0.0, 0.0)
-    e2 = scaled(1.0 / math.sqrt(across), (-overlap, 1.0, 0.0))
-
-    h11, h12, h22 = form(m.za, e1, e1), form(m.za, e1, e2), form(m.za, e2, e2)
+        return Ritz(0.0, 0.0, zero, zero, zero, 0.0)
+    other = 1.0 / math.sqrt(across)
+    slant = -overlap * other
+    h11, h12 = m.za[0] * unit * unit, (m.za[0] * slant + m.za[1] * other) * unit
+    h22 = pair_form(m.za, (slant, other, 0.0))
     top = top_of_pair(h11, h22, h12 * h12)
     low = h11 + h22 - top
-    pivot = min(m.zz[0], across, 1.0)
-    if not (top > 0.0 and top - low > _SMALLEST_GAP * top):
-        return _unusable()
-    if magnification(scale, top, pivot) > MAX_MAGNIFICATION:
-        return _unusable()
+    if not (top - low > _SMALLEST_GAP * top and keeps_its_digits(scale, top, min(m.zz[0], across))):
+        return Ritz(0.0, 0.0, zero, zero, zero, 0.0)
     cosine, sine = (top - h22, h12) if h11 >= h22 else (h12, top - h11)
-    unit = 1.0 / math.sqrt(cosine * cosine + sine * sine)
-    first = plus(scaled(cosine * unit, e1), sine * unit, e2)
-    second = plus(scaled(cosine * unit, e2), -sine * unit, e1)
+    length = 1.0 / math.sqrt(cosine * cosine + sine * sine)
+    cosine, sine = cosine * length, sine * length
+    first = (cosine * unit + sine * slant, sine * other, 0.0)
+    second = (cosine * slant - sine * unit, cosine * other, 0.0)
 
-    third = (0.0, 0.0, 1.0)
-    rest = plus(plus(third, -form(m.zz, first, third), first), -form(m.zz, second, third), second)
+    along = _with_third(m.zz, first), _with_third(m.zz, second)
+    # The adjoint grows as the eigenvalues fall.
+    growth = np.float64(np.float32(scale) / np.float32(top))
+    inside = along[0] * first[0] + along[1] * second[0], along[0] * first[1] + along[1] * second[1]
+    rest = (-growth * inside[0], -growth * inside[1], growth)
     # This much of the second vector leaves the adjoint's residual orthogonal to it.
-    coupling = (inner(m.bz, second) + form(m.za, second, rest)) / (top - low)
-    w = plus(rest, coupling, second)
-    projection = inner(m.bz, first) + form(m.za, w, first)
-    ww = max(form(m.zz, w, w), 0.0)
-    # The adjoint's residual is b − (θ − A)w, less its part along v, which is the projection.
-    whole = m.bb + 2.0 * (inner(m.ba, w) - top * inner(m.bz, w))
-    whole += top * (top * ww - 2.0 * form(m.za, w, w)) + form(m.aa, w, w)
-    floor = ROUNDING * top * top
-    residuals = (
-        max(form(m.aa, first, first) - top * top, 0.0) + floor,
-        max(form(m.aa, second, second) - low * low, 0.0) + floor,
-        max(whole - projection * projection, 0.0) + ROUNDING * abs(m.bb) + floor * (ww + abs(m.zz[5])),
+    coupling = (inner(m.bz, second) + growth * (_with_third(m.za, second) - along[1] * low)) / (top - low)
+    return Ritz(top, low, first, second, rest, coupling)
+
+
+@inline
+def residual_length(squared: float, noise: Single) -> Single:
+    return root(np.float32(squared + ROUNDING)) + noise
+
+
+@inline
+def assess(m: Moments, noise: Triple, v: Triple, top: float, w: Triple) -> Fit:
+    """For a unit vector v in the plane of the first two, with Rayleigh quotient ``top``, and a w across it."""
+    inverse = 1.0 / top
+    aw, aaw = times(m.za, w), times(m.aa, w)
+    along, pull, ww = m.bz[0] * v[0] + m.bz[1] * v[1], aw[0] * v[0] + aw[1] * v[1], inner(times(m.zz, w), w)
+    projection = along + pull
+    # s is b − (θ − A)w, less its part along v, which is the projection.
+    whole = m.bb + 2.0 * (inner(m.ba, w) - top * inner(m.bz, w)) + top * (top * ww - 2.0 * inner(aw, w)) + inner(aaw, w)
+    overlap = (m.ba[0] + aaw[0]) * v[0] + (m.ba[1] + aaw[1]) * v[1] - top * (projection + pull)
+    floor = ROUNDING * m.zz[5] * w[2] * w[2]
+
+    target, adjoint = root(np.float32(m.bb)), root(np.float32((ww + floor) * top * top))
+    spread = (noise[0] + noise[1]) * (v[0] * v[0] + v[1] * v[1])
+    error = root(np.float32(spread * inverse * inverse)) + np.float32(ROUNDING)
+    adjoint_error = root(np.float32(noise_of(noise, w))) + adjoint * error + target * np.float32(ROUNDING)
+    residual = residual_length(pair_form(m.aa, v) * inverse * inverse - 1.0, error)
+    squared = max(np.float32(whole - projection * projection + floor * top * top), ZERO)
+    squared += TWO * abs(np.float32(projection)) * adjoint_error
+    adjoint_residual = root(squared) + adjoint_error + TWO * _ROOT_ROUNDING * (target + adjoint)
+    overlaps = np.float32(pull), np.float32(overlap * inverse)
+    return Fit(inverse, projection, residual, adjoint_residual, adjoint, overlaps[0], overlaps[1], error, adjoint_error)
+
+
+@inline
+def ceiling(bound: Single, value: Single, residual: Single) -> Single:
+    """Lehmann's bound. If only k eigenvalues and k Ritz values θᵢ exceed σ, then A across those Ritz vectors stays
+    under σ + Σρᵢ²/(θᵢ − σ). This is one term of that sum, or 1 if the Ritz value is not above σ."""
+    return residual * residual / (value - bound) if value - bound > SLACK else ONE
+
+
+@inline
+def tightened(spectrum: Spectrum, ritz: Ritz, fit: Fit, second_residual: Single) -> tuple[Spectrum, Single, Single]:
+    """The best bounds that follow. Also the most that A is across one Ritz vector, and across both."""
+    margin, low = SLACK + FOUR * fit.noise, np.float32(ritz.low * fit.inverse)
+    second, third = np.float32(spectrum.second * fit.inverse), np.float32(spectrum.third * fit.inverse)
+    across_one = second + ceiling(second + margin, ONE, fit.residual)
+    across_two = third + ceiling(third + margin, ONE, fit.residual) + ceiling(third + margin, low, second_residual)
+    # What is left of the squared Frobenius norm bounds the square of the largest eigenvalue that is left.
+    left = np.float32((spectrum.squares - ritz.low * ritz.low) * fit.inverse * fit.inverse - 1.0)
+    across_two = min(across_two, root(left * (ONE + SLACK) + margin), across_one) + margin
+    apart = HALF * (low - across_two)
+    across_one = (
+        min(across_one, HALF * (low + across_two) + root(apart * apart + second_residual * second_residual)) + margin
     )
-    return Ritz(True, pivot, first, second, rest, coupling, (top, low), residuals, projection, ww)
+    bounds = min(spectrum.second, ritz.top * across_one), min(spectrum.third, ritz.top * across_two)
+    return Spectrum(bounds[0], bounds[1], spectrum.squares, spectrum.scale), across_one, across_two
 
 
 @inline
-def _gap(ritz: Ritz, spectrum: Spectrum) -> tuple[float, float]:
-    """How far θ₁ stands above what the residuals can reach, and how much the error can stretch along v₂.
-
-    By Lehmann's bound, if only k eigenvalues and k Ritz values exceed σ, then A across those Ritz vectors
-    stays under σ + Σρᵢ²/(θᵢ − σ). With k = 2 the gap does not shrink as λ₂ nears λ₁.
-    """
-    (top, low), (rho1, rho2, _) = ritz.values, ritz.residuals
-    gap, stretch = 0.0, 1.0
-    if top > spectrum.second:
-        gap = top - spectrum.second - rho1 / (top - spectrum.second)
-    if low > spectrum.third:
-        apart = 1.0 / (top - low)
-        room = top - spectrum.third
-        wider = room - rho1 / room - rho2 / (low - spectrum.third) - rho2 * apart
-        if wider > gap:
-            gap, stretch = wider, 1.0 + rho2 * apart * apart
-    return gap, stretch
-
-
-@inline
-def interval(m: Moments, spectrum: Spectrum, by_sample: bool) -> tuple[float, float]:
+def interval(ritz: Ritz, fit: Fit, second_residual: Single, across: tuple[Single, Single], by_sample: bool) -> Interval:
     """The least and the most that r² can be."""
-    ritz = rayleigh_ritz(m, spectrum.scale)
-    if not ritz.usable:
-        return 0.0, 1.0
-    gap, stretch = _gap(ritz, spectrum)
-    if not gap > 0.0:
-        return 0.0, 1.0
-    top, rho = ritz.values[0], ritz.residuals[0]
-    # The eigenvector is v + e and the eigenvalue θ + δ, with e = (λ − A)⁻¹ρ across v and δ = ρ·e.
-    most_rise = rho / gap
-    least_rise = rho / (top + most_rise)
-    most_tilt = most_rise / gap * stretch
-    least_tilt = least_rise / (top + most_rise)
-    error = math.sqrt(ritz.residuals[2] * most_rise / gap) + most_rise * math.sqrt(ritz.adjoint * most_tilt)
-    least, most = max(abs(ritz.projection) - error, 0.0), abs(ritz.projection) + error
-    low = least * least / ((1.0 + most_tilt) * (1.0 if by_sample else top + most_rise))
-    high = most * most / ((1.0 + least_tilt) * (1.0 if by_sample else top + least_rise))
-    return min(low, 1.0) * (1.0 - 4.0 * ROUNDING), min(high * (1.0 + 4.0 * ROUNDING), 1.0)
+    # With two Ritz vectors, the gap under θ does not shrink as λ₂ nears λ₁, but the error can stretch along the second.
+    apart = ONE / np.float32((ritz.top - ritz.low) * fit.inverse)
+    wider = ONE - across[1] - second_residual * second_residual * apart
+    gap = max(ONE - across[0], wider) - SLACK
+    slip = FOUR * fit.noise * apart
+    if not (gap > SLACK and slip < HALF * HALF):
+        return Interval(0.0, 1.0, 1.0 if slip > HALF * HALF else 0.0)
+    # The eigenvector is v + e and the eigenvalue θ + δ, with e = Rρ and δ = ρ·e, where R = (λ − A)⁻¹ across v.
+    most = ONE / gap
+    tilt, shortest = fit.residual * most, max(fit.residual * (ONE - SLACK) - TWO * (fit.noise + _ROOT_ROUNDING), ZERO)
+    most_rise = fit.residual * tilt
+    least = (ONE - SLACK) / (ONE + most_rise)
+    least_rise = shortest * shortest * least
+    sideways = slip + (tilt * second_residual * apart if wider > ONE - across[0] else ZERO)
+    most_tilt, least_tilt = tilt * tilt + sideways * sideways, least_rise * least
+    # b·(v + e) = b·v + w·ρ + s·Rρ − δ(w·e), and R's eigenvalues lie between the least and the most.
+    middle = HALF * (most + least)
+    rounding = fit.adjoint_noise * (ONE + tilt + slip) + middle * fit.adjoint_residual * fit.noise
+    error = rounding + (middle - least) * fit.adjoint_residual * fit.residual
+    error += most_rise * fit.adjoint * root(most_tilt)
+    centre = abs(fit.projection + middle * fit.overlap)
+    most_loss, least_loss = most_tilt, least_tilt
+    if not by_sample:
+        most_loss += (ONE + most_tilt) * (most_rise + fit.noise)
+        least_loss += (ONE + least_tilt) * (least_rise - fit.noise)
+    unit, lowest, highest = 1.0 if by_sample else fit.inverse, max(centre - error, 0.0), centre + error
+    low = lowest * lowest * unit * (1.0 - np.float64(most_loss / (ONE + most_loss) * (ONE + SLACK)))
+    high = min(highest * highest * unit * (1.0 - np.float64(least_loss / (ONE + least_loss))), 1.0)
+    floor = (fit.noise + _ROOT_ROUNDING) * most + slip
+    allowance = high * (TWO * (fit.noise + floor * floor)) + highest * unit * (FOUR * rounding)
+    return Interval(min(max(low, 0.0), 1.0), high, allowance)

@@ -1,6 +1,5 @@
 """Random descents on PC1: batches problems, lays them out on a device and collects the results."""
 
-import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,53 +8,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from genesift.kernels.arrays import Bools, Floats, Ints, as_expression, as_masks, as_target
-from genesift.kernels.devices.base import CardSpeed, Check, Device, Layout, Progress, Work, check_problem
+from genesift.kernels.arrays import Bools, Floats, as_expression, as_masks, as_target
+from genesift.kernels.devices.base import CardSpeed, Check, Device, Progress, Work, check_problem
 from genesift.kernels.devices.selection import select_device
 from genesift.kernels.draws import task_key
-from genesift.kernels.lanes import ALIGNMENT, padded
-from genesift.kernels.pc1 import descent, lanczos, tracker, worker
-from genesift.kernels.pc1.scatter import centre, scatter_and_target, t_statistic
+from genesift.kernels.pc1.descent import run_descents
+from genesift.kernels.pc1.layout import Problem, lay_out, problem_bytes
+from genesift.kernels.pc1.rounded import tiled
+from genesift.kernels.pc1.scatter import t_statistic
+from genesift.kernels.pc1.tabled import TableJob, is_worth_a_table, lay_out_tables, walk_tables
+from genesift.kernels.pc1.worker import DescentJob
 
 MAX_WIDTH = 16_384
 """The most genes in gene space, or samples in sample space: a matrix of 2 GiB."""
-MAX_OWN_WIDTH = 512
-"""In gene space, larger subsets keep to their problem's shared matrix."""
-GENES_PER_SAMPLE = 5
-GENE_SPACE_RANGE = (256, 4096)
-"""Gene space needs far fewer products, so it is the faster up to GENES_PER_SAMPLE times the samples.
-That limit is held within this range, beyond which the smaller of the two matrices is taken."""
-ON_A_CARD = CardSpeed(cores=26, slowdown=37)
-
-
-class Problem(NamedTuple):
-    """One training set, from which branches descend."""
-
-    X: Floats
-    y: Bools | Floats
-    """Two classes, or a numeric target."""
-    key: int
-    """Branch b draws its candidates with ``draw(key, b)``."""
-    required: Bools | None = None
-    """The genes that are never tried for removal."""
-
-    @property
-    def order(self) -> Ints:
-        """The genes as the kernel numbers them: the required ones first."""
-        return np.arange(self.X.shape[1]) if self.required is None else np.argsort(~self.required, kind="stable")
-
-    @property
-    def required_count(self) -> int:
-        return 0 if self.required is None else int(self.required.sum())
-
-    @property
-    def by_sample(self) -> bool:
-        samples, genes = map(int, self.X.shape)
-        return genes > max(samples, int(np.clip(GENES_PER_SAMPLE * samples, *GENE_SPACE_RANGE)))
-
-    @property
-    def width(self) -> int:
-        return padded(self.X.shape[0 if self.by_sample else 1])
+ON_A_CARD = CardSpeed(cores=34, slowdown=10)
+_SECONDS_A_GENE = 2e-6
+"""For each gene that a descent starts from, on one core."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +66,8 @@ def descend(
     """
     values = as_expression(X)
     labels = as_target(y, len(values))
-    if operator.index(branches) < 1:
+    branches = operator.index(branches)
+    if branches < 1:
         raise ValueError(f"branches must be at least 1, not {branches}")
     members: Iterable[Bools | slice] = [slice(None)]
     if runs is not None:
@@ -131,105 +100,70 @@ def descend_all(
     problems: Iterable[Problem], branches: int, device: Device, progress: Progress | None = None
 ) -> Iterator[Descents]:
     """Each problem's descents, in order. As many problems share a launch as the device's memory allows."""
-    batch: list[Problem] = []
-    budget = device.memory_budget()
-    for problem in problems:
-        if problem.width > MAX_WIDTH:
+    batch: dict[_Shape, dict[int, Problem]] = {}
+    budget, used = device.memory_budget(), 0
+    for number, problem in enumerate(problems):
+        if problem.dimensions > MAX_WIDTH:
             raise ValueError(f"descents need at most {MAX_WIDTH:,} samples or at most as many genes")
-        if batch and (problem.by_sample != batch[0].by_sample or _bytes([*batch, problem], branches) > budget):
-            yield from _descend_batch(batch, branches, device, progress)
-            batch = []
-        batch.append(problem)
-    if batch:
-        yield from _descend_batch(batch, branches, device, progress)
+        shape = _shape(problem, branches)
+        needed = problem_bytes(shape.genes, shape.width, shape.by_sample, branches) + problem.X.nbytes
+        if batch and used + needed > budget:
+            yield from _descend_batch(batch.values(), branches, device, progress)
+            batch, used = {}, 0
+        batch.setdefault(shape, {})[number] = problem
+        used += needed
+    yield from _descend_batch(batch.values(), branches, device, progress)
 
 
-def _extent(batch: list[Problem]) -> tuple[int, int]:
-    return max(problem.X.shape[1] for problem in batch), max(problem.width for problem in batch)
+class _Shape(NamedTuple):
+    """What the problems of one job have in common."""
+
+    genes: int
+    width: int
+    by_sample: bool
 
 
-def _bytes(batch: list[Problem], branches: int) -> int:
-    """What a batch's input, matrices and results take."""
-    genes, width = _extent(batch)
-    each = width * width + genes * branches + (genes * width if batch[0].by_sample else 0)
-    return 8 * len(batch) * each + sum(problem.X.nbytes for problem in batch)
-
-
-def _lay_out(batch: list[Problem], branches: int, device: Device) -> tuple[worker.DescentJob, int]:
-    """The job for a batch, and the number of workers that it has scratch for."""
-    count, by_sample = len(batch), batch[0].by_sample
-    genes, width = _extent(batch)
-    matrices = device.zeros((count, width, width), np.float64)
-    profiles = device.zeros((count, genes if by_sample else 1, width), np.float64)
-    variances = device.zeros((count, genes), np.float64)
-    root_vectors = device.zeros((count, tracker.KEPT_ROWS, width), np.float64)
-    for k, problem in enumerate(batch):
-        centred = centre(problem.X[:, problem.order] if problem.required_count else problem.X, problem.y, device)
-        matrix, target = scatter_and_target(centred, by_sample, device)
-        n, p = target.shape[0], problem.X.shape[1]
-        matrices[k, :n, :n] = matrix
-        root_vectors[k, tracker.TARGET, :n] = target
-        root_vectors[k, tracker.PRESENT, : problem.width if by_sample else n] = 1.0
-        variances[k, :p] = device.xp.sum(centred.profiles * centred.profiles, axis=1)
-        if by_sample:
-            profiles[k, :p, :n] = centred.profiles
-
-    own = width if by_sample else padded(min(int(worker.COMPACT_AT * width), MAX_OWN_WIDTH))
-    scratch: Layout = {
-        "states": ((worker.STATE_FIELDS,), np.int64),
-        "traces": ((ALIGNMENT,), np.float64),
-        "slots": ((width,), np.int64),
-        "vectors": ((2, tracker.VECTOR_ROWS, width), np.float64),
-        "records": ((2, tracker.RECORD_LENGTH), np.float64),
-        "own_matrices": ((own, own), np.float64),
-        **lanczos.krylov_layout(width),
-    }
-    tasks = count * branches
-    workers, arrays = device.scratch(tasks, scratch)
-    job = worker.DescentJob(
-        tickets=device.zeros((2,), np.int64),
-        launch_work=device.launch_work,
-        branches=branches,
-        by_sample=by_sample,
-        keys=device.put(np.array([problem.key for problem in batch], np.uint64)),
-        genes=device.put(np.array([problem.X.shape[1] for problem in batch], np.int64)),
-        required=device.put(np.array([problem.required_count for problem in batch], np.int64)),
-        widths=device.put(np.array([problem.width for problem in batch], np.int64)),
-        matrices=matrices,
-        profiles=profiles,
-        variances=variances,
-        root_vectors=root_vectors,
-        root_records=device.zeros((count, tracker.RECORD_LENGTH), np.float64),
-        pools=device.zeros((tasks, genes), np.int64),
-        sizes=device.zeros((tasks,), np.int64),
-        squared_correlations=device.zeros((tasks,), np.float64),
-        **arrays,
-    )
-    return job, workers
+def _shape(problem: Problem, branches: int) -> _Shape:
+    """Sizes are rounded up to a power of two. A table takes the exact number of genes, and has no width."""
+    genes = problem.X.shape[1]
+    if is_worth_a_table(genes, branches):
+        return _Shape(genes, 0, False)
+    genes, width = (1 << (tiled(n) - 1).bit_length() for n in (genes, problem.dimensions))
+    return _Shape(genes, width, problem.by_sample)
 
 
 def _descend_batch(
-    batch: list[Problem], branches: int, device: Device, progress: Progress | None
-) -> Iterator[Descents]:
-    device = device.for_batch(Work(DESCENT_CHECK, ON_A_CARD, len(batch) * branches, 1e-8 * math.prod(_extent(batch))))
-    job, workers = _lay_out(batch, branches, device)
-    roots = job._replace(branches=0, tickets=device.zeros((2,), np.int64))
-    device.run(descent.run_descents, roots, min(workers, len(batch)))
-    device.run(descent.run_descents, job, workers, progress)
-    pools, sizes, r2 = device.get(job.pools), device.get(job.sizes), device.get(job.squared_correlations)
-    for k, problem in enumerate(batch):
-        samples, genes = problem.X.shape
-        rows = slice(k * branches, (k + 1) * branches)
-        backwards = problem.order[pools[rows, :genes][:, ::-1]]
-        gone = np.arange(genes) < genes - sizes[rows, None]
-        masks = np.empty((branches, genes), np.bool_)
-        np.put_along_axis(masks, backwards, ~gone, axis=1)
-        yield Descents(masks, t_statistic(r2[rows], samples), np.where(gone, backwards, -1).astype(np.int32))
+    groups: Iterable[dict[int, Problem]], branches: int, device: Device, progress: Progress | None
+) -> list[Descents]:
+    """Each group's problems are numbered, and the results come in the order of those numbers."""
+    found: dict[int, Descents] = {}
+    for group in groups:
+        found.update(zip(group, _run_job(list(group.values()), branches, device, progress), strict=True))
+    return [found[number] for number in sorted(found)]
+
+
+def _run_job(problems: list[Problem], branches: int, device: Device, progress: Progress | None) -> Iterator[Descents]:
+    job: TableJob | DescentJob
+    genes = max(problem.X.shape[1] for problem in problems)
+    if is_worth_a_table(problems[0].X.shape[1], branches):
+        job, workers = lay_out_tables(problems, branches, device)
+        device.run(walk_tables, job, workers, progress)
+    else:
+        device = device.for_batch(Work(DESCENT_CHECK, ON_A_CARD, len(problems) * branches, _SECONDS_A_GENE * genes))
+        job, workers = lay_out(problems, branches, device)
+        roots = job._replace(branches=0, tickets=device.zeros((2,), np.int64))
+        device.run(run_descents, roots, min(workers, len(problems)))
+        device.run(run_descents, job, workers, progress)
+    masks, removed, r2 = device.get(job.masks), device.get(job.removed), device.get(job.squared_correlations)
+    t = t_statistic(r2, np.repeat([len(problem.X) for problem in problems], branches))
+    for k, problem in enumerate(problems):
+        rows, genes = slice(k * branches, (k + 1) * branches), problem.X.shape[1]
+        yield Descents(masks[rows, :genes], t[rows], removed[rows, :genes])
 
 
 def _check_results(device: Device) -> list[Floats]:
-    """In gene space, and in sample space."""
-    found = [descend(*check_problem(*shape), branches=2, device=device) for shape in ((50, 70), (12, 260))]
+    """In gene space, in sample space, and from a table."""
+    found = [descend(*check_problem(*shape), branches=2, device=device) for shape in ((50, 70), (12, 260), (9, 2))]
     return [result for descents in found for result in (descents.removed.astype(np.float64), descents.t)]
 
 

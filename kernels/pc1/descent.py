@@ -5,52 +5,58 @@ after any turn, and a GPU thread holds little in its registers.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
+from genesift.kernels.arrays import Bools, Indices, Whole
 from genesift.kernels.devices.base import FINISHED, STARTED
 from genesift.kernels.draws import draw, draw_below
-from genesift.kernels.lanes import inline, lane, pinned, sync, take_ticket, write_state
-from genesift.kernels.pc1.lanczos import EXACT, Krylov, first_component
-from genesift.kernels.pc1.narrowing import cheapest_method, narrow, root_method
-from genesift.kernels.pc1.scatter import Scatter, resized, spend
-from genesift.kernels.pc1.tracker import (
-    HIGH,
-    KEPT_ROWS,
-    LOW,
-    PRESENT,
-    STEPS,
-    TARGET,
-    Tracker,
-    copy_record,
-    copy_rows,
-    remove,
-    trial_downdate,
+from genesift.kernels.lanes import inline, lane, pinned, strided, sync, take_ticket, write_state
+from genesift.kernels.pc1.bounds import ZERO
+from genesift.kernels.pc1.lanczos import Krylov
+from genesift.kernels.pc1.narrowing import (
+    MIN_SHARED_WIDTH,
+    NEW_BOUNDS,
+    ROOT_TURNS,
+    cheapest_method,
+    has_stale_bounds,
+    narrow,
+    root_method,
 )
+from genesift.kernels.pc1.record import HIGH, LOW, STEPS, copy_record, rate
+from genesift.kernels.pc1.screening import KEEP, MIN_GAIN, REMOVE, UNDECIDED, make_screen, screen
+from genesift.kernels.pc1.tracker import copy_vectors, downdate, probe_of, row_probe, take_out
 from genesift.kernels.pc1.worker import (
     CURRENT,
     DRAWING,
+    ENDING,
     FORKED,
     IDLE,
     ON_TRIAL,
     PROBLEM,
+    ROOTING,
     SIZE,
     SPENT,
     STAGE,
     TASK,
     TRIAL,
     TRIED,
+    UNRENEWED,
+    WIDTH,
+    WORK,
     DescentJob,
     begin,
-    keep_matrix_current,
-    prepare_trial,
-    subset_of,
+    catch_up,
+    compact_if_it_pays,
+    exact_subset,
+    gene_at,
+    rounded_subset,
+    tracker_of,
 )
 
-MIN_GAIN = 1e-9
-"""A removal must raise |t| by more than this share."""
-ROOT_TURNS = 7
-"""A root's solve, and the steps that its adjoint gets before all the branches inherit it."""
-_DOWNDATE_WORK = 40
-"""What a trial downdate costs, in multiply-adds per coordinate."""
+FINAL_WIDTH = 1e-9
+"""A descent's last interval is narrowed to this share of r²(1 − r²), which gives t to a quarter of that."""
+_PASS_WORK, _TURN_WORK = 8, 2000
+"""What a pass over a tracker costs for each coordinate, and a turn beside its passes, in multiply-adds."""
 _NEITHER = -1
 
 
@@ -61,109 +67,170 @@ def candidate(key: np.uint64, size: int, tried: int, required: int) -> np.int64:
 
 
 @inline
-def _needed(r2: float) -> float:
-    """The r² at which |t| is MIN_GAIN larger, since t² is proportional to r² / (1 − r²)."""
-    gain = MIN_GAIN * (2.0 + MIN_GAIN)
-    return r2 + gain * r2 * (1.0 - r2) / (1.0 + gain * r2)
+def needed(r2: float) -> float:
+    """The r² at which |t| is MIN_GAIN larger, to first order, since t² is proportional to r² / (1 − r²)."""
+    return r2 + 2.0 * MIN_GAIN * r2 * (1.0 - r2)
 
 
 @inline
-def _swap(A: Scatter, j: int, k: int) -> None:
+def write_result(
+    mask: Bools, removed: NDArray[np.int32], pool: Indices, genes: int, size: int, position: Whole
+) -> None:
+    """For one gene of a pool that holds ``size`` that are left, and then the removed ones from last to first."""
+    mask[pool[position]] = position < size
+    removed[genes - 1 - position] = -1 if position < size else np.int64(pool[position])
+
+
+@inline
+def _swap(job: DescentJob, worker: int, j: int, k: int) -> None:
+    pool, slots = job.pools[worker], job.slots[worker]
     sync()
     if lane() == 0:
-        A.pool[j], A.pool[k] = A.pool[k], A.pool[j]
-        if not A.by_sample:
-            A.slots[j], A.slots[k] = A.slots[k], A.slots[j]
+        pool[j], pool[k] = pool[k], pool[j]
+        if not job.by_sample:
+            slots[j], slots[k] = slots[k], slots[j]
     sync()
 
 
 @inline
-def _draw(job: DescentJob, worker: int, A: Scatter) -> None:
-    """Put the next candidate last in the pool. The required genes lead it, and the untried ones follow."""
-    state = job.states[worker]
-    key = draw(job.keys[state[PROBLEM]], state[TASK] - state[PROBLEM] * job.branches)
-    last_untried = A.size - 1 - state[TRIED]
-    _swap(A, int(candidate(key, A.size, state[TRIED], job.required[state[PROBLEM]])), last_untried)
-    _swap(A, last_untried, A.size - 1)
-    prepare_trial(job, worker, A)
-    write_state(state, STAGE, ON_TRIAL)
+def _variance(job: DescentJob, worker: int, position: int) -> float:
+    return float(job.variances[job.states[worker, PROBLEM], job.pools[worker, position]])
 
 
 @inline
-def _judge(job: DescentJob, worker: int, A: Scatter) -> int:
+def _draw(job: DescentJob, worker: int) -> None:
+    """Screen candidates until one is removed or needs a trial, and put that one last in the pool.
+
+    The required genes lead the pool, and the untried ones follow.
+    """
+    state, current = job.states[worker], tracker_of(job, worker, CURRENT)
+    size, tried, required = state[SIZE], state[TRIED], job.required[state[PROBLEM]]
+    key = draw(job.keys[state[PROBLEM]], state[TASK] - state[PROBLEM] * job.branches)
+    shared, verdict = make_screen(current.record, job.by_sample), KEEP
+    while verdict == KEEP and size > 1 and tried < size - required:
+        position = size - 1 - tried
+        _swap(job, worker, int(candidate(key, size, tried, required)), position)
+        gene, variance = gene_at(job, worker, position), _variance(job, worker, position)
+        if variance > 0.0:
+            verdict = UNDECIDED
+            if shared.gap > ZERO:
+                probe = probe_of(current.vectors, gene, variance)
+                row = probe
+                for attempt in range(1 if job.by_sample else 2):
+                    if attempt:
+                        row = row_probe(current.vectors, gene)
+                    verdict = screen(shared, probe, job.by_sample, row, attempt > 0)
+                    if verdict != UNDECIDED:
+                        break
+                if verdict == REMOVE:
+                    downdate(current, gene, probe, current.record, True)
+        tried += verdict == KEEP
+    if verdict != KEEP:
+        _swap(job, worker, size - 1 - tried, size - 1)
+    sync()
+    if lane() == 0:
+        state[STAGE] = DRAWING if verdict == REMOVE else ENDING if verdict == KEEP else ON_TRIAL
+        state[SIZE], state[TRIED] = (size - 1, 0) if verdict == REMOVE else (size, tried)
+
+
+@inline
+def _judge(job: DescentJob, worker: int) -> int:
     """Remove or keep the gene on trial if the intervals settle it. If not, name the tracker to narrow.
 
     The current subset's goes first: that also narrows the trial downdate's, and is not lost if the gene stays.
     Only then does the trial get vectors of its own.
     """
-    state, vectors, last = job.states[worker], job.vectors[worker], A.size - 1
+    state, vectors = job.states[worker], job.vectors[worker]
     current, trial = job.records[worker, CURRENT], job.records[worker, TRIAL]
-    x = A.profiles[A.pool[last]] if A.by_sample else A.matrix[A.slots[last]]
-    variance, forked, tried = (job.variances[state[PROBLEM], A.pool[last]], state[STAGE] == FORKED, state[TRIED])
-    z = (0.0, 0.0, 0.0) if forked else trial_downdate(A, Tracker(vectors[CURRENT], current), x, trial)
-    spend(A, _DOWNDATE_WORK * A.width)
-
-    helps = variance > 0.0 and trial[LOW] > _needed(current[HIGH])
-    if variance > 0.0 and not helps and trial[HIGH] > _needed(current[LOW]):
-        if current[HIGH] - current[LOW] > 0.25 * (trial[HIGH] - trial[LOW]):
-            return CURRENT
-        if not forked:
-            copy_rows(vectors[TRIAL], vectors[CURRENT], KEPT_ROWS, A.width)
-            remove(A, vectors[TRIAL], x, z)
-            write_state(state, STAGE, FORKED)
+    last, tried, forked = state[SIZE] - 1, state[TRIED], state[STAGE] == FORKED
+    helps = trial[LOW] > needed(current[HIGH])
+    undecided = not helps and trial[HIGH] > needed(current[LOW])
+    wide = current[HIGH] - current[LOW] > 0.25 * (trial[HIGH] - trial[LOW])
+    if undecided and (wide or (not forked and has_stale_bounds(current, state[UNRENEWED]))):
+        return CURRENT
+    if (helps and forked) or (undecided and not forked):
+        copy_vectors(vectors[CURRENT if forked else TRIAL], vectors[TRIAL if forked else CURRENT], state[WIDTH])
+        sync()
+    if (helps or undecided) and not forked:
+        gene = gene_at(job, worker, last)
+        take_out(vectors[CURRENT if helps else TRIAL], gene, probe_of(vectors[CURRENT], gene, 0.0).z)
+    if undecided:
+        write_state(state, STAGE, FORKED)
         return TRIAL
-
     if helps:
-        if forked:
-            copy_rows(vectors[CURRENT], vectors[TRIAL], KEPT_ROWS, A.width)
-        else:
-            remove(A, vectors[CURRENT], x, z)
-        if lane() == 0:
-            trial[STEPS] = 0.0
         copy_record(current, trial)
-    size = last if helps else A.size
-    keep_matrix_current(job, worker, resized(A, A.held, size), variance if helps else 0.0)
-    _swap(A, last if helps else last - tried, last)
+    _swap(job, worker, last if helps else last - tried, last)
     if lane() == 0:
-        state[STAGE], state[SIZE], state[TRIED] = DRAWING, size, 0 if helps else tried + 1
+        state[STAGE] = DRAWING
+        state[SIZE], state[TRIED] = (last, 0) if helps else (last + 1, tried + 1)
+        if helps:
+            current[STEPS] = 0.0
     return _NEITHER
 
 
 @inline
-def _finish(job: DescentJob, worker: int, A: Scatter) -> None:
+def _finish(job: DescentJob, worker: int) -> None:
     """Hand a root to its branches, or record where a descent ended."""
-    state, vectors = job.states[worker], job.vectors[worker, CURRENT]
+    state, pool, record = job.states[worker], job.pools[worker], job.records[worker, CURRENT]
+    task, problem, size = state[TASK], state[PROBLEM], state[SIZE]
     if job.branches == 0:
-        copy_rows(job.root_vectors[state[PROBLEM]], vectors, KEPT_ROWS, A.width)
-        copy_record(job.root_records[state[PROBLEM]], job.records[worker, CURRENT])
-    else:
-        krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
-        r2 = first_component(A, vectors[PRESENT], vectors[TARGET], krylov, EXACT)
+        copy_vectors(job.root_vectors[problem], job.vectors[worker, CURRENT], state[WIDTH])
+        copy_record(job.root_records[problem], record)
         if lane() == 0:
-            job.sizes[state[TASK]], job.squared_correlations[state[TASK]] = A.size, r2
+            job.root_records[problem, STEPS] = 0.0
+    else:
+        genes = job.genes[problem]
+        for i in strided(genes):
+            write_result(job.masks[task], job.removed[task], pool, genes, size, np.int64(i))
+        if lane() == 0:
+            job.squared_correlations[task] = 0.5 * (record[LOW] + record[HIGH])
     take_ticket(job.tickets, FINISHED)
     write_state(state, STAGE, IDLE)
 
 
 @inline
+def _side_to_narrow(job: DescentJob, worker: int) -> int:
+    """Do what the intervals allow, and name the tracker whose interval is too wide for more."""
+    state, current = job.states[worker], tracker_of(job, worker, CURRENT)
+    stage, record = state[STAGE], current.record
+    if stage == ON_TRIAL:
+        gene = gene_at(job, worker, state[SIZE] - 1)
+        downdate(current, gene, probe_of(current.vectors, gene, 0.0), job.records[worker, TRIAL], False)
+    on_trial = stage in (ON_TRIAL, FORKED)
+    for side in range(1 + on_trial):
+        rate(job.records[pinned(worker), side], job.by_sample)
+    if on_trial:
+        return _judge(job, pinned(worker))
+    narrow_enough = record[HIGH] - record[LOW] <= FINAL_WIDTH * record[LOW] * (1.0 - record[HIGH])
+    if state[TRIED] == ROOT_TURNS if stage == ROOTING else narrow_enough:
+        _finish(job, pinned(worker))
+        return _NEITHER
+    return CURRENT
+
+
+@inline
 def _turn(job: DescentJob, worker: int) -> None:
-    state, A = job.states[worker], subset_of(job, worker)
-    rooting, tried = job.branches == 0, state[TRIED]
-    if tried == ROOT_TURNS if rooting else A.size == 1 or tried == A.size - job.required[state[PROBLEM]]:
-        _finish(job, worker, A)
-    elif state[STAGE] == DRAWING and not rooting:
-        _draw(job, worker, A)
-    else:
-        side = CURRENT if rooting else _judge(job, worker, A)
-        if side == _NEITHER:
-            return
-        worker = pinned(worker)
-        A, tracker = subset_of(job, worker), Tracker(job.vectors[worker, side], job.records[worker, side])
-        if rooting:
-            write_state(state, TRIED, tried + 1)
-        method = root_method(tracker.record, tried) if rooting else cheapest_method(tracker.record)
-        krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
-        narrow(resized(A, A.held, A.size - 1 if side == TRIAL else A.size), tracker, krylov, method)
+    state = job.states[worker]
+    if state[STAGE] == DRAWING:
+        compact_if_it_pays(job, worker)
+        _draw(job, pinned(worker))
+        return
+    side = _side_to_narrow(job, worker)
+    if side == _NEITHER:
+        return
+    catch_up(job, pinned(worker))
+    worker = pinned(worker)
+    # New bounds on a trial would be lost with it.
+    stale = state[STAGE] == ON_TRIAL and has_stale_bounds(job.records[worker, CURRENT], state[UNRENEWED])
+    may_share = side == TRIAL and state[WIDTH] >= MIN_SHARED_WIDTH
+    tracker, size, turn = tracker_of(job, worker, side), state[SIZE] - side, state[TRIED]
+    method = NEW_BOUNDS if stale else cheapest_method(tracker.record, may_share, state[STAGE] == ENDING)
+    if state[STAGE] == ROOTING:
+        method = root_method(tracker.record, turn)
+        write_state(state, TRIED, turn + 1)
+    write_state(state, UNRENEWED, (state[UNRENEWED] + 1) * (side == TRIAL or method != NEW_BOUNDS))
+    krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
+    narrow(exact_subset(job, worker, size), rounded_subset(job, worker, size), tracker, krylov, method)
 
 
 @inline
@@ -176,7 +243,12 @@ def run_descents(worker: int, job: DescentJob) -> bool:
             if task >= job.genes.size * max(job.branches, 1):
                 return False
             begin(job, pinned(worker), task)
+        before = state[SPENT]
         sync()
         _turn(job, pinned(worker))
+        sync()
+        if lane() == 0:
+            spent = state[SPENT] + _PASS_WORK * state[WIDTH]
+            state[SPENT], state[WORK] = spent + _TURN_WORK, state[WORK] + spent - before
         sync()
     return True

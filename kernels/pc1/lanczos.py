@@ -13,6 +13,7 @@ from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Layout
 from genesift.kernels.draws import draw_uniform
 from genesift.kernels.lanes import add_scaled, dot, fill, inline, lane, padded, routine, set_scaled, strided, sync
+from genesift.kernels.pc1.rounded import Rounded, multiply_one, product_error
 from genesift.kernels.pc1.scatter import Scatter, multiply, spend, squared_correlation
 
 MAX_STEPS = 96
@@ -27,7 +28,7 @@ BOUND_MARGIN = 0.05
 BOUND_ODDS = 1e5
 """The odds against a start vector so nearly orthogonal to an eigenvector that it stays above the bound."""
 
-_FIRST_CHECK, _CHECK_EVERY = 8, 2
+_FIRST_CHECK, _CHECK_EVERY, _BOUND_CHECK_EVERY = 8, 2, 4
 _RUN_TO_THE_END = 12
 """In so few dimensions, the last steps cost less than a check for convergence."""
 _RITZ_WORK = 100
@@ -50,15 +51,15 @@ def krylov_layout(width: int) -> Layout:
 
 
 @inline
-def _orthogonalise(basis: Floats, row: int, n: int) -> float:
-    """Project the earlier rows out of this one, and return the length that is left."""
-    for earlier in range(row - 1, -1, -1):
+def _orthogonalise(basis: Floats, row: int, against: int, n: int) -> float:
+    """Project the first rows out of this one, and return the length that is left."""
+    for earlier in range(against - 1, -1, -1):
         add_scaled(basis[row], -dot(basis[row], basis[earlier], n), basis[earlier], n)
     return math.sqrt(dot(basis[row], basis[row], n))
 
 
 @routine
-def _start(A: Scatter, present: Floats, basis: Floats, locked: int) -> int:
+def _start(A: Scatter | Rounded, present: Floats, basis: Floats, locked: int) -> int:
     """Put a random unit vector in row ``locked``. Returns the number of dimensions that it can explore."""
     start, key = basis[locked], np.uint64(A.size * SPARE_ROWS + locked)
     dimensions = (A.width if A.by_sample else A.size) - locked
@@ -67,23 +68,22 @@ def _start(A: Scatter, present: Floats, basis: Floats, locked: int) -> int:
         return 0
     for i in strided(A.width):
         start[i] = (draw_uniform(key, i) - 0.5) * present[i]
-    set_scaled(start, 1.0 / _orthogonalise(basis, locked, A.width), start, A.width)
+    set_scaled(start, 1.0 / _orthogonalise(basis, locked, locked, A.width), start, A.width)
     return dimensions
 
 
 @routine
-def _extend(A: Scatter, present: Floats, krylov: Krylov, locked: int, k: int) -> float:
-    """Add row and column k to T, and the next vector to the basis. Returns β, the residual's length."""
+def _extend(A: Scatter | Rounded, krylov: Krylov, locked: int, k: int, against: int) -> float:
+    """Add row and column k to T, and turn A times the last vector into the next. Returns β, the residual's length."""
     basis, T, n = krylov.basis, krylov.tridiagonal, A.width
     row = locked + k
-    spend(A, 2 * (row + 4) * n + _RITZ_WORK * (k + 1))
-    multiply(A, present, basis, row, row + 1, 1)
+    spend(A, 2 * (against + 3) * n + _RITZ_WORK * (k + 1))
     following = basis[row + 1]
     alpha = dot(following, basis[row], n)
     add_scaled(following, -alpha, basis[row], n)
     if k > 0:
         add_scaled(following, -T[_BESIDE, k - 1], basis[row - 1], n)
-    beta = _orthogonalise(basis, row + 1, n)
+    beta = _orthogonalise(basis, row + 1, against, n)
     if beta > 0.0:
         set_scaled(following, 1.0 / beta, following, n)
     if lane() == 0:
@@ -151,7 +151,8 @@ def top_eigenpair(A: Scatter, present: Floats, krylov: Krylov, locked: int, tole
             break
         steps, length = 0, 1.0
         while not converged and steps < limit:
-            beta = _extend(A, present, krylov, locked, steps)
+            multiply(A, present, basis, locked + steps, locked + steps + 1, 1)
+            beta = _extend(A, krylov, locked, steps, locked + steps + 1)
             scale = max(scale, T[_DIAGONAL, steps])
             steps += 1
             exhausted = steps == dimensions or beta <= tolerance * scale
@@ -174,8 +175,19 @@ def first_component(A: Scatter, present: Floats, target: Floats, krylov: Krylov,
     return squared_correlation(A, dot(target, krylov.basis[0], A.width), top)
 
 
+@inline
+def _multiply_rounded(A: Rounded, present: Floats, vector: Floats, product: Floats) -> None:
+    source, target = A.scratch[1], A.scratch[0]
+    sync()
+    for i in strided(A.width):
+        source[i] = vector[i]
+    multiply_one(A, source)
+    for i in strided(A.width):
+        product[i] = target[i] * present[i]
+
+
 @routine
-def upper_bound(A: Scatter, present: Floats, krylov: Krylov, locked: int, top: float) -> float:
+def upper_bound(A: Rounded, present: Floats, krylov: Krylov, locked: int, top: float) -> float:
     """A number above every eigenvalue and below ``top``, or infinity if there is none to be had.
 
     The next Lanczos vector is p(A)·start and has unit length, so an eigenvalue above t would give the start
@@ -185,13 +197,19 @@ def upper_bound(A: Scatter, present: Floats, krylov: Krylov, locked: int, top: f
     dimensions = _start(A, present, krylov.basis, locked)
     if dimensions == 0:
         return 0.0
-    for k in range(min(dimensions, MAX_STEPS)):
-        beta = _extend(A, present, krylov, locked, k)
+    few = dimensions <= _RUN_TO_THE_END
+    for k in range(min(A.width, MAX_STEPS)):
+        _multiply_rounded(A, present, krylov.basis[locked + k], krylov.basis[locked + k + 1])
+        # The argument needs no orthogonal basis, but running out of dimensions does.
+        beta = _extend(A, krylov, locked, k, locked + k + 1 if few else locked)
+        exhausted = (few and k + 1 == dimensions) or beta <= EXACT * top
+        if not exhausted and (few or k + 1 < _FIRST_CHECK or (k + 1 - _FIRST_CHECK) % _BOUND_CHECK_EVERY):
+            continue
         value = _top_ritz(T, k + 1)[0]
         if value >= top:
             break
         t = value + BOUND_MARGIN * (top - value)
         growth = _characteristic(T, k + 1, t)[0]
-        if k + 1 == dimensions or growth >= beta * BOUND_ODDS * math.sqrt(dimensions):
-            return t
+        if exhausted or growth >= beta * BOUND_ODDS * math.sqrt(dimensions):
+            return t + product_error(A, top)
     return math.inf

@@ -17,7 +17,7 @@ class Moments(NamedTuple):
     zz: Symmetric
     """ZᵀZ"""
     za: Symmetric
-    """ZᵀAZ"""
+    """ZᵀAZ, made symmetric where rounding in AZ leaves it not quite so."""
     aa: Symmetric
     """(AZ)ᵀAZ"""
     bz: Triple
@@ -36,14 +36,15 @@ class Removal(NamedTuple):
     """
 
     z: Triple
+    xz: Triple
     xa: Triple
-    """xᵀAZ"""
+    """xᵀZ and xᵀAZ"""
     xb: float
     xx: float
 
 
 @inline
-def _three_at(values: Floats, k: int) -> Triple:
+def three_at(values: Floats, k: int) -> Triple:
     return values[k], values[k + 1], values[k + 2]
 
 
@@ -54,7 +55,7 @@ def _six_at(values: Floats, k: int) -> Symmetric:
 
 @inline
 def load_moments(r: Floats) -> Moments:
-    return Moments(_six_at(r, 0), _six_at(r, 6), _six_at(r, 12), _three_at(r, 18), _three_at(r, 21), r[24])
+    return Moments(_six_at(r, 0), _six_at(r, 6), _six_at(r, 12), three_at(r, 18), three_at(r, 21), r[24])
 
 
 @inline
@@ -84,10 +85,9 @@ def plus(x: Triple, weight: float, y: Triple) -> Triple:
 
 
 @inline
-def form(M: Symmetric, x: Triple, y: Triple) -> float:
-    """xᵀMy"""
-    rows = inner((M[0], M[1], M[2]), y), inner((M[1], M[3], M[4]), y), inner((M[2], M[4], M[5]), y)
-    return inner(x, rows)
+def times(M: Symmetric, x: Triple) -> Triple:
+    """Mx"""
+    return inner((M[0], M[1], M[2]), x), inner((M[1], M[3], M[4]), x), inner((M[2], M[4], M[5]), x)
 
 
 @inline
@@ -104,10 +104,15 @@ def plus_outer(M: Symmetric, x: Triple, y: Triple) -> Symmetric:
 
 
 @inline
+def plus_both(M: Symmetric, x: Triple, y: Triple) -> Symmetric:
+    """M + xyᵀ + yxᵀ"""
+    return plus_outer(plus_outer(M, x, y), y, x)
+
+
+@inline
 def _downdate(M: Symmetric, z: Triple, h: Triple, c: float) -> Symmetric:
     """M − zhᵀ − hzᵀ + c·zzᵀ"""
-    half = plus(scaled(0.5 * c, z), -1.0, h)
-    return plus_outer(plus_outer(M, z, half), half, z)
+    return plus_both(M, z, plus(scaled(0.5 * c, z), -1.0, h))
 
 
 @inline
@@ -125,7 +130,7 @@ def without_row(m: Moments, gone: Removal, a: Triple, b: float, diagonal: float)
     left = plus(a, -diagonal, z)
     return Moments(
         plus_outer(m.zz, scaled(-1.0, z), z),
-        _downdate(m.za, z, a, diagonal),
+        plus_both(m.za, scaled(-0.5, z), plus(gone.xz, 1.0, left)),
         plus_outer(_downdate(m.aa, z, gone.xa, gone.xx), scaled(-1.0, left), left),
         plus(m.bz, -b, z),
         plus(plus(m.ba, -gone.xb, z), -b, left),

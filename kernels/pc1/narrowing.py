@@ -2,148 +2,138 @@
 
 import math
 
+import numpy as np
+
 from genesift.kernels.arrays import Floats
-from genesift.kernels.lanes import add_scaled, dot, inline, lane, routine, strided, sync
-from genesift.kernels.pc1.bounds import Ritz, Spectrum, magnification, rayleigh_ritz, top_of_pair
+from genesift.kernels.lanes import inline, lane, routine, strided, sync
+from genesift.kernels.pc1.bounds import ROUNDING, ZERO, Spectrum, noise_of, root, top_of_pair
 from genesift.kernels.pc1.lanczos import EXACT, Krylov, top_eigenpair, upper_bound
-from genesift.kernels.pc1.moments import inner, load_moments, plus
-from genesift.kernels.pc1.scatter import Scatter, multiply, squared_correlation
-from genesift.kernels.pc1.tracker import (
-    AD,
-    AZ,
+from genesift.kernels.pc1.moments import plus, three_at
+from genesift.kernels.pc1.record import (
+    ALLOWANCE,
     HIGH,
+    LAST_RESIDUALS,
+    LOOSENESS,
     LOW,
-    PRESENT,
     RESIDUALS,
+    RITZ,
+    SCALE,
+    SQUARES,
     STEPS,
-    TARGET,
-    D,
-    Tracker,
-    Z,
-    column,
-    copy_rows,
+    THIRD,
+    WIDTH,
+    load_noise,
+    load_ritz,
     load_spectrum,
-    measure,
-    sum_three,
-    write_record,
+    store_spectrum,
+    store_vectors,
 )
+from genesift.kernels.pc1.rounded import EPSILON, Rounded
+from genesift.kernels.pc1.scatter import Scatter, multiply, squared_correlation
+from genesift.kernels.pc1.stepping import rotate, step
+from genesift.kernels.pc1.tracker import AZ, PRESENT, Tracker, Z, measure
 
-STEP, NEW_BOUNDS, SOLVE = range(3)
-"""The methods, from cheapest to costliest: one product; about ten; and about forty."""
+SHARED_STEP, STEP, REFRESH, NEW_BOUNDS, SOLVE = range(5)
+"""The methods, from cheapest to costliest: a float32 product by one vector, and by three; one in float64; about ten
+in float32; and about forty in float64."""
 
-MAX_STEPS = 30
+MAX_STEPS = 60
 """Conjugate-gradient steps on one subset before an exact solve."""
-UNBOUNDED_STEPS = 3
+UNBOUNDED_STEPS = 4
 """Steps without any bound before the eigenvalues' upper bounds are suspected."""
-NARROWEST = 1e-10
-"""An interval this narrow is mostly allowance for rounding, which steps do not remove."""
-REFRESH_MAGNIFICATION = 30.0
-"""Past this loss of scale, AZ is computed afresh."""
+_BOUND_COST, _FLAT_BOUND_COST = np.float32(16), np.float32(12)
+"""New bounds are worth this many steps, and this many more for each unit of the root of their looseness."""
+SHARED_STEPS, MIN_SHARED_WIDTH = 3, 128
+"""A removal adds multiples of one vector to all three residuals, so a large trial's first steps share a direction."""
+FINAL_RESIDUAL = 5e-6
+"""What the last interval of a descent needs."""
+ROOT_TURNS = 10
 SECOND_TOLERANCE = 1e-3
 """The second eigenvector only has to be near enough for the steps to take over."""
 
 
-@routine
-def _best_of(record: Floats) -> Ritz:
-    return rayleigh_ritz(load_moments(record), load_spectrum(record).scale)
-
-
-@routine
-def cheapest_method(record: Floats) -> int:
+@inline
+def cheapest_method(record: Floats, may_share: bool, ending: bool) -> int:
     """The cheapest way to narrow this interval that is likely to work."""
-    ritz, spectrum, width = _best_of(record), load_spectrum(record), record[HIGH] - record[LOW]
+    top, width, noise = record[RITZ], record[WIDTH], load_noise(record)
     unbounded = width >= 1.0
-    patience = 2 * UNBOUNDED_STEPS if unbounded else MAX_STEPS
-    if not (ritz.usable and spectrum.room > 0.0 and record[STEPS] < patience and width > NARROWEST):
+    if not (top > 0.0 and record[STEPS] < (4 * UNBOUNDED_STEPS if unbounded else MAX_STEPS)):
         return SOLVE
-    stale = ritz.values[0] - spectrum.third < 0.5 * spectrum.room
-    return NEW_BOUNDS if stale or (unbounded and record[STEPS] == UNBOUNDED_STEPS) else STEP
+    # A last interval has far to go, so its steps come first and one refresh then clears all their noise.
+    converging = ending and (record[RESIDUALS] * top) ** 2 > (FINAL_RESIDUAL * top) ** 2 + 16.0 * (noise[0] + noise[1])
+    if record[ALLOWANCE] > 0.5 * width and not converging:
+        noisy = noise[0] + noise[1] + noise[2] * top > (ROUNDING * top) ** 2
+        return REFRESH if noisy else SOLVE
+    if unbounded and record[STEPS] == UNBOUNDED_STEPS:
+        return NEW_BOUNDS
+    return SHARED_STEP if may_share and record[STEPS] < SHARED_STEPS else STEP
+
+
+@inline
+def has_stale_bounds(record: Floats, steps: int) -> bool:
+    """Whether these steps, taken since the bounds were set, have lost more by their looseness than new ones cost."""
+    top, third, looseness = np.float32(record[RITZ]), np.float32(record[THIRD]), np.float32(record[LOOSENESS])
+    lost = np.float32(steps) * (third - looseness * max(top - third, ZERO))
+    return bool(top > ZERO and lost > third * (_BOUND_COST + _FLAT_BOUND_COST * root(looseness)))
 
 
 @inline
 def root_method(record: Floats, turn: int) -> int:
-    """A root is solved, and then takes steps for its adjoint's sake however narrow its interval is."""
-    return STEP if turn > 0 and _best_of(record).usable else SOLVE
+    """A root takes steps however narrow its interval is, and its branches inherit products without noise."""
+    if not record[RITZ] > 0.0:
+        return SOLVE
+    if turn == ROOT_TURNS // 2:
+        return NEW_BOUNDS if record[RESIDUALS] < 3e-3 else SOLVE
+    return REFRESH if turn == ROOT_TURNS - 1 else STEP
 
 
 @inline
-def _rotate(vectors: Floats, first: int, ritz: Ritz, n: int) -> None:
+def _copy_pair(target: Floats, source: Floats, n: int) -> None:
     for i in strided(n):
-        old = column(vectors, first, i)
-        vectors[first, i] = inner(ritz.first, old)
-        vectors[first + 1, i] = inner(ritz.second, old)
-        vectors[first + 2, i] = inner(ritz.rest, old)
-
-
-@inline
-def _momentum(record: Floats, k: int, residual: float) -> float:
-    """Fletcher and Reeves's share of the last direction."""
-    previous = record[RESIDUALS + k]
-    return min(residual / previous, 1.0) if record[STEPS] > 0.0 and previous > 0.0 else 0.0
+        target[0, i], target[1, i] = source[0, i], source[1, i]
 
 
 @routine
-def _step(A: Scatter, tracker: Tracker, ritz: Ritz) -> None:
-    """One conjugate-gradient step for each of the three vectors, which must be the Ritz vectors."""
-    (vectors, record), n, (top, low), now = tracker, A.width, ritz.values, ritz.residuals
-    keep = _momentum(record, 0, now[0]), _momentum(record, 1, now[1]), _momentum(record, 2, now[2])
-    slopes = (0.0, 0.0, 0.0)
-    for i in strided(n):
-        z, a, old = column(vectors, Z, i), column(vectors, AZ, i), column(vectors, D, i)
-        r0, r1 = a[0] - top * z[0], a[1] - low * z[1]
-        r2 = vectors[TARGET, i] + a[2] - top * z[2] + ritz.coupling * (a[1] - top * z[1]) - ritz.projection * z[0]
-        d0, d1, d2 = r0 + keep[0] * old[0], r1 + keep[1] * old[1], r2 + keep[2] * old[2]
-        vectors[D, i], vectors[D + 1, i], vectors[D + 2, i] = d0, d1, d2
-        slopes = plus(slopes, 1.0, (r0 * d0, r1 * d1, r2 * d2))
-    slopes = sum_three(slopes)
-    if lane() == 0:
-        record[RESIDUALS], record[RESIDUALS + 1], record[RESIDUALS + 2] = now
-    multiply(A, vectors[PRESENT], vectors, D, AD, 3)
-    for k in range(3):
-        value, slope = (top, slopes[0]) if k == 0 else (low, slopes[1]) if k == 1 else (top, slopes[2])
-        d, product = vectors[D + k], vectors[AD + k]
-        dd = dot(d, d, n)
-        if not dd > 0.0:
-            continue
-        height = value - dot(d, product, n) / dd
-        # An eigenvector maximises the Rayleigh quotient in a plane; the adjoint minimises a quadratic.
-        curvature = height if k == 2 else top_of_pair(height, 0.0, slope * slope / dd)
-        if curvature > 1e-9 * top:
-            add_scaled(vectors[Z + k], slope / (dd * curvature), d, n)
-            add_scaled(vectors[AZ + k], slope / (dd * curvature), product, n)
-
-
-@routine
-def narrow(A: Scatter, tracker: Tracker, krylov: Krylov, method: int) -> None:
+def narrow(exact: Scatter, A: Rounded, tracker: Tracker, krylov: Krylov, method: int) -> None:
     """Apply one of the methods. Each heavy routine is called in one place, since a GPU inlines them all."""
-    (vectors, record), n, present = tracker, A.width, tracker.vectors[PRESENT]
-    second, third, room, scale = load_spectrum(record)
-    top, low, residual, steps = 0.0, 0.0, 0.0, record[STEPS] + 1.0
+    (vectors, _, record), n, present = tracker, A.width, tracker.vectors[PRESENT]
+    top, low, residual, noise = 0.0, 0.0, 0.0, (0.0, 0.0, 0.0)
     sync()
     if method == SOLVE:
         for locked in range(2):
-            low = top_eigenpair(A, present, krylov, locked, SECOND_TOLERANCE if locked else EXACT, top)
+            low = top_eigenpair(exact, present, krylov, locked, SECOND_TOLERANCE if locked else EXACT, top)
             top = top if locked else low
-        copy_rows(vectors, krylov.basis, 2, n)
-        residual, steps = (SECOND_TOLERANCE * top) ** 2, 0.0
+        _copy_pair(vectors, krylov.basis, n)
+        residual = (SECOND_TOLERANCE * top) ** 2
     else:
-        ritz = _best_of(record)
-        _rotate(vectors, Z, ritz, n)
-        _rotate(vectors, AZ, ritz, n)
-        (top, low), residual, scale = ritz.values, ritz.residuals[1], scale / math.sqrt(ritz.pivot)
+        ritz, old = load_ritz(record), load_noise(record)
+        top, low, residual = ritz.top, ritz.low, (record[RESIDUALS + 1] * ritz.top) ** 2
+        rotate(vectors, ritz, n)
         if method == NEW_BOUNDS:
-            copy_rows(krylov.basis, vectors, 2, n)
-        _step(A, tracker, ritz)
-    if method != STEP:
+            _copy_pair(krylov.basis, vectors, n)
+        if method != REFRESH:
+            noise = noise_of(old, ritz.first), noise_of(old, ritz.second), noise_of(old, ritz.rest)
+            noise = plus(noise, 1.0, step(A, tracker, ritz, method == SHARED_STEP))
+    if method in (SOLVE, NEW_BOUNDS):
         third = upper_bound(A, present, krylov, 2, top)
-        # Across v₁, A is v₂'s Ritz value, its residual and a rest under the upper bound on λ₃.
-        second, room = top_of_pair(low, third, residual) if third < top else third, top - third
-    if method == SOLVE or magnification(scale, top, 1.0) > REFRESH_MAGNIFICATION:
-        multiply(A, present, vectors, Z, AZ, 3)
-        scale = top
-    write_record(record, measure(vectors, n), Spectrum(second, third, room, scale), A.by_sample, steps)
-    if method == SOLVE:
-        r2 = squared_correlation(A, dot(vectors[TARGET], vectors[Z], n), top)
         if lane() == 0:
-            record[LOW] = record[HIGH] = r2
-        sync()
+            # Across v₁, A is v₂'s Ritz value, its residual and a rest under the upper bound on λ₃.
+            spectrum = load_spectrum(record)
+            second = min(spectrum.second, top_of_pair(low, third, residual)) if third < top else spectrum.second
+            store_spectrum(record, Spectrum(second, min(third, spectrum.third), spectrum.squares, top))
+            record[LOOSENESS] = third / (top - third) if third < top else math.inf
+    if method in (SOLVE, REFRESH):
+        multiply(exact, present, vectors, Z, AZ, 3)
+    moments = measure(vectors, n)
+    if lane() == 0:
+        store_vectors(record, moments, noise)
+        record[SCALE], record[STEPS] = top, 0.0 if method == SOLVE else record[STEPS] + 1.0
+        now = three_at(record, RESIDUALS) if method != REFRESH else (0.0, 0.0, 0.0)
+        record[LAST_RESIDUALS], record[LAST_RESIDUALS + 1], record[LAST_RESIDUALS + 2] = now
+        if method == SHARED_STEP:
+            record[LAST_RESIDUALS + 1] = record[LAST_RESIDUALS + 2] = 0.0
+        if method == SOLVE:
+            if not A.by_sample:
+                record[SQUARES] = min(record[SQUARES], A.size * top * top * (1.0 + EPSILON))
+            record[LOW] = record[HIGH] = squared_correlation(exact, moments.bz[0], top)
+    sync()

@@ -47,12 +47,12 @@ def pc1_t(X: ArrayLike, y: ArrayLike, masks: ArrayLike, *, device: str | Device 
         "vectors": ((2, width), np.float64),
         **krylov_layout(width),
     }
-    centred = centre(values, labels, device)
+    centred = centre([(values, labels)], device)
     profiles = device.zeros((genes, padded(samples)), np.float64)
-    profiles[:, :samples] = centred.profiles
+    profiles[:, :samples] = centred.values[0, ...].T
     sample_target = device.zeros((padded(samples),), np.float64)
-    sample_target[:samples] = centred.labels
-    matrix = scatter_and_target(centred, False, device)[0] if has_matrix else device.zeros((1, 1), np.float64)
+    sample_target[:samples] = centred.labels[0, :, 0]
+    matrix = scatter_and_target(centred, False, device)[0][0, ...] if has_matrix else device.zeros((1, 1), np.float64)
     gene_target, slots = device.product(profiles, sample_target), device.put(np.arange(own, dtype=np.int64))
     workers, arrays = device.scratch(-(-len(words) // SUBSETS_PER_TASK), scratch)
 

@@ -7,13 +7,14 @@ correlation with the labels follows from A's top eigenpair (λ, v) and a target 
     sample space    A = XXᵀ    b = ŷ      r² = (b·v)²
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
 from genesift.kernels.devices.base import Device
-from genesift.kernels.lanes import add_scaled, dot, fill, inline, lane, padded, routine, strided, sync
+from genesift.kernels.lanes import add_scaled, dot, elementwise, fill, inline, lane, padded, routine, strided, sync
 
 # Rows are taken four to a pass, which keeps a loop bound by its loads of the matrix.
 _Rows: TypeAlias = tuple[int, int, int, int]
@@ -34,6 +35,8 @@ class Scatter(NamedTuple):
     """Centred genes × samples."""
     pool: Ints
     slots: Ints
+    columns: Ints
+    """Empty, unless vectors are packed more tightly than ``matrix``: then each coordinate's column of it."""
     width: int
     """The padded length of a vector."""
     held: int
@@ -44,7 +47,7 @@ class Scatter(NamedTuple):
 
 @inline
 def resized(A: Scatter, held: int, size: int) -> Scatter:
-    return Scatter(A.by_sample, A.matrix, A.profiles, A.pool, A.slots, A.width, held, size, A.spent)
+    return Scatter(A.by_sample, A.matrix, A.profiles, A.pool, A.slots, A.columns, A.width, held, size, A.spent)
 
 
 @inline
@@ -62,7 +65,7 @@ def squared_correlation(A: Scatter, projection: float, eigenvalue: float) -> flo
 
 
 @inline
-def _four_rows(indices: Ints, k: int, end: int) -> _Rows:
+def four_rows(indices: Ints, k: int, end: int) -> _Rows:
     """The next four indices. The last one is repeated where they run out."""
     last = end - 1
     return indices[k], indices[min(k + 1, last)], indices[min(k + 2, last)], indices[min(k + 3, last)]
@@ -86,6 +89,35 @@ def _add_four(target: Floats, matrix: Floats, rows: _Rows, weights: _Four, n: in
         target[i] += _inner(weights, (a[i], b[i], c[i], d[i]))
 
 
+@inline
+def _column(A: Scatter, i: int, packed: bool) -> np.uint64:
+    return np.uint64(A.columns[i]) if packed else np.uint64(i)
+
+
+@elementwise
+def _add_to_three(A: Scatter, packed: bool, vectors: Floats, source: int, target: int, rows: _Rows, left: int) -> None:
+    a, b = A.matrix[_column(A, rows[0], packed)], A.matrix[_column(A, rows[1], packed)]
+    c, d = A.matrix[_column(A, rows[2], packed)], A.matrix[_column(A, rows[3], packed)]
+    u, v = _weights(vectors[source], rows, left), _weights(vectors[source + 1], rows, left)
+    w = _weights(vectors[source + 2], rows, left)
+    first, second, third = vectors[target], vectors[target + 1], vectors[target + 2]
+    for i in strided(A.width):
+        at = _column(A, i, packed)
+        column = a[at], b[at], c[at], d[at]
+        first[i] += _inner(u, column)
+        second[i] += _inner(v, column)
+        third[i] += _inner(w, column)
+
+
+@inline
+def _add_packed(A: Scatter, target: Floats, rows: _Rows, weights: _Four) -> None:
+    a, b = A.matrix[A.columns[rows[0]]], A.matrix[A.columns[rows[1]]]
+    c, d = A.matrix[A.columns[rows[2]]], A.matrix[A.columns[rows[3]]]
+    for i in strided(A.width):
+        at = A.columns[i]
+        target[i] += _inner(weights, (a[at], b[at], c[at], d[at]))
+
+
 @routine
 def multiply(A: Scatter, present: Floats, vectors: Floats, source: int, target: int, count: int) -> None:
     """Write A times ``count`` rows of ``vectors`` (1 or 3), from ``source`` on, to those from ``target`` on.
@@ -99,19 +131,15 @@ def multiply(A: Scatter, present: Floats, vectors: Floats, source: int, target: 
         fill(vectors[target + j], 0.0, n)
     # A is symmetric, so Av sums rows: each lane keeps to its own columns and needs nothing from the others.
     for k in range(0, used, 4):
-        rows = _four_rows(A.slots, k, used)
-        u = _weights(vectors[source], rows, used - k)
-        if count == 1:
-            _add_four(vectors[target], A.matrix, rows, u, n)
-            continue
-        v, w = _weights(vectors[source + 1], rows, used - k), _weights(vectors[source + 2], rows, used - k)
-        a, b, c, d = A.matrix[rows[0]], A.matrix[rows[1]], A.matrix[rows[2]], A.matrix[rows[3]]
-        first, second, third = vectors[target], vectors[target + 1], vectors[target + 2]
-        for i in strided(n):
-            column = a[i], b[i], c[i], d[i]
-            first[i] += _inner(u, column)
-            second[i] += _inner(v, column)
-            third[i] += _inner(w, column)
+        rows = four_rows(A.slots, k, used)
+        if count == 3 and A.columns.size:
+            _add_to_three(A, True, vectors, source, target, rows, used - k)
+        elif count == 3:
+            _add_to_three(A, False, vectors, source, target, rows, used - k)
+        elif A.columns.size:
+            _add_packed(A, vectors[target], rows, _weights(vectors[source], rows, used - k))
+        else:
+            _add_four(vectors[target], A.matrix, rows, _weights(vectors[source], rows, used - k), n)
     for j in range(count):
         product = vectors[target + j]
         if A.by_sample:
@@ -136,7 +164,7 @@ def absorb(A: Scatter) -> None:
         if A.held == 0:
             fill(A.matrix[i], 0.0, n)
         for k in range(first, end, 4):
-            rows = _four_rows(A.pool, k, end)
+            rows = four_rows(A.pool, k, end)
             x = _weights(A.profiles[:, i], rows, end - k)
             _add_four(A.matrix[i], A.profiles, rows, (sign * x[0], sign * x[1], sign * x[2], sign * x[3]), n)
     spend(A, n * n * (end - first))
@@ -152,34 +180,41 @@ def copy_block(whole: Floats, pool: Ints, size: int, block: Floats) -> None:
 
 
 class Centred(NamedTuple):
-    profiles: DeviceArray
-    """Genes × samples, centred, with constant genes exactly zero."""
+    """Training sets, padded with zeros to one shape."""
+
+    values: DeviceArray
+    """Sets × samples × genes, centred, with constant genes exactly zero."""
     labels: DeviceArray
-    """The centred labels at unit length."""
+    """Sets × samples × 1: the centred labels at unit length."""
 
 
-def centre(X: Floats, y: Bools | Floats, device: Device) -> Centred:
-    xp = device.xp
-    profiles = device.put(X).T
-    # Differences from the first sample make a constant gene exactly zero, which its mean would not.
-    profiles = profiles - profiles[:, :1]
-    profiles -= xp.mean(profiles, axis=1, keepdims=True)
+def centre(sets: Sequence[tuple[Floats, Bools | Floats]], device: Device) -> Centred:
+    xp, (samples, genes) = device.xp, np.max([X.shape for X, _ in sets], axis=0)
+    stacked, labels, used = np.zeros((len(sets), samples, genes)), *np.zeros((2, len(sets), samples, 1))
+    for k, (X, y) in enumerate(sets):
+        # Differences from the first sample make a constant gene exactly zero, which its mean would not.
+        np.subtract(X, X[0], out=stacked[k, : len(X), : X.shape[1]])
+        labels[k, : len(X), 0], used[k, : len(X)] = y, 1.0
+    shares = (used / used.sum(axis=1, keepdims=True)).mT
+    labels -= used * (shares @ labels)
+    labels /= np.abs(labels).max(axis=1, keepdims=True)
+    values = device.put(stacked)
+    values -= device.put(shares) @ values
     # r² does not depend on the unit, and the bounds take fourth powers of it.
-    profiles /= max(float(xp.max(profiles)), -float(xp.min(profiles))) or 1.0
-    labels = y - y.mean()
-    labels /= np.abs(labels).max()
-    return Centred(profiles, device.put(labels / np.linalg.norm(labels)))
+    largest = xp.maximum(xp.max(values, axis=(1, 2), keepdims=True), -xp.min(values, axis=(1, 2), keepdims=True))
+    values *= device.put(used) / xp.where(largest > 0.0, largest, 1.0)
+    return Centred(values, device.put(labels / np.linalg.norm(labels, axis=1, keepdims=True)))
 
 
 def scatter_and_target(centred: Centred, by_sample: bool, device: Device) -> tuple[DeviceArray, DeviceArray]:
-    """A and b for all the genes."""
-    profiles, labels = centred
+    """Each set's A and b, for all the genes."""
+    values, labels = centred
     if by_sample:
-        return device.product(profiles.T, profiles), labels
-    return device.product(profiles, profiles.T), device.product(profiles, labels)
+        return device.product(values, values.mT), labels[:, :, 0]
+    return device.product(values.mT, values), device.product(values.mT, labels)[:, :, 0]
 
 
-def t_statistic(squared_correlations: Floats, samples: int) -> Floats:
+def t_statistic(squared_correlations: Floats, samples: int | Ints) -> Floats:
     """The pooled-variance |t| of a score, from its r² with the labels."""
     with np.errstate(divide="ignore"):
         t: Floats = np.sqrt((samples - 2) * squared_correlations / (1.0 - squared_correlations))

@@ -77,7 +77,7 @@ def _evaluate(job: SubsetJob, worker: int, subset: int) -> float:
     size = _list_genes(job.words[subset], pool)
     by_sample = size > own.shape[0]
     width = samples if by_sample else padded(size)
-    A = Scatter(by_sample, own, job.profiles, pool, job.slots, width, 0, size, job.spent[worker])
+    A = Scatter(by_sample, own, job.profiles, pool, job.slots, job.slots[:0], width, 0, size, job.spent[worker])
     if by_sample:
         for i in strided(width):
             target[i], present[i] = job.sample_target[i], 1.0

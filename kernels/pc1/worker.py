@@ -1,29 +1,33 @@
 """What the descent kernel is handed, and the state of a descent that each worker keeps between launches."""
 
+import math
 from typing import NamedTuple
 
-from genesift.kernels.arrays import Floats, Ints, Words
-from genesift.kernels.lanes import inline, lane, lane_sum, padded, routine, set_scaled, strided, sync, write_state
-from genesift.kernels.pc1.scatter import Scatter, absorb, copy_block, resized, spend
-from genesift.kernels.pc1.tracker import KEPT_ROWS, D, copy_record, copy_rows
+import numpy as np
+from numpy.typing import NDArray
 
-COMPACT_AT = 0.8
-"""In gene space, the subset is copied into a smaller matrix when it fills only this share of its width."""
-ABSORB_AT = 32
-"""In sample space, removed genes are subtracted from the matrix this many at a time."""
-REBUILD_AT = 1e-3
+from genesift.kernels.arrays import Bools, Floats, Indices, Ints, Singles, Words
+from genesift.kernels.lanes import inline, lane, lane_sum, routine, strided, sync, write_state
+from genesift.kernels.pc1.record import HIGH, SCALE, SQUARES, STEPS, copy_record, store_vectors
+from genesift.kernels.pc1.rounded import Rounded, absorb, gather_block, tiled
+from genesift.kernels.pc1.scatter import Scatter
+from genesift.kernels.pc1.tracker import VECTOR_ROWS, Gene, Tracker, copy_vectors, measure
+
+COMPACTION_COST = 8
+"""In gene space, a subset moves to a smaller matrix once this much work for each entry has gone to removed genes."""
+REBUILD_AT = 1 / 8
 """In sample space, the matrix is summed afresh once this share of its trace is left, against cancellation."""
+ABSORBING_ERROR = 4.0
+"""The rounding that a sample-space matrix gathers, as a multiple of that of its entries when it was summed."""
 
-# A worker's state.
-STAGE, TASK, PROBLEM, SIZE, TRIED, WIDTH, HELD, SPENT = range(8)
+# A worker's state. WORK is what it has spent on this descent at this width.
+STAGE, TASK, PROBLEM, SIZE, TRIED, WIDTH, HELD, WORK, SPENT, UNRENEWED = range(10)
 STATE_FIELDS = 16
-# Its stages: without a task; about to draw a candidate; with a candidate on trial, last in the pool; and
-# the same, once the trial has vectors of its own.
-IDLE, DRAWING, ON_TRIAL, FORKED = range(4)
+# Its stages: without a task; about to draw candidates; with a candidate on trial, last in the pool; the same, once
+# the trial has vectors of its own; without a candidate that helps; and finding a root.
+IDLE, DRAWING, ON_TRIAL, FORKED, ENDING, ROOTING = range(6)
 # Its two trackers.
 CURRENT, TRIAL = range(2)
-# In sample space: the subset's trace, and the largest that the worker's matrix has had since it was summed.
-TRACE, BUILT_TRACE = range(2)
 
 
 class DescentJob(NamedTuple):
@@ -39,117 +43,165 @@ class DescentJob(NamedTuple):
     genes: Ints
     required: Ints
     """How many genes are never tried. They lead the pool, and stay there."""
-    widths: Ints
-    matrices: Floats
-    profiles: Floats
+    dimensions: Ints
+    """The genes or the samples, as the space has it."""
+    root_pools: Indices
+    exact: Floats
+    """The scatter matrix in gene space, and the profiles in sample space."""
+    matrices: Singles
+    profiles: Singles
     variances: Floats
     """Each gene's sum of squares."""
     root_vectors: Floats
-    """Before the roots are found, only the TARGET and PRESENT rows are set."""
     root_records: Floats
-    # Per task: the genes that are left, then the removed ones from last to first
-    pools: Ints
-    sizes: Ints
+    # Per task
+    masks: Bools
+    removed: NDArray[np.int32]
     squared_correlations: Floats
     # Per worker
     states: Ints
     traces: Floats
-    slots: Ints
+    """In sample space, the trace of the worker's matrix when it was summed."""
+    pools: Indices
+    """The genes that are left, then the removed ones from last to first."""
+    slots: Indices
+    columns: Indices
     vectors: Floats
+    directions: Singles
     records: Floats
-    own_matrices: Floats
+    own_matrices: Singles
+    products: Singles
     bases: Floats
     tridiagonals: Floats
 
 
 @inline
-def subset_of(job: DescentJob, worker: int) -> Scatter:
-    """The worker's subset, as its state describes it."""
+def _is_compact(job: DescentJob, state: Ints) -> bool:
+    return state[WIDTH] < job.dimensions[state[PROBLEM]]
+
+
+@inline
+def tracker_of(job: DescentJob, worker: int, side: int) -> Tracker:
+    return Tracker(job.vectors[worker, side], job.directions[worker, side], job.records[worker, side])
+
+
+@inline
+def gene_at(job: DescentJob, worker: int, position: int) -> Gene:
     state = job.states[worker]
+    if job.by_sample:
+        return Gene(True, job.profiles[state[PROBLEM], job.pools[worker, position]], np.uint32(0), state[WIDTH])
+    slot = job.slots[worker, position]
+    x = job.own_matrices[worker, slot] if _is_compact(job, state) else job.matrices[state[PROBLEM], slot]
+    return Gene(False, x, slot, state[WIDTH])
+
+
+@inline
+def exact_subset(job: DescentJob, worker: int, size: int) -> Scatter:
+    state, pool, slots = job.states[worker], job.pools[worker], job.slots[worker]
+    whole, columns = job.exact[state[PROBLEM]], job.columns[worker, : state[WIDTH] * _is_compact(job, state)]
+    return Scatter(job.by_sample, whole, whole, pool, slots, columns, state[WIDTH], 0, size, state[SPENT:])
+
+
+@inline
+def rounded_subset(job: DescentJob, worker: int, size: int) -> Rounded:
+    """The first ``size`` genes of the worker's pool: all that are left, or all but the one on trial."""
+    state, record = job.states[worker], job.records[worker, CURRENT]
     problem = state[PROBLEM]
-    own = job.by_sample or state[WIDTH] < job.widths[problem]
-    return Scatter(
+    return Rounded(
         job.by_sample,
-        job.own_matrices[worker] if own else job.matrices[problem],
+        job.own_matrices[worker] if job.by_sample or _is_compact(job, state) else job.matrices[problem],
         job.profiles[problem],
-        job.pools[state[TASK]],
+        job.pools[worker],
         job.slots[worker],
+        job.dimensions[problem] if job.by_sample else size,
         state[WIDTH],
-        state[HELD],
-        state[SIZE],
+        state[HELD] if job.by_sample else size,
+        size,
+        ABSORBING_ERROR * job.traces[worker, 0] if job.by_sample else math.sqrt(record[SQUARES]),
+        job.products[worker],
         state[SPENT:],
     )
 
 
-@routine
-def _write_trace(traces: Floats, variances: Floats, pool: Ints, size: int, aside: float) -> None:
-    """For a matrix that was just summed over ``pool[:size]``, in a subset with ``aside`` more variance."""
-    total = 0.0
-    for i in strided(size):
+@inline
+def _trace(job: DescentJob, worker: int) -> float:
+    state, total = job.states[worker], 0.0
+    variances, pool = job.variances[state[PROBLEM]], job.pools[worker]
+    for i in strided(state[SIZE]):
         total += variances[pool[i]]
-    total = lane_sum(total)
-    if lane() == 0:
-        traces[TRACE], traces[BUILT_TRACE] = total + aside, total
+    return lane_sum(total)
 
 
 @inline
 def begin(job: DescentJob, worker: int, task: int) -> None:
     """Set the worker at the root of a task's problem."""
     problem = task // max(job.branches, 1)
-    genes, width, state = job.genes[problem], job.widths[problem], job.states[worker]
+    genes, width, state = job.genes[problem], tiled(job.dimensions[problem]), job.states[worker]
     for i in strided(genes):
-        job.pools[task, i] = i
+        job.pools[worker, i] = job.root_pools[problem, i]
     for i in strided(width):
-        job.slots[worker, i] = i
-    copy_rows(job.vectors[worker, CURRENT], job.root_vectors[problem], KEPT_ROWS, width)
+        job.slots[worker, i] = i if job.by_sample or i >= genes else job.root_pools[problem, i]
+    copy_vectors(job.vectors[worker, CURRENT], job.root_vectors[problem], width)
     copy_record(job.records[worker, CURRENT], job.root_records[problem])
-    if job.by_sample:
-        copy_rows(job.own_matrices[worker], job.matrices[problem], width, width)
-        _write_trace(job.traces[worker], job.variances[problem], job.pools[task], genes, 0.0)
     if lane() == 0:
-        state[STAGE], state[TASK], state[PROBLEM], state[TRIED] = DRAWING, task, problem, 0
-        state[SIZE], state[WIDTH], state[HELD] = genes, width, genes
+        state[STAGE], state[TASK], state[PROBLEM] = DRAWING if job.branches else ROOTING, task, problem
+        state[SIZE], state[TRIED], state[WIDTH], state[HELD], state[WORK] = genes, 0, width, genes, 0
+        state[UNRENEWED] = 0
+    sync()
+    if job.branches == 0:
+        moments, record = measure(job.vectors[worker, CURRENT], width), job.records[worker, CURRENT]
+        if lane() == 0:
+            store_vectors(record, moments, (0.0, 0.0, 0.0))
+            record[SCALE], record[HIGH] = moments.za[0], 1.0
+    if job.by_sample:
+        for row in range(job.dimensions[problem]):
+            source, target = job.matrices[problem, row], job.own_matrices[worker, row]
+            for i in strided(width):
+                target[i] = source[i]
+        trace = _trace(job, worker)
+        if lane() == 0:
+            job.traces[worker, 0] = trace
+
+
+@inline
+def catch_up(job: DescentJob, worker: int) -> None:
+    """In sample space, take the genes that were removed since the last product out of the matrix."""
+    state = job.states[worker]
+    size = state[SIZE]
+    if job.by_sample and state[HELD] > size:
+        trace = _trace(job, worker)
+        afresh = trace < REBUILD_AT * job.traces[worker, 0] or state[HELD] > 2 * size
+        absorb(rounded_subset(job, worker, size), afresh)
+        write_state(state, HELD, size)
+        if afresh and lane() == 0:
+            job.traces[worker, 0] = trace
     sync()
 
 
-@inline
-def prepare_trial(job: DescentJob, worker: int, A: Scatter) -> None:
-    """In sample space, sum the matrix without the last gene if subtracting it would leave only rounding."""
-    state, traces, last = job.states[worker], job.traces[worker], A.size - 1
-    variances = job.variances[state[PROBLEM]]
-    variance = variances[A.pool[last]]
-    if A.by_sample and traces[TRACE] - variance < REBUILD_AT * traces[BUILT_TRACE]:
-        absorb(resized(A, 0, last))
-        _write_trace(traces, variances, A.pool, last, variance)
-        write_state(state, HELD, last)
+@routine
+def _pack_vectors(vectors: Floats, slots: Indices, size: int) -> None:
+    """The trial's vectors are free, and serve as scratch."""
+    for row in range(VECTOR_ROWS):
+        for i in strided(tiled(size)):
+            vectors[TRIAL, row, i] = vectors[CURRENT, row, slots[i]] if i < size else 0.0
+    sync()
+    copy_vectors(vectors[CURRENT], vectors[TRIAL], tiled(size))
 
 
 @inline
-def _compact(A: Scatter, whole: Floats, own: Floats, vectors: Floats) -> None:
-    """Move a gene-space subset into the worker's own matrix, without the rows of removed genes."""
-    width = padded(A.size)
-    copy_block(whole, A.pool, A.size, own)
-    for row in range(KEPT_ROWS):
-        for i in strided(width):
-            vectors[D, i] = vectors[row, A.slots[i]] if i < A.size else 0.0
-        sync()
-        set_scaled(vectors[row], 1.0, vectors[D], width)
-    for i in strided(A.size):
-        A.slots[i] = i
-    spend(A, 4 * width * width)
-
-
-@inline
-def keep_matrix_current(job: DescentJob, worker: int, A: Scatter, lost_variance: float) -> None:
-    """After a trial, catch the matrix up with the subset if that now pays."""
-    state, traces = job.states[worker], job.traces[worker]
-    if A.by_sample:
-        if lane() == 0:
-            traces[TRACE] -= lost_variance
-            traces[BUILT_TRACE] = max(traces[BUILT_TRACE], traces[TRACE])
-        if A.held < A.size or A.held - A.size >= ABSORB_AT:
-            absorb(A)
-            write_state(state, HELD, A.size)
-    elif padded(A.size) <= min(COMPACT_AT * A.width, job.own_matrices.shape[1]):
-        _compact(A, job.matrices[state[PROBLEM]], job.own_matrices[worker], job.vectors[worker, CURRENT])
-        write_state(state, WIDTH, padded(A.size))
+def compact_if_it_pays(job: DescentJob, worker: int) -> None:
+    """Move a gene-space subset into the worker's own matrix, without the rows and columns of removed genes."""
+    state, pool, columns = job.states[worker], job.pools[worker], job.columns[worker]
+    size, width = state[SIZE], tiled(state[SIZE])
+    idle = state[WORK] * (state[WIDTH] - width)
+    if job.by_sample or width > job.own_matrices.shape[1] or idle <= COMPACTION_COST * size * width * state[WIDTH]:
+        return
+    _pack_vectors(job.vectors[worker], job.slots[worker], size)
+    for i in strided(width):
+        columns[i], job.slots[worker, i] = pool[i] if i < size else pool[0], i
+    sync()
+    gather_block(job.matrices[state[PROBLEM]], columns, size, job.own_matrices[worker])
+    if lane() == 0:
+        state[WIDTH], state[WORK], job.records[worker, CURRENT, STEPS] = width, 0, 0.0
+        state[SPENT] += 4 * size * width
+    sync()

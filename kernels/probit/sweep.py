@@ -91,6 +91,7 @@ def _scatter(job: SweepJob, worker: int, fold: int, size: int, from_profiles: bo
         job.profiles[fold],
         job.slots,
         job.slots,
+        job.slots[:0],
         job.widths[fold] if by_sample else padded(size),
         0 if from_profiles else _to_hold(job, fold, size),
         size,

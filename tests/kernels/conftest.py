@@ -1,6 +1,6 @@
 import pytest
 
-from genesift.kernels.pc1.descend import Problem
+from genesift.kernels.pc1.layout import Problem
 
 
 @pytest.fixture(params=["gene space", "sample space"])

@@ -6,7 +6,9 @@ from scipy import linalg
 
 from genesift import descend
 from genesift.kernels.devices.cpu import CpuDevice
-from genesift.kernels.pc1.descend import Problem, descend_all
+from genesift.kernels.pc1.descend import descend_all
+from genesift.kernels.pc1.layout import Problem
+from genesift.kernels.pc1.tabled import is_worth_a_table
 from tests import datasets
 from tests.reference import pc1 as reference
 
@@ -118,6 +120,13 @@ def test_required_genes_in_awkward_data(kind, space, device):
         assert_literal_path(*awkward(kind, np.random.default_rng(seed)), device, seed=seed, required=(1, 3))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_few_genes_descend_through_a_table(kind, device):
+    X, y = awkward(kind, np.random.default_rng(1))
+    assert is_worth_a_table(4, 8)
+    assert_literal_path(X[:, :4], y, device, branches=8, required=(2,) * (kind == "signal"))
+
+
 def test_a_mask_that_requires_nothing_changes_nothing(device):
     X, y = datasets.copd_like(2, 50, 30)
     plain, masked = (descend(X, y, branches=4, required=mask, device=device) for mask in (None, [False] * 30))
@@ -174,7 +183,7 @@ def test_threads_launch_length_branch_count_and_row_order_change_nothing(space, 
 
 
 def test_problems_of_any_shape_share_a_batch(monkeypatch):
-    shapes = [(30, 20), (45, 70), (12, 300), (20, 280), (25, 9)]
+    shapes = [(30, 20), (45, 70), (12, 300), (20, 280), (25, 9), (14, 3), (30, 3)]
     problems = [Problem(X, y == 1, k) for k, (X, y) in enumerate(datasets.copd_like(1, *s) for s in shapes)]
     problems[1] = problems[1]._replace(required=np.arange(70) % 9 == 4)
     finished = []
@@ -182,7 +191,7 @@ def test_problems_of_any_shape_share_a_batch(monkeypatch):
     monkeypatch.setattr(CpuDevice, "memory_budget", lambda self: 1)
     for one, other in zip(together, descend_all(problems, 5, CpuDevice()), strict=True):
         np.testing.assert_array_equal(one.removed, other.removed)
-    assert sum(finished) == 25
+    assert sum(finished) == 35
 
 
 def test_candidates_are_drawn_evenly():
