@@ -172,7 +172,7 @@ def _first_rows(table: pd.DataFrame) -> list[dict[Hashable, object]]:
 
 def _study_details(grid: Grid, entry: Entry) -> StudyDetails:
     study, settings = entry.study, len(grid.strategies_for(entry))
-    reading, metric = dict(study.settings), study.outcome.metric_key
+    reading, metric = dict[str, object](study.settings), study.outcome.metric_key
     return StudyDetails(entry.folds, study.scaling, reading, metric, describe_study(study), settings)
 
 
@@ -195,7 +195,7 @@ def _result(
     settings |= {"plan": as_setting(inputs[0].path)[0]} if inputs else {}
     details = GridDetails(
         tasks=counts,
-        ranking=found.ranking and RankingDetails(_first_rows(tables[RANKING]), found.ranking),
+        ranking=RankingDetails(_first_rows(tables[RANKING]), found.ranking) if found.ranking else None,
         leaderboard=_first_rows(tables["leaderboard.csv"]) if tables else None,
         grid=GridCounts(len(grid.strategies), len(grid.seeds)),
         studies={one.name: _study_details(grid, one) for one in grid.entries},

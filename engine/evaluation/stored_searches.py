@@ -141,7 +141,7 @@ def remembered_searches(
     strategy: Strategy, trainings: Iterable[Study], context: Context, memories: Sequence[SearchMemory], genes: str
 ) -> Iterator[Search]:
     """``searches_of``, unless every training set's memory has these sizes. Without memories, nothing is kept."""
-    recalled = [search for memory in memories if (search := memory.recall(genes, context.sizes))]
+    recalled = [stored for memory in memories if (stored := memory.recall(genes, context.sizes))]
     if not memories:
         yield from searches_of(strategy, trainings, context)
     elif len(recalled) == len(memories):

@@ -55,7 +55,7 @@ def rank_across_studies(grid: Grid, rows: pd.DataFrame) -> StudyRanking | None:
     Panels of a strategy's own size are not of equal size, so they count only if the grid has no other.
     """
     finished = rows[rows["metric"].notna()]
-    sizes = [size for size in grid.sizes if size is not None] or list(grid.sizes)
+    sizes: list[int | None] = [size for size in grid.sizes if size is not None] or [None]
     if len(grid.entries) < 2 or len(finished.drop_duplicates(SETTING)) < 2:
         return None
     names, related = [entry.name for entry in grid.entries], related_studies([one.study for one in grid.entries])
@@ -90,14 +90,14 @@ def _ranked(rows: pd.DataFrame, sizes: Sequence[int | None], studies: list[str],
         [test.mean for test in tests], metrics.index, ["difference", "difference_low", "difference_high"]
     )
     table.insert(0, "studies", metrics.count(axis=1))
-    adjusted, signs = holm([test.p for test in tests]), np.sign(differences.round(DECIMALS))
-    is_baseline = [key == (BASELINE, "") for key in table.index]
+    adjusted, rounded = holm([test.p for test in tests]), differences.round(DECIMALS)
+    is_baseline = np.array([key == (BASELINE, "") for key in table.index], bool)
     table = table.assign(
         adjusted_p=adjusted,
         verdict=np.where(is_baseline, "reference", verdicts(table["difference"], adjusted, least=0)),
-        wins=signs.eq(1).sum(axis=1),
-        ties=signs.eq(0).sum(axis=1),
-        losses=signs.eq(-1).sum(axis=1),
+        wins=rounded.gt(0).sum(axis=1),
+        ties=rounded.eq(0).sum(axis=1),
+        losses=rounded.lt(0).sum(axis=1),
         worst_difference=differences.min(axis=1),
         mean_rank=mean_ranks(metrics.to_numpy()),
     ).join(cells[MEASURES[2:]].groupby(SETTING).mean())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,10 @@ from genesift.engine.names import quoted
 from genesift.kernels.arrays import Ints
 from genesift.kernels.draws import task_key
 
-_KINDS = (TwoClasses, Classes, Survival, Trait)
-_CLASSES, _NUMBERS = {TwoClasses, Classes}, {TwoClasses, Survival, Trait}
+_Kinds: TypeAlias = tuple[type[Outcome], ...]
+_KINDS: _Kinds = (TwoClasses, Classes, Survival, Trait)
+_CLASSES: _Kinds = (TwoClasses, Classes)
+_NUMBERS: _Kinds = (TwoClasses, Survival, Trait)
 _SCORE_FUNCTIONS = {
     **dict.fromkeys(("f_classif", "chi2", "mutual_info_classif"), _CLASSES),
     **dict.fromkeys(("f_regression", "r_regression", "mutual_info_regression"), _NUMBERS),
@@ -132,17 +134,17 @@ def _parts(value: object) -> Iterator[Any]:
         yield from _parts(item)
 
 
-def _kinds_of(part: object) -> set[type[Outcome]]:
+def _kinds_of(part: object) -> _Kinds:
     """A regressor takes two classes as 0 and 1. What does not say what it is for may take anything."""
     if not is_estimator(part):
-        return {*_SCORE_FUNCTIONS.get(getattr(getattr(part, "func", part), "__name__", ""), _KINDS)}
+        return _SCORE_FUNCTIONS.get(getattr(getattr(part, "func", part), "__name__", ""), _KINDS)
     if _survival_package(part):
-        return {Survival}
+        return (Survival,)
     tags = part.__sklearn_tags__() if hasattr(part, "get_metadata_routing") else None  # type: ignore[attr-defined]
     role = getattr(tags, "estimator_type", None) or getattr(part, "_estimator_type", None)
     if classifier := getattr(tags, "classifier_tags", None):
-        return {*_CLASSES} if classifier.multi_class else {TwoClasses}
-    return {*(_CLASSES if role == "classifier" else _NUMBERS if role == "regressor" else _KINDS)}
+        return _CLASSES if classifier.multi_class else (TwoClasses,)
+    return _CLASSES if role == "classifier" else _NUMBERS if role == "regressor" else _KINDS
 
 
 def _survival_package(estimator: object) -> str | None:

@@ -87,7 +87,7 @@ def _headline(ranking: StudyRanking) -> str:
     names, verdicts = short_names(table), table["verdict"]
     lead = f"Across {ranking.studies:,} studies{_over_sizes(ranking.sizes)}"
     if not (compared := int(table["adjusted_p"].count())):
-        first = names[table["mean_rank"].idxmin()]
+        first = names.iloc[int(table["mean_rank"].argmin())]
         repeated = "The studies are too few, or repeat each other, so no difference was tested."
         why = repeated if "reference" in set(verdicts) else f"Add {BASELINE} to the sweep to test differences from it."
         return f"{lead}, {first} has the best mean rank. {why}"
@@ -124,7 +124,7 @@ def _by_size(ranking: StudyRanking) -> list[Block]:
     texts = by_size.assign(text=by_size["difference"].map(partial(number, form="+z.3f")) + marked)
     wide = texts.fillna({"size": 0}).pivot(index=SETTING, columns="size", values="text")
     wide = wide.reindex(pd.MultiIndex.from_frame(table[SETTING]))[sorted(wide, key=lambda size: (not size, size))]
-    titles = [counted(int(size), "gene") if size else "Default size" for size in wide]
+    titles = [counted(int(size), "gene") if size else "Default size" for size in wide.columns]
     rows = [[name, *row] for name, row in zip(short_names(table), wide.fillna(UNKNOWN).to_numpy(), strict=True)]
     return [
         Paragraph(f"The mean difference from {BASELINE} at each size. An asterisk marks one that is beyond noise."),
