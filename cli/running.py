@@ -47,7 +47,7 @@ def _message(error: Exception) -> str:
     if not isinstance(error, MemoryError):
         return str(error)
     cause = f" ({str(error).rstrip('.')})" if str(error) else ""
-    return f"The memory ran out{cause}. Close other programs, use less data, or on a GPU try --device cpu."
+    return f"Out of memory{cause}. Close other programs, use less data, or on a GPU try --device cpu."
 
 
 def run(command: str, keywords: Keywords) -> None:

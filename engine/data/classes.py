@@ -49,8 +49,8 @@ class Classes(Categorical):
     lacked_columns = ("threshold",)
     unknown_words = "no label, or with none of those of --classes"
     no_contrast_message = (
-        "every cohort has only one class, so a difference between the classes cannot be told from a difference between "
-        "cohorts. Each class must share a cohort with another."
+        "every cohort has only one class, so class is completely confounded with cohort. Each class must share a "
+        "cohort with another."
     )
 
     def __repr__(self) -> str:
@@ -99,8 +99,8 @@ class Classes(Categorical):
     def cohort_notes(self, cohorts: Mapping[str, Y]) -> list[str]:
         lacking = {label: [name for name, y in cohorts.items() if k not in y] for k, label in enumerate(self.labels)}
         return [
-            f"{listing(names, 10)}: no sample is {listing([label])}. The AUC there is the mean over the other pairs of "
-            "classes, and that class is learnt from the other cohorts."
+            f"{listing(names, 10)}: no sample is {listing([label])}. The AUC there is the mean over the other pairs "
+            "of classes, and the model learns that class from the other cohorts."
             for label, names in lacking.items()
             if names
         ]

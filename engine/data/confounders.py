@@ -136,7 +136,7 @@ def read_confounder(cohort: Cohort, name: str, cells: pd.Series) -> pd.Series:
     if not is_numeric(values) and values.nunique() > max(2, patients / 2):
         raise InputError(
             f"{source} has {values.nunique():,} different texts for {counted(patients, 'patient')}, so it is an id or "
-            "a remark. Leave it out of --adjust, or merge its levels."
+            "free text. Leave it out of --adjust, or merge its levels."
         )
     return values
 
@@ -247,7 +247,7 @@ def _named(study: Study, asked: Names) -> dict[str, list[pd.Series]]:
         return {}
     sheet, cohorts = covariate_table(study), study.cohort_numbers
     if NO_ADJUSTMENT in map(folded, column_names(asked, sheet, sheet_source(study))):
-        raise InputError(f"--adjust {NO_ADJUSTMENT} cannot go with columns. Give one or the other.")
+        raise InputError(f"--adjust {NO_ADJUSTMENT} cannot be combined with columns. Give one or the other.")
     return {
         name: [read_confounder(cohort, name, sheet[name][cohorts == k]) for k, cohort in enumerate(study.cohorts)]
         for name in find_columns(study, sheet, asked, "adjust")
@@ -292,20 +292,20 @@ def _check_separable(study: Study, by_cohort: Sequence[Columns], named: Sequence
             continue
         names = [name for name in columns if restates_label(cohort, outcome, {name: columns[name]})][:1] or [*columns]
         together, where = " together" * (len(names) > 1), f" in {quoted(cohort.name)}" * (len(study.cohorts) > 1)
-        fault = f"{listing(names)}{together} cannot be told from the {outcome.subject}{where}"
+        fault = f"{listing(names)}{together} cannot be separated from the {outcome.subject}{where}"
         alone = study.with_cohorts([cohort])
         tests = [test for name in names for test in label_associations(alone, [columns[name]])]
         by_chance = not any(test.holds(len(study.cohorts)) for test in tests)
         if by_chance and len(cautions) + 1 < len(study.cohorts) and not any(map(is_technical, names)):
-            cautions.append(f"{fault}, so that cohort says next to nothing of the {outcome.subject}.")
+            cautions.append(f"{fault}, so that cohort carries almost no information about the {outcome.subject}.")
             continue
-        fixes = [f"Add samples that are alike in this and differ in the {outcome.subject}"]
+        fixes = [f"Add samples that match in these covariates but differ in the {outcome.subject}"]
         fixes += ["leave the cohort out"] * (len(study.cohorts) > 1)
         fixes += ["name fewer columns in --adjust"] * any(name in named for name in names)
         raise InputError(
             f"{cohort.source}: {fault}: {_crossing(cohort, outcome, {name: columns[name] for name in names})}. They "
-            f"are confounded, so any difference between them could be due to it. {', '.join(fixes)}, or pass "
-            f"--adjust {NO_ADJUSTMENT} to go on regardless."
+            f"are confounded, so any difference in expression could be due to either. {', '.join(fixes)}, or pass "
+            f"--adjust {NO_ADJUSTMENT} to continue without adjustment."
         )
     return cautions
 
@@ -314,8 +314,8 @@ def _crossing(cohort: Cohort, outcome: Outcome, columns: Columns) -> str:
     """Where the cases and the controls lie."""
     values, *others = columns.values()
     if others:
-        lacking = "case has a control" if outcome.has_controls else f"sample has one of another {outcome.subject}"
-        return f"next to no {lacking} that is like it in all of them"
+        lacking = "case has a control" if outcome.has_controls else f"sample has one with another {outcome.subject}"
+        return f"almost no {lacking} that matches it in all of them"
     groups = zip(outcome.group_names, outcome.groups(cohort.y), strict=True)
     (first, spread), *rest = ((name, _spread(values[rows])) for name, rows in groups if rows.any())
     return f"{first} have {spread}, and " + ", and ".join(f"{name} {spread}" for name, spread in rest)
@@ -342,23 +342,26 @@ def _gaps(study: Study, by_cohort: Sequence[Mapping[str, pd.Series]]) -> list[st
         if lacking := [cohort.name for cohort, own in zip(study.cohorts, by_cohort, strict=True) if name not in own]:
             notes.append(f"No adjustment for {quoted(name)} in {listing(lacking)}, where it is absent or constant.")
         if unknown := sum(int(own[name].isna().sum()) for own in by_cohort if name in own):
-            notes.append(f"{quoted(name)} is missing for {counted(unknown, 'sample')}, which count as a level of it.")
+            notes.append(
+                f"{quoted(name)} is missing for {counted(unknown, 'sample')}, which are treated as a level of their "
+                "own."
+            )
     compared = study.outcome.with_contrast(study.y, stratum_numbers(study.samples)).values()
     if unmatched := len(study) - sum(int(rows.sum()) for rows in compared):
         fault = "only one class" if isinstance(study.outcome, Categorical) else "no pair that can be compared"
-        notes.append(f"The strata of {counted(unmatched, 'sample')} of {len(study):,} hold {fault}.")
+        notes.append(f"The strata of {counted(unmatched, 'sample')} of {len(study):,} contain {fault}.")
     return notes
 
 
 def _by_default(name: str, outcome: Outcome) -> str:
     return (
-        f"{quoted(name)} goes with the {outcome.subject}, so the analysis was adjusted for it by default: samples were "
-        f"compared net of it. Pass --adjust {NO_ADJUSTMENT} to turn that off."
+        f"{quoted(name)} is associated with the {outcome.subject}, so the analysis was adjusted for it by default. "
+        f"Pass --adjust {NO_ADJUSTMENT} to turn that off."
     )
 
 
 def _ignored(name: str, outcome: Outcome) -> str:
     return (
-        f"{quoted(name)} goes with the {outcome.subject}, and --adjust {NO_ADJUSTMENT} left that confounding in. The "
-        "differences that were found may be due to it."
+        f"{quoted(name)} is associated with the {outcome.subject}, and --adjust {NO_ADJUSTMENT} left that confounding "
+        "uncorrected. The differences that were found may be due to it."
     )

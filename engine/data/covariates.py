@@ -201,7 +201,7 @@ def read_covariates(study: Study, given: Names, categorical: Names = None) -> Co
 def given_covariates(study: Study, covariates: Names, categorical: Names) -> Covariates | None:
     """Those over which a signature's added value is judged, if any are named."""
     if categorical and not covariates:
-        raise InputError("--categorical says which covariates are codes, so it needs --covariates beside it.")
+        raise InputError("--categorical says which covariates are codes, so it also needs --covariates.")
     return read_covariates(study, covariates, categorical) if covariates else None
 
 
@@ -224,7 +224,7 @@ def read_columns(
         source = f"{sheet_source(study)}: the column {quoted(name)}"
         columns[name] = as_values(sheet[name], source, name in codes)
         if fault := _fault_of(columns[name]):
-            raise InputError(f"{source} {fault}. Leave it out of --{option}, or mend the sheet.")
+            raise InputError(f"{source} {fault}. Leave it out of --{option}, or correct the sheet.")
     return pd.DataFrame(columns, index=sheet.index)
 
 
@@ -249,7 +249,7 @@ def _fault_of(values: pd.Series) -> str | None:
     if not is_numeric(values) and distinct > min(MAX_LEVELS, known / 2):
         return (
             f"has {distinct:,} different texts in {counted(known, 'sample')}, such as {listing(levels(values)[:2])}, "
-            f"so it is an id or a remark; a category has at most {MAX_LEVELS} levels, and half as many as samples"
+            f"so it is an id or free text; a category has at most {MAX_LEVELS} levels, and half as many as samples"
         )
     return None
 
@@ -291,15 +291,15 @@ def _find(study: Study, sheet: pd.DataFrame, name: str, option: str) -> str:
         return column
     if key in SAMPLE_HEADINGS or patient_column(pd.DataFrame(columns=[name]), str(settings.get("patient") or ""), ""):
         raise InputError(
-            f"{source}: {quoted(name)} is a column of ids, which explain nothing. Leave it out of --{option}."
+            f"{source}: {quoted(name)} is a column of ids, which cannot be a covariate. Leave it out of --{option}."
         )
     if key == column_key(str(settings.get(LABEL) or LABEL)) and labels_of(study).notna().any():
         raise InputError(
-            f"{source}: {quoted(name)} holds the labels, which are to be explained. Leave it out of --{option}."
+            f"{source}: {quoted(name)} holds the labels, which cannot also be a covariate. Leave it out of --{option}."
         )
     if key == COHORT and len(study.cohorts) > 1:
         raise InputError(
-            f"{source} has no column {quoted(name)}, and cohorts are allowed for anyway. Leave it out of --{option}."
+            f"{source} has no column {quoted(name)}, and cohort is always adjusted for. Leave it out of --{option}."
         )
     lack = f"{source} has no column {quoted(name)} for --{option}."
     if sheet.columns.empty:

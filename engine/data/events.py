@@ -73,7 +73,7 @@ def _codes(column: EventColumn) -> dict[str, int | str]:
     if unknown := [cell for cell in values if cell not in codes]:
         raise _ambiguous(column, f"it is unclear whether {listing(unknown)} is an event")
     if _REVERSED_NAME.search(name_words(column.name)) and any(isinstance(code, int) for code in codes.values()):
-        raise _ambiguous(column, "in a column of that name either may mark the event")
+        raise _ambiguous(column, "in a column with that name either value could mark the event")
     return codes
 
 

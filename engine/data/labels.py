@@ -38,7 +38,7 @@ def choose_classes(study: Study, case: Labels, control: Labels, source: str) -> 
     cases, controls, spelt = as_labels(case), as_labels(control), spellings(study)
     if not cases:
         if controls:
-            raise InputError("--control needs --case beside it.")
+            raise InputError("--control also needs --case.")
         return study
     # New samples may well be all of one class, so a label is called absent only among several.
     absent = [label for label in (*cases, *controls) if label_key(label) not in spelt]

@@ -111,8 +111,8 @@ class Outcome(ABC):
     unknown_words: ClassVar[str] = "no label, or with neither the case nor the control label"
     flat_cohort_words: ClassVar[str] = "a cohort of one class"
     no_contrast_message: ClassVar[str] = (
-        "every cohort has only one class, so a difference between the classes cannot be told from a difference between "
-        "cohorts. At least one cohort needs both cases and controls."
+        "every cohort has only one class, so class is completely confounded with cohort. At least one cohort needs "
+        "both cases and controls."
     )
     lacked_columns: ClassVar[tuple[str, ...]] = ()
     """Those of predictions.csv that have no meaning for it."""

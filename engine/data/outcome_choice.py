@@ -40,7 +40,9 @@ def choose_outcome(study: Study, options: SheetOptions, own: Mapping[str, SheetO
     of_cohorts = [own.get(cohort.source, options) for cohort in study.cohorts]
     if asked == ["--time"]:
         if not all(one.time and one.event for one in of_cohorts):
-            raise InputError("--time and --event go together. Give the column of times, and the column of events.")
+            raise InputError(
+                "--time and --event must be given together. Give the column of times, and the column of events."
+            )
         return with_survival(study, [Survival(time=str(one.time), event=str(one.event)) for one in of_cohorts])
     if asked == ["--trait"]:
         if not all(one.trait for one in of_cohorts):
@@ -207,7 +209,7 @@ def _unit_cautions(study: Study) -> list[str]:
         return []
     short, long = (pick(medians, key=medians.__getitem__) for pick in (min, max))
     return [
-        f"The median time is {medians[short]:.3g} in {short} and {medians[long]:.3g} in {long}. If they are in other "
-        "units, convert them: the concordance and hazard ratios hold either way, but pooled survival curves and the "
-        "AUC at a horizon do not."
+        f"The median time is {medians[short]:.3g} in {short} and {medians[long]:.3g} in {long}. If they are in "
+        "different units, convert them: the concordance and hazard ratios hold either way, but pooled survival curves "
+        "and the AUC at a horizon do not."
     ]

@@ -17,9 +17,10 @@ UNLIKE, TISSUE = "unlike the training profile", "another tissue"
 CAUSES = {
     FEW_ANCHORS: f"under {MIN_ANCHORS} of the normaliser and other anchor genes have a value",
     CONSTANT: "all anchor genes have one value, as after a failed assay",
-    REVERSED: "genes that were high in training are low, as with Ct values or a changed sign",
-    UNLIKE: "the genes' levels hardly correlate with those of training, as after a failed array or with wrong gene ids",
-    TISSUE: "markers of blood and of solid tissue say that this is not the training samples' tissue",
+    REVERSED: "genes that were highly expressed in training are low, as with Ct values or a changed sign",
+    UNLIKE: "the expression profile correlates poorly with the training profile, as after a failed array or with "
+    "wrong gene ids",
+    TISSUE: "blood and solid-tissue markers indicate a different tissue from the training samples'",
 }
 BLOOD = "ALAS2 AQP9 CORO1A CSF3R CXCR2 FCGR3B FCN1 FPR1 GNLY HBA1 HBB MNDA NCF2 NKG7 PF4 PPBP PTPRC S100A12 SELL SLC4A1"
 SOLID = "BGN C1S CALD1 COL1A1 COL1A2 COL3A1 COL4A1 COL4A2 COL6A3 CTTN DCN DSP FN1 FSTL1 GJA1 IGFBP7 LAMB1 LUM MGP TAGLN"

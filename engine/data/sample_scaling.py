@@ -70,13 +70,13 @@ def few_genes_cautions(study: Study) -> list[str]:
     change = "differ between the classes" if outcome.has_controls else f"change with the {outcome.subject}"
     if genes < MIN_GENES:
         return [
-            f"With only {counted(genes, 'gene')}, samples were not normalised on themselves, so a sample's loading "
-            f"moves its score, and none is checked.{others}"
+            f"With only {counted(genes, 'gene')}, samples were not normalised individually, so the amount of RNA "
+            f"affects a sample's score, and no sample quality check is possible.{others}"
         ]
     caution = (
-        f"With only {genes:,} genes, each sample was normalised on those that do not {change}, or if under "
-        f"{NORMALISERS} do not, on none. {outcome.prediction.capitalize()}s are less sure than from a whole table."
-        f"{others}"
+        f"With only {genes:,} genes, each sample was normalised on those that do not {change}, or not at all if there "
+        f"are fewer than {NORMALISERS} such genes. {outcome.prediction.capitalize()}s are less reliable than from a "
+        f"genome-wide table.{others}"
     )
     return [caution] if genes < FEW_GENES else []
 

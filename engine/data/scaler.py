@@ -215,8 +215,9 @@ def check_prevalence(prevalence: float | None, scaling: str, outcome: Outcome) -
         outcome.check_two_classes("--prevalence")
     if prevalence is not None and scaling == COHORT:
         raise InputError(
-            "--prevalence cannot go with cohort scaling, under which sensitivity and specificity change with a batch's "
-            "share of cases. Use a signature from find --scaling sample, or known controls with --reference."
+            "--prevalence cannot be combined with cohort scaling, under which sensitivity and specificity change with "
+            "a batch's proportion of cases. Use a signature from find --scaling sample, or known controls with "
+            "--reference."
         )
 
 

@@ -137,7 +137,7 @@ def _extract(pattern: str, text: str, source: str) -> str:
     try:
         found = re.search(pattern, text)
     except re.error as error:
-        raise InputError(f"--patient-pattern {quoted(pattern)} is no regular expression: {error}.") from None
+        raise InputError(f"--patient-pattern {quoted(pattern)} is not a valid regular expression: {error}.") from None
     if not (found and (name := found.group(1 if found.re.groups else 0))):
         raise InputError(f"{source}: --patient-pattern {quoted(pattern)} finds no patient in {quoted(text)}. Widen it.")
     return name

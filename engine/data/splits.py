@@ -170,7 +170,7 @@ class OuterFolds:
         if len(self.names) < MIN_PATIENTS:
             raise InputError(
                 f"{study.cohorts[0].source}: validation needs at least {MIN_PATIENTS} {study.outcome.group_words}. "
-                "Add samples, or pass --validate none to find, for a signature without held-out figures."
+                "Add samples, or pass --validate none to find, for a signature without held-out metrics."
             )
 
     def splits(self, seed: int, permutation: int = 0) -> list[Split]:

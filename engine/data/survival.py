@@ -43,12 +43,12 @@ class Survival(Outcome):
 
     kind, subject, prediction = "survival", "survival time", "risk group"
     metric_key = metric_name = "concordance"
-    group_words = "patients with an event, and as many who outlast them"
+    group_words = "patients with an event, and as many with longer follow-up"
     unknown_words = "no survival time or no event status"
-    flat_cohort_words = "a cohort without events, or in which no patient outlasts one,"
+    flat_cohort_words = "a cohort without events, or in which no patient is followed beyond an event,"
     no_contrast_message = (
-        "no cohort has an event that another patient outlasts, so survival cannot be compared. If there are events, "
-        "name their value, as in --event 'status=dead'."
+        "no cohort has a comparable pair (an event, and a patient with longer follow-up), so survival cannot be "
+        "compared. If there are events, name their value, as in --event 'status=dead'."
     )
 
     def __repr__(self) -> str:

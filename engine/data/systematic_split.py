@@ -62,7 +62,7 @@ def _scalable(sets: pd.Series, cohorts: pd.Series, labelled: pd.Series) -> tuple
         f"Scaling within a cohort needs {MIN_COHORT_SAMPLES} samples, so {fate}: {listing(cohorts[rows].unique(), 10)}."
         for rows, fate in (
             (whole, "cohorts too small to divide are wholly in the training set"),
-            (unused, "cohorts with fewer usable ones are in neither set"),
+            (unused, "cohorts with fewer usable samples are in neither set"),
         )
         if rows.any()
     ]

@@ -140,10 +140,10 @@ class ThresholdRule(ThresholdOptions):
         if second:
             reach = f"At that sensitivity, the specificity is at most {_floor(other[met >= least].max())}"
         else:
-            reach = f"Short of calling every sample alike, the {name} is at most {_floor(met[other > 0].max())}"
+            reach = f"Unless every sample gets the same call, the {name} is at most {_floor(met[other > 0].max())}"
         raise InputError(
-            f"{asked} cannot be reached: the signature's scores on the training samples overlap too much. "
-            f"{reach}. Ask for less, or try another --size or --strategy."
+            f"{asked} cannot be reached: the signature's scores on the training samples overlap too much. {reach}. "
+            "Lower the target, or try another --size or --strategy."
         )
 
     def _allowed(self, cuts: _Cuts) -> Bools:

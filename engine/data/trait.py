@@ -74,7 +74,7 @@ class Trait(Outcome):
 
     @property
     def group_names(self) -> tuple[str, ...]:
-        return f"the samples of higher {self.name}", "those of lower"
+        return f"the samples with higher {self.name}", "those with lower values"
 
     def strata(self, y: Y, patients: Ints) -> Ints:
         """The quartile of each patient's mean."""

@@ -156,13 +156,16 @@ def _patients(
     patients, notes = patient_ids(samples, cells, pattern, tables.name, join=not unrelated), []
     if len(set(patients)) < len(samples):
         people = counted(len(set(patients)), "patient")
-        notes.append(f"{tables.name}: {len(samples):,} samples come from {people}, whom no split divides.")
+        notes.append(
+            f"{tables.name}: {len(samples):,} samples come from {people}. A patient's samples are kept together in "
+            "every split."
+        )
     first: dict[str, str] = {}
     pairs = ((first.setdefault(patient, name), name) for patient, name in zip(patients, cells or samples, strict=True))
     if pattern is None and (joined := next((pair for pair in pairs if folded(pair[0]) != folded(pair[1])), None)):
         notes.append(
-            f"{tables.name}: ids such as {listing(joined, 2)} were taken for one patient's. "
-            f"--patient-pattern '{WHOLE_ID}' keeps them apart."
+            f"{tables.name}: ids such as {listing(joined, 2)} were treated as samples of one patient. "
+            f"--patient-pattern '{WHOLE_ID}' treats them as different patients."
         )
     return patients, pattern is not None or unrelated, notes
 
@@ -212,7 +215,9 @@ def _harmonise_labels(
     if rest := [k for k, study in enumerate(studies) if k not in own and spellings(study)]:
         source = inputs[rest[0]].sheet_source
         if not as_labels(case):
-            raise InputError(f"{source}: its cohort has no case, though others do. Give it one in the study file.")
+            raise InputError(
+                f"{source}: this cohort has no case label, though others do. Set its case in the study file."
+            )
         joined = Study(tuple(cohort for k in rest for cohort in studies[k].cohorts))
         models.insert(0, choose_classes(joined, case, control, source))
     model = models[0]
@@ -253,8 +258,9 @@ def _check_patient_option(tables: Sequence[CohortTables]) -> list[str]:
     if len(lacking) == len(tables):
         raise _no_column(tables[0], asked, "--patient")
     caution = (
-        f"There is no column {quoted(asked)} for {listing(lacking, len(lacking))}. Unless a column there is named for "
-        "patients, each sample counts as a patient, and replicates would inflate the figures. Add the column."
+        f"There is no column {quoted(asked)} for {listing(lacking, len(lacking))}. Unless the sheet has another "
+        "column of patient ids, each sample counts as a patient, and replicates would inflate the held-out metrics. "
+        "Add the column."
     )
     return [caution] if lacking else []
 

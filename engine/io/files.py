@@ -148,7 +148,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
     except Exception as error:
         # Each compression library has its own classes of errors.
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read ({reason}). Check that it is whole and readable.") from None
+        raise InputError(f"{path} cannot be read ({reason}). Check that it is complete and readable.") from None
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> IO[bytes]:

@@ -63,7 +63,7 @@ class GeneList:
         if self.headless_table and len(rivals) > 1:
             raise InputError(
                 f"{self.source} has genes in the columns that start with {listing(rivals)}, so it is unclear which "
-                "are meant. Head those columns 'gene', or put one gene on each line."
+                "are meant. Name those columns 'gene', or put one gene on each line."
             )
         absent = [name for name, index in zip(names, indices, strict=True) if index < 0]
         # Where a list has TP53 and tp53, the second finds its gene taken, but is not absent.
@@ -77,7 +77,7 @@ class GeneList:
             where = self.source if self.inputs else "the list, which is not the name of a file either"
             if are_human_genes(matches.absent, listed=True) and are_human_genes(genes.tolist()):
                 raise InputError(
-                    f"--{option}: none of the data's genes is in {where}. The ids are understood, but the data lack "
+                    f"--{option}: none of the data's genes is in {where}. The ids were recognised, but the data lack "
                     f"{listing(matches.absent)}, or too few of the cohorts have them. Choose other genes.{hint}"
                 )
             raise InputError(

@@ -76,8 +76,8 @@ def check_no_duplicates(study: Study) -> None:
         if first.cohort is not second.cohort or first.patient != second.patient:
             raise InputError(
                 f"Sample {quoted(first.name)} of {first.cohort.source} and sample {quoted(second.name)} of "
-                f"{second.cohort.source} have the same {shared}. A duplicate would be tested on a model "
-                "that has seen it. Remove one, or empty its label."
+                f"{second.cohort.source} have the same {shared}. A duplicate would leak between training and test "
+                "data. Remove one, or empty its label."
             )
 
 
@@ -113,7 +113,7 @@ def _rounded_copies(study: Study, samples: list[_Sample]) -> _Pairs:
         for other in near[~np.isnan(screen[near]) @ log_p < MAX_LOG_PROBABILITY]:
             gaps = np.abs(samples[other].values - sample.values)
             if not (gaps > step / 2 + PRECISION * np.abs(sample.values)).any():
-                yield samples[min(k, other)], samples[max(k, other)], "values, but for rounding"
+                yield samples[min(k, other)], samples[max(k, other)], "values, apart from rounding"
 
 
 def _log_match_probabilities(row: Floats, allowed: Floats, deviations: Floats) -> Floats:
@@ -193,9 +193,9 @@ def check_no_hidden_pairs(study: Study, whole: Study) -> None:
     for cohort in study.cohorts:
         if pairs := _pairs_in(cohort, bool(study.case), (*SUFFIX_PATTERNS, *WORD_PATTERNS)):
             raise InputError(
-                f"{cohort.source}: ids such as {listing(pairs.example)} differ in a mark that goes with the label, so "
-                f"{pairs.patients:,} patients seem to have samples in both classes, and a split could divide them. "
-                + _pairing_advice(cohort, pairs.pattern, whole)
+                f"{cohort.source}: ids such as {listing(pairs.example)} differ only in a part that matches the label, "
+                f"so {pairs.patients:,} patients seem to have samples in both classes, and a patient could end up in "
+                "both training and test data. " + _pairing_advice(cohort, pairs.pattern, whole)
             )
 
 
@@ -206,14 +206,15 @@ def pairing_cautions(study: Study, whole: Study) -> list[str]:
         if pairs := _pairs_in(cohort, bool(study.case), (NUMBER_PATTERN,)):
             cautions.append(
                 f"{cohort.source}: ids such as {listing(pairs.example)} share a number across the labels. That may be "
-                f"mere numbering, but if they are {pairs.patients:,} patients' pairs, a split could divide them. "
-                + _pairing_advice(cohort, pairs.pattern, whole)
+                f"coincidence, but if they are paired samples of {pairs.patients:,} patients, a patient could end up "
+                "in both training and test data. " + _pairing_advice(cohort, pairs.pattern, whole)
             )
         if column := _overruled_column(cohort):
             cautions.append(
                 f"{cohort.source}: the column {quoted(column)} repeats ids, but --patient {UNRELATED} makes every "
-                "sample a patient, so a split could divide a person's samples and inflate the figures. Leave the "
-                f"option out, or give patient = '{UNRELATED}' in a study.toml to only the cohorts that need it."
+                "sample a patient, so one person's samples could be in both training and test data, which inflates "
+                f"the held-out metrics. Leave the option out, or give patient = '{UNRELATED}' in a study.toml to only "
+                "the cohorts that need it."
             )
     return cautions
 
@@ -279,9 +280,13 @@ def without_class_codes(study: Study) -> Study:
     for cohort in study.cohorts:
         codes = _class_codes(cohort)
         if codes.all():
-            raise InputError(f"{cohort.source} holds only codes for the labels. Give a table of measured values.")
+            raise InputError(
+                f"{cohort.source} holds only features that encode the labels. Give a table of measured values."
+            )
         if codes.any():
-            notes.append(f"{cohort.name}: left out {listing(cohort.genes[codes])}, whose values only code the labels.")
+            notes.append(
+                f"{cohort.name}: left out {listing(cohort.genes[codes])}, whose values only encode the labels."
+            )
         cohorts.append(cohort.with_genes(cohort.genes[~codes]))
     return study.with_cohorts(cohorts).with_warnings(notes)
 

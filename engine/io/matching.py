@@ -208,7 +208,7 @@ def _id_column(sheet: pd.DataFrame, tables: CohortTables) -> int:
     ties = [k for k, each in enumerate(scores) if each == scores[best]]
     if scores[best][0] and any(not sheet.iloc[:, k].equals(sheet.iloc[:, best]) for k in ties):
         raise InputError(
-            f"{tables.sheet_source}: the columns {listing(sheet.columns[ties])} could each hold the sample ids. "
+            f"{tables.sheet_source}: the columns {listing(sheet.columns[ties])} could each contain the sample ids. "
             "Name the right one 'sample'."
         )
     return best
@@ -243,7 +243,9 @@ def _measured_rows(
         [ids[k] for k in kept], sheet.iloc[kept], tables.options, tables.sheet_source
     )
     if absent:
-        clauses.append(f"left out {counted(len(absent), 'sample')} of the sheet without values: {listing(absent)}")
+        clauses.append(
+            f"left out {counted(len(absent), 'sample')} of the sheet without expression values: {listing(absent)}"
+        )
     return ids, np.array([found[name] for name in ids], np.int64), sheet, clauses
 
 
@@ -278,8 +280,8 @@ def _one_column_per_gene(
         notes.append(f"{cohort}: left out the summary row {listing(totals)}.")
     if repeated := [name for name, columns in probes.items() if len(columns) > 1]:
         notes.append(
-            f"{cohort}: kept the row of highest mean for {counted(len(repeated), 'repeated gene id')}. "
-            "Frozen and reference scaling take each sample's highest row."
+            f"{cohort}: kept the row with the highest mean for {counted(len(repeated), 'repeated gene id')}. Frozen "
+            "and reference scaling take each sample's highest row."
         )
 
     def score(k: int) -> tuple[float, bytes]:

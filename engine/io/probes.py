@@ -131,8 +131,8 @@ def map_probes(ids: Sequence[str], platforms: Platforms, cohort: str, source: st
     found = _look_up(ids, platform)
     if platform.absent_rows and (absent := [name for name, gene in zip(ids, found, strict=True) if gene is None]):
         raise InputError(
-            f"{platform.source} is cut short: it lacks {counted(platform.absent_rows, 'row')} that it declares, and "
-            f"{source} has the probes {listing(absent)}, which it does not list. Download the whole platform."
+            f"{platform.source} is truncated: it lacks {counted(platform.absent_rows, 'row')} that it declares, and "
+            f"{source} has the probes {listing(absent)}, which it does not list. Download the complete platform file."
         )
     genes = [gene if isinstance(gene, str) else None for gene in found]
     if not any(genes):
@@ -171,8 +171,9 @@ def _choose(ids: Sequence[str], platforms: Platforms, source: str) -> Platform |
         return None
     first, named = platforms.given[0], f" It was measured on {platforms.accession}." if platforms.accession else ""
     raise InputError(
-        f"{source} does not fit {listing(p.source for p in platforms.given)}: its ids look like {listing(ids[:3])}, "
-        f"and the platform's like {listing(list(first.genes)[:3])}.{named} Give its own platform with --platform."
+        f"{source} does not match {listing(p.source for p in platforms.given)}: its ids look like "
+        f"{listing(ids[:3])}, and the platform's like {listing(list(first.genes)[:3])}.{named} Give its own platform "
+        "with --platform."
     )
 
 
@@ -185,7 +186,7 @@ def _best_coverage(ids: Sequence[str], fitting: Sequence[Platform], source: str)
     votes = Counter(a == b for a, b in pairs if isinstance(a, str) and isinstance(b, str))
     if votes[False] > votes[True]:
         raise InputError(
-            f"{source}: its ids fit {listing(p.source for p, _ in found)}, which give them different genes. "
+            f"{source}: its ids match {listing((p.source for p, _ in found))}, which map them to different genes. "
             "Name each cohort's platform in a study.toml."
         )
     return best
@@ -197,7 +198,7 @@ def _check_accession(ids: Sequence[str], platform: Platform, measured_on: str, s
     fault = f"{source} was measured on {measured_on}, but {platform.source} annotates {platform.accession}"
     if id_kind(ids) == NUMBERS:
         raise InputError(f"{fault}, whose row numbers mean other probes. Give --platform the file of {measured_on}.")
-    return [f"{fault}. That is right only if a probe's id means the same on both."]
+    return [f"{fault}. That is valid only if each probe id names the same probe on both platforms."]
 
 
 def _look_up(ids: Sequence[str], platform: Platform) -> list[str | Dropped | None]:

@@ -103,7 +103,9 @@ def with_learnt_directions(panel: GeneList) -> GeneList:
     if isinstance(panel, SignedList) or not panel.inputs or extension(path := panel.inputs[0].path) == ".gmt":
         return panel
     if extension(path) == ".json":
-        raise InputError(f"--panel: {path} has no signs. Give its genes.csv, or run predict with that signature.")
+        raise InputError(
+            f"--panel: {path} has no gene directions. Give its genes.csv, or run predict with that signature."
+        )
     return _from_table(panel, file_rows(path, "panel"), set()) or panel
 
 
@@ -216,10 +218,12 @@ def _signed(panel: GeneList, readings: list[_Terms], *, signs_only: bool) -> Sig
         for name, weight in dict.fromkeys(terms) if signs_only else terms:
             total[spelt[folded(name)]] += weight
         if signs_only and not panel.inputs and (both := [name for name, weight in total.items() if not weight]):
-            raise InputError(f"--panel gives {listing(both)} both signs. Keep one.")
+            raise InputError(f"--panel gives {listing(both)} both directions, up and down. Keep one.")
         totals.append({name: float(np.sign(sum_) if signs_only else sum_) for name, sum_ in total.items() if sum_})
     if not (totals := [total for total in totals if total]):
-        raise InputError(f"--panel: no gene of {panel.source} has a weight other than 0. Give one that has.")
+        raise InputError(
+            f"--panel: no gene of {panel.source} has a weight other than 0. Give at least one non-zero weight."
+        )
     names, weights = tuple(map(tuple, totals)), tuple(tuple(total.values()) for total in totals)
     return SignedList(names, panel.source, panel.inputs, weights=weights, signs_only=signs_only)
 

@@ -27,7 +27,11 @@ class MayBeCtError(InputError):
     """Only the user, or the signature of such values, can tell."""
 
     def __init__(self, source: str, values: Floats) -> None:
-        reason = "they lie where those do" if in_ct_range(values) else "the file's name or cells say so"
+        reason = (
+            "they are in the usual range of Ct values"
+            if in_ct_range(values)
+            else "the file's name or contents suggest it"
+        )
         super().__init__(
             f"{source} may hold Ct values from qPCR: {reason} (median {np.nanmedian(values):.1f}). A lower Ct means "
             "more RNA, so a wrong guess would reverse every direction. Pass --scale ct for Ct or ΔCt values, or "
@@ -74,7 +78,7 @@ def _failed(values: Floats, raw: bool) -> Bools:
 
 
 def undetermined_note(count: int) -> list[str]:
-    return [f"took Undetermined for missing, in {counted(count, 'cell')}"] if count else []
+    return [f"read Undetermined as missing, in {counted(count, 'cell')}"] if count else []
 
 
 def without_undetermined(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -91,7 +95,7 @@ def tidy_ct(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     values, notes = table.to_numpy(np.float64), []
     if (failed := _failed(values, in_ct_range(values))).any():
         codes = " or ".join(f"{code:g}" for code in np.unique(values[failed]))
-        notes.append(f"took a Ct of {codes} for a failed reaction, and so for missing ({failed.sum():,} in all)")
+        notes.append(f"read a Ct of {codes} as a failed reaction, and so as missing ({failed.sum():,} in all)")
         table = table.mask(failed)
     if table.columns.has_duplicates:
         notes.append("took the mean Ct of the rows that have the same id")

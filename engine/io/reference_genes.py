@@ -44,7 +44,7 @@ def normalised(
         references = housekeeping or [gene for gene in spiked if gene.upper().startswith("POS")]
         if references and not housekeeping:
             cautions.append(
-                f"{cohort.name} was normalised on its positive controls alone, which do not correct the amount of "
+                f"{cohort.name} was normalised on its positive controls alone, which do not correct for the amount of "
                 "RNA. Name its housekeeping genes with --reference-genes."
             )
     if references:
@@ -91,7 +91,7 @@ def failure_cautions(cohort: Cohort) -> list[str]:
     if not cohort.scale.reference_genes or cohort.totals is None or not (failed := np.isnan(cohort.totals)).any():
         return []
     return [
-        f"{cohort.name}: no call for {listing(cohort.samples['sample'][failed])}, in which the reference genes "
+        f"{cohort.name}: no prediction for {listing(cohort.samples['sample'][failed])}, in which the reference genes "
         f"{listing(cohort.scale.reference_genes)} were not all detected. Measure them again."
     ]
 

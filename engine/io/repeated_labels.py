@@ -74,5 +74,6 @@ def second_label_cautions(sheet: pd.DataFrame, ids: list[str], label: str, sourc
         return []
     return [
         f"{source} has a second value under {quoted(column)} for {listing(each[0] for each in seconds)}, such as "
-        f"{quoted(seconds[0][2])} after {quoted(seconds[0][1])}. The first was taken for the label: check that."
+        f"{quoted(seconds[0][2])} after {quoted(seconds[0][1])}. The first value was used as the label. Check that it "
+        "is the right one."
     ]

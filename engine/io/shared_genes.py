@@ -23,8 +23,8 @@ def with_searched_genes(study: Study, *, in_all: bool = False) -> Study:
         return study.with_shared_genes()
     note = (
         f"Searched the {counted(len(genes), 'gene')} that most cohorts have; {len(shared):,} are in all "
-        f"{len(study.cohorts)}. Where a cohort lacks a gene, the training mean stands in. --shared-by all searches "
-        "only those in all."
+        f"{len(study.cohorts)}. Where a cohort lacks a gene, its training mean is imputed. --shared-by all searches "
+        "only the genes that every cohort has."
     )
     return study.with_genes(genes).with_warnings([note])
 

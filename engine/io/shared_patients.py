@@ -152,9 +152,9 @@ def _check_no_copy(study: Study, pairs: Sequence[SharedPatient]) -> None:
         fewest = min(cohort.samples["patient"].nunique() for cohort in (first, second))
         if len(alike) >= COPY_PATIENTS and len(alike) > COPY_SHARE * fewest:
             raise InputError(
-                f"The cohorts {quoted(first.name)} and {quoted(second.name)} hold the same people: {len(alike):,} "
-                f"samples have a duplicate in the other, such as {_described(study, alike[0])}. Each would be tested "
-                "on a model that has seen it. Leave one cohort out, or remove the duplicates. If they are different "
+                f"The cohorts {quoted(first.name)} and {quoted(second.name)} share patients: {len(alike):,} samples "
+                f"have a duplicate in the other, such as {_described(study, alike[0])}. Duplicates would leak between "
+                "training and test data. Leave one cohort out, or remove the duplicates. If they are different "
                 f"people, pass --shared-patients {UNRELATED}."
             )
 
@@ -211,7 +211,7 @@ def _plain_id_notes(study: Study, pairs: Sequence[SharedPatient]) -> list[str]:
             spelt = {folded(name): name for name in first.samples["patient"]}
             return [
                 f"{first.name} and {second.name} both have the patient ids {listing([spelt[one] for one in shared])}. "
-                "Such ids recur in unrelated cohorts and the profiles do not match, so they count as different people. "
-                f"If they are the same, pass --shared-patients {BY_IDS}."
+                "Such ids are common in unrelated cohorts and the expression profiles do not match, so they are "
+                f"treated as different people. If they are the same, pass --shared-patients {BY_IDS}."
             ]
     return []

@@ -155,7 +155,7 @@ def _listed_in(file: Path) -> list[Source]:
     for k, table in enumerate(tables, 1):
         own = _study_table(file, table, _COHORT_KEYS, f"cohort {k}")
         if "path" not in own:
-            raise InputError(f"{file}: cohort {k} has no path. Give it that of its folder or expression file.")
+            raise InputError(f"{file}: cohort {k} has no path. Give it the path of its folder or expression file.")
         path, sheet, name = (own.pop(key, None) for key in ("path", "samples", "name"))
         found = _in_folder(path) if path.is_dir() else [_of_file(path)]
         if len(found) > 1 and (name or sheet):
@@ -176,8 +176,8 @@ def _study_table(file: Path, table: Keywords, keys: Mapping[str, Shape], where: 
             options[key] = path_from(file.parent, written)
             if not exists(options[key]):  # noqa: PTH110 (Path raises on odd names)
                 raise InputError(
-                    f"{file}: {key} in {where} is {quoted(written)}, but {options[key]} does not exist. "
-                    "Paths start from the file's folder."
+                    f"{file}: {key} in {where} is {quoted(written)}, but {options[key]} does not exist. Paths are "
+                    "relative to the study file's folder."
                 )
     return options
 
@@ -202,8 +202,8 @@ def _in_folder(folder: Path) -> list[Source]:
     for location in (location for location, source in found.items() if not source):
         if names := sorted(path.name for path in location.iterdir() if _COHORT_FILE.match(path.name)):
             raise InputError(
-                f"{location} holds {listing(names)}, but no table named expression, such as expression.csv. "
-                f"Give its table that name, or move the folder out of {folder} if it is no cohort."
+                f"{location} holds {listing(names)}, but no table named expression, such as expression.csv. Give its "
+                f"table that name, or move the folder out of {folder} if it is not a cohort."
             )
     return list(filter(None, found.values()))
 

@@ -25,7 +25,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Give the path of a TOML file.") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8 ({error}). Mend it; text goes in single quotes.") from None
+        raise InputError(
+            f"{path} is not TOML in UTF-8 ({error}). Correct it; text values need quotes, as in 'tumour'."
+        ) from None
     raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, which is the limit for a TOML file. Check that it is one.")
 
 

@@ -125,7 +125,10 @@ def _with_contrast(study: Study) -> tuple[Study, Study]:
     if one_class.cohorts:
         names = listing((cohort.name for cohort in one_class.cohorts), 10)
         study = study.with_warnings(
-            cautions=[f"Nothing was learnt from {names}: {outcome.flat_cohort_words} has no contrast."]
+            cautions=[
+                f"Not used for training: {names}, because {outcome.flat_cohort_words} allows no within-cohort "
+                "comparison."
+            ]
         )
     # A patient who lost only an unlabelled sample is still learnt from, in the omics tables too.
     return replace(study, omics=given.omics and given.omics.without(given.patient_keys - study.patient_keys)), one_class
@@ -175,8 +178,12 @@ def _with_gene_lists(study: Study, lists: Mapping[str, GeneList], whole: Study) 
         notes.append(f"--exclude leaves out {counted(int(kept[found].sum()), 'gene')}.{_absent(absent)}")
         kept[found] = False
     if kept.sum() <= len(required):
-        fix = "To fit the required genes alone, give them as --panel." if required else "Widen them."
-        raise InputError(f"{study.cohorts[0].source}: the lists of genes leave none to choose among. {fix}")
+        fix = (
+            "To fit the required genes alone, give them as --panel."
+            if required
+            else "Add genes to --genes, or remove some from --exclude."
+        )
+        raise InputError(f"{study.cohorts[0].source}: the gene lists leave no candidate genes. {fix}")
     return replace(
         study.with_genes(shared[kept]).with_warnings(notes),
         required=tuple(required),
@@ -209,7 +216,7 @@ def _required(study: Study, require: GeneList, read: Study) -> list[str]:
     genes, absent = require.found_among(all_genes(read), "require")
     if absent:
         raise InputError(
-            f"--require names {listing(absent, 10)}, which no cohort has. Mend the spelling, or take them out of "
+            f"--require names {listing(absent, 10)}, which no cohort has. Correct the spelling, or take them out of "
             "the list."
         )
     _check_not_lacked([gene for gene in genes if gene not in study.cohorts[0].genes], "require", study, read)

@@ -39,18 +39,20 @@ MIN_CPM, MIN_READS, MIN_SHARE = 1, 10, 0.1
 MIN_GENES_TO_COMPARE = 100
 """With fewer, one sample may have no high value by chance."""
 TREATMENTS = {
-    COUNTS: ("read counts", "became log2(counts per million + 1)"),
-    LINEAR: ("linear", "became log2(x + 1), with negative ones at 0"),
-    LOG: ("logged", "are used as they are"),
+    COUNTS: ("read counts", "were transformed to log2(counts per million + 1)"),
+    LINEAR: ("linear", "were transformed to log2(x + 1), with negative values set to 0"),
+    LOG: ("log-transformed", "are used as they are"),
     CT: (
         "Ct values",
-        f"became {LAST_CYCLE} − Ct, with no correction for the amount of RNA (--reference-genes gives one)",
+        f"were transformed to {LAST_CYCLE} − Ct, with no correction for the amount of RNA (use --reference-genes for "
+        "that)",
     ),
 }
 """What values of each kind are called, and what happens to them."""
 _ON_REFERENCE_GENES = {
-    COUNTS: f"became log2({PER_REFERENCE:,} × count / reference + 1), with each sample's geometric mean of",
-    CT: "became −ΔCt, from each sample's mean Ct of",
+    COUNTS: f"were transformed to log2({PER_REFERENCE:,} × count / reference + 1), with each sample's geometric mean "
+    "of",
+    CT: "were transformed to −ΔCt, from each sample's mean Ct of",
 }
 _NORMALISED_NAME = re.compile(r"tpm|[fr]pkm|cpm|norm(?!al(?![iy]))|(?<![a-z])(uq|tmm|rpm)(?![a-z])", re.IGNORECASE)
 _COUNTS_NAME = re.compile(r"counts?(?![a-z])|numreads|(?<![a-z])reads", re.IGNORECASE)
@@ -142,8 +144,9 @@ def depth_cautions(cohort: Cohort, implied: str | None) -> list[str]:
     values = np.exp2(_sampled(cohort.values)) - 1
     ratio = _depth_ratio(values)
     caution = (
-        f"The values of {cohort.name} were taken for normalised ones, but whole samples differ by a factor of up to "
-        f"{ratio:.1f}. If they are estimated counts, pass --scale counts to correct for depth; if not, --scale linear."
+        f"The values of {cohort.name} were treated as normalised, but whole samples differ by a factor of up to "
+        f"{ratio:.1f}. If they are estimated counts, pass --scale counts to correct for sequencing depth; if not, "
+        "--scale linear."
     )
     return [caution] if ratio > UNEVEN_DEPTHS and np.median(values[values > 0]) >= USUAL_READS else []
 
@@ -231,8 +234,8 @@ def _check_counts(cohort: Cohort, totals: Floats) -> None:
 def _check_cycles(cohort: Cohort) -> None:
     if (highest := np.fmax.reduce(cohort.values, axis=None)) > MOST_CYCLES:
         raise InputError(
-            f"{cohort.source} has values up to {highest:g}, which is no Ct. If that is a code for a failed reaction, "
-            "write it as Undetermined or NA. If these are not Ct values, give another --scale."
+            f"{cohort.source} has values up to {highest:g}, which is too high for a Ct. If that is a code for a "
+            "failed reaction, write it as Undetermined or NA. If these are not Ct values, give another --scale."
         )
 
 
@@ -247,10 +250,10 @@ def _check_one_scale(cohort: Cohort, scale: ValueScale) -> None:
         outliers = [k for k in low if (values[k] % 1 > 0).any()]
     if outliers:
         logged = np.isin(np.arange(len(cohort)), outliers, invert=scale.looks == LOG)
-        fewer, look = (logged, "logged") if logged.mean() <= 1 / 2 else (~logged, "unlogged")
+        fewer, look = (logged, "log-transformed") if logged.mean() <= 1 / 2 else (~logged, "untransformed")
         raise InputError(
-            f"{cohort.source}: the values of {listing(cohort.samples['sample'][fewer])} look {look}, and those of the "
-            "other samples do not. Put all on one scale, or give them as separate cohorts."
+            f"{cohort.source}: the values of {listing(cohort.samples['sample'][fewer])} appear to be {look}, and "
+            "those of the other samples do not. Put all on one scale, or give them as separate cohorts."
         )
 
 
@@ -265,12 +268,13 @@ def scale_notes(cohorts: Sequence[Cohort]) -> list[str]:
             name = "counts" if scale.kind == COUNTS else name
             treatment = f"{_ON_REFERENCE_GENES[scale.kind]} {listing(scale.reference_genes, 10)}"
         if scale.kind == LINEAR and (floored := sum(cohort.scale.floored for cohort in members)):
-            treatment = f"became log2(x + 1), with {counted(floored, 'negative value')} set to 0"
-        reason = (
-            "as --scale says" if scale.stated else "by their look" if scale.kind == scale.looks else "as in training"
-        )
-        override = "" if scale.stated else " --scale overrides that."
-        notes.append(f"The values of {listing(names, 10)} are {name} {reason}, and {treatment}.{override}")
+            treatment = f"were transformed to log2(x + 1), with {counted(floored, 'negative value')} set to 0"
+        if scale.stated or scale.kind != scale.looks:
+            reading = f"were read as {name}, {'as --scale specifies' if scale.stated else 'as in training'}"
+        else:
+            reading = f"appear to be {name}"
+        override = "" if scale.stated else " --scale overrides this."
+        notes.append(f"The values of {listing(names, 10)} {reading}, and {treatment}.{override}")
     return notes
 
 
@@ -292,7 +296,9 @@ def without_low_count_genes(study: Study) -> Study:
             if not expressed.any():
                 raise InputError(f"{cohort.source}: no gene has {rule}. If these are not counts, say so with --scale.")
             if low_count := int((~expressed).sum()):
-                notes.append(f"{cohort.name}: left out {counted(low_count, 'barely expressed gene')}, short of {rule}.")
+                notes.append(
+                    f"{cohort.name}: left out {counted(low_count, 'low-count gene')}, which did not reach {rule}."
+                )
             cohort = cohort.with_genes(cohort.genes[expressed])
         cohorts.append(cohort)
     return study.with_cohorts(cohorts).with_warnings(notes)
@@ -301,4 +307,4 @@ def without_low_count_genes(study: Study) -> Study:
 def low_count_hint(study: Study) -> str:
     """To follow a sentence on genes that a training study lacks."""
     counts = any(cohort.scale.kind == COUNTS for cohort in study.cohorts)
-    return " A gene that is barely expressed in a table of counts has been left out of it." if counts else ""
+    return " Low-count genes have been filtered out of tables of counts." if counts else ""

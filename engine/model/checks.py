@@ -37,10 +37,10 @@ class Verdict(NamedTuple):
 def remedies(signature: Signature) -> str:
     """The scalings that suit another platform."""
     if not signature.outcome.has_controls:
-        batch = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples like the training samples"
+        batch = f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples similar to the training samples"
         return "--scaling sample, which scores each sample alone, or " * bool(signature.scaler.sample) + batch
     return "--scaling sample, which calls each sample alone; " * bool(signature.scaler.sample) + (
-        f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples that holds both cases and controls, or "
+        f"--scaling cohort, on a batch of at least {MIN_COHORT_SAMPLES} samples with both cases and controls, or "
         "--reference with known controls from the same platform"
     )
 
@@ -51,26 +51,27 @@ def check_anchors(signature: Signature, cohort: Cohort) -> list[str]:
     anchors, normalisers, cautions = signature.scaler.sample.profile.anchors, signature.normalisers, []
     found, outcome = int((~np.isnan(values_of(cohort, anchors))).any(axis=0).sum()), signature.outcome
     if found < min(MIN_ANCHORS, len(anchors)):
-        others = "--scaling cohort on a batch like the training samples"
+        others = "--scaling cohort on a batch similar to the training samples"
         if outcome.has_controls:
             others = "--reference with known controls, or --scaling cohort on a batch that holds both classes"
         raise InputError(
-            f"{cohort.source} has {found} of the genes on which a sample is normalised, and needs {MIN_ANCHORS}. "
-            f"Give the whole table, or also measure the normalisers {listing(normalisers)}. Or use {others}."
+            f"{cohort.source} has {found} of the anchor genes on which each sample is normalised, and needs "
+            f"{MIN_ANCHORS}. Give the whole table, or also measure the normalisers {listing(normalisers)}. Or use "
+            f"{others}."
         )
     if found < min(MIN_RANKED, len(anchors) / 2):
         cautions.append(
-            f"{cohort.name} was normalised on {found} of {len(anchors):,} anchor genes, too few to notice another "
-            f"tissue or most failed assays. Its {outcome.prediction}s are a little less accurate than those of a whole "
-            "table."
+            f"{cohort.name} was normalised on {found} of {len(anchors):,} anchor genes, too few to detect a different "
+            f"tissue or most failed assays. Its {outcome.prediction}s are slightly less accurate than from a "
+            "genome-wide table."
         )
     if signature.scaling != SAMPLE:
-        fitted, remedy = f"{outcome.prediction}s allow", ""
+        fitted, remedy = f"{outcome.prediction}s do not allow", ""
         if outcome.has_controls:
-            fitted, remedy = "threshold allows", "; known controls (--reference) correct that"
+            fitted, remedy = "threshold does not allow", "; known controls (--reference) correct that"
         cautions.append(
-            f"The signature was validated with {signature.scaling} scaling, so its {fitted} for no other platform. A "
-            f"platform may shift all scores one way{remedy}."
+            f"The signature was validated with {signature.scaling} scaling, so its {fitted} for a change of platform. "
+            f"Another platform may shift all scores in one direction{remedy}."
         )
     return cautions
 
@@ -84,13 +85,13 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
     share = float(signature.outcome.target(cohort.y[known]).mean()) if counted_in else signature.case_share
     if not (mixed or signature.outcome.has_controls):
         cause = (
-            "Scaling within a cohort assumes that it is a mix of patients like the training samples. If it is, pass "
-            "--mixed. Otherwise use a signature from find --scaling sample"
+            "Scaling within a cohort assumes a mix of patients similar to the training samples. If this cohort is "
+            "such a mix, pass --mixed. Otherwise use a signature from find --scaling sample"
         )
     elif not mixed:
         cause = (
-            "Scaling within a cohort assumes both cases and controls, and would call many of a batch of controls "
-            f"cases. If the batch does hold both, pass --mixed. Otherwise {remedy}"
+            "Scaling within a cohort assumes both cases and controls, and would call many samples of an all-control "
+            f"batch as cases. If the batch does contain both, pass --mixed. Otherwise {remedy}"
         )
     elif abs(share - signature.case_share) > MAX_SHARE_GAP:
         cause = (
@@ -99,9 +100,9 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
         )
     else:
         outliers = outlier_samples(cohort, values_of(cohort, signature.genes))
-        named = f"{listing(cohort.samples['sample'][outliers])} lie far from its other samples"
+        named = f"{listing(cohort.samples['sample'][outliers])} are outliers among its samples"
         if not (signature.scaler.format_1 and outliers.any()):
-            caution = f"In {cohort.name}, {named}, and were left out of its scale. Do not trust their {calls}."
+            caution = f"In {cohort.name}, {named}, and were not used to estimate its scale. Do not trust their {calls}."
             return Verdict(np.ones(len(cohort), bool), [caution] if outliers.any() else [])
         cause = f"{named}, and have shifted every score. Leave them out"
     return Verdict(np.zeros(len(cohort), bool), [f"{cohort.name} has scores but no {calls}. {cause}."])
@@ -126,12 +127,13 @@ def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict
     if share := profile.share_off_scale(own[usual]):
         raise InputError(
             f"{cohort.source}: {share:.0%} of the signature's values lie well outside the training range, so they are "
-            f"on another scale or platform, and the frozen scale would mislead. Use {remedies(signature)}."
+            "on another scale or platform, and frozen scaling would give misleading scores. Use "
+            f"{remedies(signature)}."
         )
     calls = f"{outcome.prediction}s"
-    effect = f"The {calls} may lean one way" if mixed else f"That leaves scores but no {calls}"
+    effect = f"The {calls} may be biased in one direction" if mixed else f"Scores are reported, but no {calls}"
     if evidence := _batch_evidence(profile, own[usual], landmarks[usual], trained, outcome):
-        caution = f"{cohort.name} is off the training scale: {evidence}. {effect}. Use {remedies(signature)}."
+        caution = f"{cohort.name} is not on the training scale: {evidence}. {effect}. Use {remedies(signature)}."
         return Verdict(np.full(len(cohort), mixed), ranked(Rank.CONCLUSION, [caution]))
 
     cautions = ranked(Rank.LIMITATION, _blind_spots(profile, cohort, landmarks, calls))
@@ -153,7 +155,7 @@ def _batch_evidence(
         ("the classes", "neither class") if outcome.has_controls else ("the outcome", "no training sample")
     )
     if drift := profile.landmarks.drift(landmarks, trained):
-        return f"genes unrelated to {unrelated} have moved by {drift:.1f} standard deviations"
+        return f"genes unrelated to {unrelated} have shifted by {drift:.1f} standard deviations"
     if not profile.pattern.fits_batch(own, trained):
         return f"the signature's genes form a pattern that fits {unfit}"
     return None
@@ -163,13 +165,16 @@ def _blind_spots(profile: PlatformProfile, cohort: Cohort, landmarks: Floats, ca
     if not profile.landmarks.distance:
         reason = "the training data had too few samples or genes to compare with"
     elif not profile.landmarks.can_judge(landmarks).any():
-        reason = f"it has under {MIN_LANDMARKS} of the landmark genes, so give the whole table if there is one"
+        reason = (
+            f"it has fewer than {MIN_LANDMARKS} of the landmark genes that are used to detect a platform shift, so "
+            "give the whole table if there is one"
+        )
     elif len(cohort) < FEW_SAMPLES:
-        reason = f"only a large change shows in {counted(len(cohort), 'sample')}"
+        reason = f"only a large shift can be detected in {counted(len(cohort), 'sample')}"
     else:
         return []
     return [
-        f"The platform of {cohort.name} could not be fully checked: {reason}. Its {calls} hold only if it was "
+        f"The platform of {cohort.name} could not be fully checked: {reason}. Its {calls} are valid only if it was "
         "measured and normalised as the training samples were."
     ]
 
@@ -229,7 +234,7 @@ def in_reference(cohort: Cohort, reference: Cohort) -> Bools:
     if (cases := found & (cohort.y == CASE)).any():
         raise InputError(
             f"{cohort.source} labels {listing(cohort.samples['sample'][cases])} as cases, but they are in the "
-            f"reference {reference.source}, which must be controls. Take them out of it, or mend the labels."
+            f"reference {reference.source}, which must be controls. Take them out of it, or correct the labels."
         )
     return found
 
@@ -254,9 +259,13 @@ def check_reference(cohort: Cohort, reference: Cohort) -> Verdict:
         f"{MAX_DEVIATIONS} standard deviations from the reference, as after a failed assay or on another platform. "
         "Give controls that were measured and normalised with these samples."
     )
-    guessed = "" if cohort.scale.stated else " A few genes may look logged though they are not: then pass --scale."
+    guessed = (
+        ""
+        if cohort.scale.stated
+        else " With so few genes, values can appear log-transformed when they are not; if so, pass --scale."
+    )
     blind = (
-        f"{cohort.name} shares under {MIN_GENES} genes with its reference, too few to check that both were measured "
-        f"and normalised alike. Its calls hold only if they were.{guessed}"
+        f"{cohort.name} shares fewer than {MIN_GENES} genes with its reference, too few to check that both were "
+        f"measured and normalised alike. Its calls are valid only if they were.{guessed}"
     )
     return Verdict(~outliers, [caution] if outliers.any() else [blind] if compared.max() < MIN_GENES else [])

@@ -108,7 +108,7 @@ def _ct_cautions(cohort: Cohort) -> list[str]:
     """A signature of format 1 took Ct values for log expression, and does not say whether it learnt from such."""
     if cohort.scale.kind == CT:
         return [
-            f"{cohort.name} was read as Ct values, and a signature of format 1 took those for log expression. If it "
+            f"{cohort.name} was read as Ct values, and a signature of format 1 treated those as log expression. If it "
             "was trained on Ct values, every call is reversed: then pass --scale log."
         ]
     caution = (
@@ -191,7 +191,7 @@ def with_labels(study: Study, signature: Signature, case: Labels, control: Label
     known = {label_key(label) for label in (*study.case, *study.control)}
     if others := sorted(label for key, label in spellings(study).items() if key not in known):
         caution = (
-            f"Samples labelled {listing(others)} are scored but left out of the figures, since cases are "
+            f"Samples labelled {listing(others)} are scored but left out of the metrics, since cases are "
             f"{listing(study.case)} and controls {listing(study.control)}. --case and --control name other labels."
         )
         return study.with_warnings(cautions=[caution])
@@ -204,7 +204,7 @@ def _check_not_swapped(signature: Signature, cases: tuple[str, ...], controls: t
             raise InputError(
                 f"{source}: {listing(swapped)} would mark the {option}s, but the signature's cases are "
                 f"{listing(signature.case)} and its controls {listing(signature.control)}, so every call would be "
-                "inverted. Mend --case and --control, or rename the labels if they mean the opposite here."
+                "inverted. Correct --case and --control, or rename the labels if they mean the opposite here."
             )
 
 
@@ -265,7 +265,8 @@ def _references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Coho
         own = dict.fromkeys(names, *own.values())
         if len(names) > 1:
             cautions.append(
-                f"{listing(names)} share one reference, which suits only those that were measured as it was."
+                f"{listing(names)} share one reference, which is valid only for the cohorts that were measured in the "
+                "same way as it."
             )
     elif lacking := [name for name in names if name not in own]:
         raise InputError(
@@ -276,12 +277,12 @@ def _references_for(new: Study, reference: Study) -> tuple[Study, dict[str, Coho
     notes = [
         f"The reference is the {counted(len(cohort), 'control')} of {cohort.source}."
         if (cohort.y == CONTROL).any()
-        else f"All {len(cohort):,} samples of {cohort.source} are taken for controls, and are the reference."
+        else f"All {len(cohort):,} samples of {cohort.source} are treated as controls, and used as the reference."
         for cohort in used
     ]
     cautions += [
-        f"A reference of {len(cohort)} controls gives a rough scale, and more false alarms than the "
-        f"{USUAL_REFERENCE} of validation."
+        f"A reference of {len(cohort)} controls gives an imprecise scale, and more false positives than the "
+        f"{USUAL_REFERENCE} controls used in validation."
         for cohort in used
         if len(cohort) < USUAL_REFERENCE
     ]
@@ -307,6 +308,7 @@ def _controls(cohort: Cohort, reference: Study) -> Cohort:
     if (count := controls.samples["patient"].nunique()) < MIN_REFERENCE:
         raise InputError(
             f"{cohort.source}: the reference {quoted(cohort.name)} has {counted(count, 'control')}, which is too few "
-            f"to set a scale. Give at least {MIN_REFERENCE} from different people, and better {USUAL_REFERENCE}."
+            f"to estimate a scale. Give at least {MIN_REFERENCE} from different people, and preferably "
+            f"{USUAL_REFERENCE}."
         )
     return controls

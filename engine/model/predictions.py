@@ -78,7 +78,7 @@ def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.
     for cohort in one_class.cohorts:
         scaled = signature.scaler.transform(cohort, SAMPLE if alone else COHORT)
         if len(cohort) < MIN_COHORT_SAMPLES and not alone:
-            notes.append(f"{cohort.name} was not scored: it has under {MIN_COHORT_SAMPLES} samples.")
+            notes.append(f"{cohort.name} was not scored: it has fewer than {MIN_COHORT_SAMPLES} samples.")
         elif lacks_too_many(scaled.missing.all(axis=0)):
             notes.append(f"{cohort.name} was not scored: it lacks over a third of the signature's genes.")
         else:
@@ -119,7 +119,7 @@ def checked_scaling(signature: Signature, asked: str | None, with_reference: boo
     check_choice("scaling", scaling, SCALINGS)
     if scaling == FROZEN and signature.profile is None:
         raise InputError(
-            f"This signature comes from several cohorts, so it has no frozen scale. Use {remedies(signature)}."
+            f"This signature was trained on several cohorts, so it has no frozen scale. Use {remedies(signature)}."
         )
     if scaling == SAMPLE and signature.scaler.sample is None:
         raise InputError(
@@ -138,7 +138,9 @@ def checked_scaling(signature: Signature, asked: str | None, with_reference: boo
             "samples were. Without any, use --scaling cohort on a batch that holds both classes."
         )
     if with_reference and signature.scaler.controls is None:
-        raise InputError("This signature holds no figures of its controls, which --reference needs. Run find again.")
+        raise InputError(
+            "This signature holds no statistics of its training controls, which --reference needs. Run find again."
+        )
     return scaling
 
 
@@ -162,7 +164,7 @@ def apply_signature(
         study = study.with_warnings(uncalled_note(table, study.outcome), cautions, Rank.LIMITATION)
         tables.append(table)
     if seen := [cohort.name for cohort in study.cohorts if signature.was_trained_on(cohort)]:
-        caution = f"The signature was trained on samples of {listing(seen, 10)}, so its figures there are too high."
+        caution = f"The signature was trained on samples of {listing(seen, 10)}, so its metrics there are optimistic."
         study = study.with_warnings(cautions=[caution], rank=Rank.INVALID)
     table = pd.concat(tables, ignore_index=True)
     withheld = withheld_cautions(table, study.outcome)
@@ -201,7 +203,7 @@ def _predict_cohort(
         cautions = ranked(Rank.CONCLUSION, cautions)
     if lacking:
         owner = f"{cohort.name} or its reference" if reference else cohort.name
-        cautions.append(f"{owner} lacks {listing(lacking, len(lacking))}; the training mean stands in.")
+        cautions.append(f"{owner} lacks {listing(lacking, len(lacking))}; the training mean is imputed.")
     controls = in_reference(cohort, reference) if reference else None
     scores = signature.apply(scaled, with_calls if controls is None else with_calls & ~controls)
     return prediction_table(signature, cohort.samples.assign(cohort=cohort.name), scores, controls), lacking, cautions
@@ -212,7 +214,10 @@ def _check_genes(signature: Signature, cohort: Cohort, missing: Bools, fault: st
     unusable = np.asarray(missing.all(axis=0))
     lacking = [gene for gene, bad in zip(signature.genes, unusable, strict=True) if bad]
     if lacks_too_many(unusable):
-        advice = "The ids are understood, so give data that has these genes, or run find with --genes of this platform."
+        advice = (
+            "The gene ids were recognised, so give data that has these genes, or run find with --genes of this "
+            "platform."
+        )
         if not (are_human_genes(signature.genes) and are_human_genes(cohort.genes.tolist())):
             advice = (
                 f"The file's gene ids look like {listing(cohort.genes[:3])}. Give data that has these genes under the "

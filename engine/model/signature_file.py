@@ -265,7 +265,7 @@ def _from_file(file: _File, learnt: _Learnt, strategy_named: Callable[[str], typ
     if len(set(genes)) < len(genes):
         raise ValueError("'genes' repeats a gene")
     if not {SAMPLE: file.sample, FROZEN: frozen, REFERENCE: file.controls}.get(file.scaling, True):
-        raise ValueError(f"'scaling' is {file.scaling!r}, but the numbers for that are missing")
+        raise ValueError(f"'scaling' is {file.scaling!r}, but its parameters are missing")
     if frozen:
         offset, spread, low, high = arrays(frozen, "offset", "spread", "low", "high")
         control_means, case_means, deviations = arrays(frozen, "control_means", "case_means", "deviations")

@@ -115,7 +115,7 @@ def as_trained(
     if excerpt and not anchored and (trained.kind == COUNTS or not cohort.scale.stated):
         raise InputError(
             f"{cohort.source} has counts of {counted(len(cohort.genes), 'gene')}, where the training data had "
-            f"{trained.genes:,}, so their sum is not a sample's number of reads. Give the whole table, or counts per "
+            f"{trained.genes:,}, so their sum is not a sample's library size. Give the whole table, or counts per "
             "million with --scale linear."
         )
     return cohort
@@ -215,7 +215,7 @@ def _as_unlogged(cohort: Cohort, trained: str) -> Cohort:
 def _overridden(cohort: Cohort, kind: str) -> Cohort:
     if kind == LOG and cohort.scale.kind == LINEAR and (cohort.values == 0).any():
         raise InputError(
-            f"{cohort.source} was read as linear, but the training data as logged. Pass scale='log' for it."
+            f"{cohort.source} was read as linear, but the training data as log-transformed. Pass scale='log' for it."
         )
     return read_as(cohort, kind)
 
@@ -227,17 +227,17 @@ def _other_platform(scaler: Scaler) -> str:
 def _as_kind(cohort: Cohort, kind: str, levels: _Levels, scaling: str, scaler: Scaler) -> Cohort:
     if CT in (kind, cohort.scale.kind):
         raise InputError(
-            f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
-            f"values were {TREATMENTS[kind][0]}. If these are too, pass --scale {kind}. For another platform, use "
-            f"{_other_platform(scaler)}{', or --scaling sample' if scaling == FROZEN else ''}."
+            f"{cohort.source}: the values appear to be {TREATMENTS[cohort.scale.kind][0]}, but the training values "
+            f"were {TREATMENTS[kind][0]}. If these values are also of that kind, pass --scale {kind}. For another "
+            f"platform, use {_other_platform(scaler)}{', or --scaling sample' if scaling == FROZEN else ''}."
         )
     if kind == LOG:
         raise InputError(
-            f"{cohort.source}: the values are {TREATMENTS[cohort.scale.kind][0]} by their look, and the training "
-            "values were logged, so they would lie outside the training range. Log them as the training values were, "
-            f"or pass --scale {cohort.scale.kind} if genesift's way is the same. For another platform, use "
-            f"{'--reference, or ' * bool(scaler.controls)}--scaling cohort on a batch of at least "
-            f"{MIN_COHORT_SAMPLES} samples."
+            f"{cohort.source}: the values appear to be {TREATMENTS[cohort.scale.kind][0]}, but the training values "
+            "were log-transformed, so they would lie outside the training range. Transform them as the training "
+            f"values were, or pass --scale {cohort.scale.kind} if genesift's own transformation is the same. For "
+            f"another platform, use {'--reference, or ' * bool(scaler.controls)}--scaling cohort on a batch of at "
+            f"least {MIN_COHORT_SAMPLES} samples."
         )
     if cohort.scale.kind != LOG:
         return read_as(cohort, kind)

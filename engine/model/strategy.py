@@ -266,7 +266,7 @@ class Strategy(ABC):
 def check_room(study: Study, sizes: Iterable[int | None]) -> None:
     if small := [size for size in sizes if size is not None and size < len(study.required)]:
         raise InputError(
-            f"--size {min(small)} has no room for the {len(study.required):,} genes of --require. Raise the size, or "
+            f"--size {min(small)} is too small for the {len(study.required):,} genes of --require. Raise the size, or "
             "require fewer."
         )
 

@@ -90,9 +90,15 @@ def batch_effects(scores: pd.DataFrame, factors: list[Factor], samples: pd.DataF
     labels = _label_associations(factors, samples["cohort"])
     tested, notes = set(zip(components["factor"], components["role"], strict=True)), []
     if untested := [factor.name for factor in factors if (factor.name, factor.role) not in tested]:
-        notes.append(f"Not tested, for having one value, too few samples or too many values: {listing(untested, 20)}.")
+        notes.append(
+            "Not tested, because they have a single value, too few samples or too many levels: "
+            f"{listing(untested, 20)}."
+        )
     if tested and samples.duplicated(["cohort", "patient"]).any():
-        notes.append("The p and q values take samples to be independent. Some share a patient, so they are rough.")
+        notes.append(
+            "The p and q values assume independent samples. Some samples share a patient, so these values are "
+            "approximate."
+        )
     top = components[components["component"].isin(TOP_COMPONENTS)]
     cautions = [*map(_driving, _strong(top, DRIVING_SHARE)), *map(_confounded, _strong(labels, CONFOUNDING_SHARE))]
     return BatchEffects(components, labels, notes, cautions)
@@ -155,7 +161,7 @@ def _driving(rows: pd.DataFrame) -> str:
     if rows["role"].iloc[0] == COHORT:
         return (
             f"The cohort explains {shares}. That is usual across platforms, and find scales each cohort on its own. "
-            "Pass --within-cohorts to see what lies under it."
+            "Pass --within-cohorts to see the structure within cohorts."
         )
     return (
         f"{quoted(rows['factor'].iloc[0])} explains {shares}, which looks like a batch effect. Name it in --strata to "
@@ -172,6 +178,6 @@ def _confounded(rows: pd.DataFrame) -> str:
         )
     return (
         f"{quoted(rows['factor'].iloc[0])} is confounded with the label, and explains {share} of it. A signature "
-        "could learn the batch in place of the biology, and a split of these samples would not show that. "
+        "could learn the batch effect instead of the biology, and a split of these samples would not show that. "
         "Validate it on samples from other batches."
     )

@@ -78,31 +78,31 @@ def cox_model(study: Study, outcome: Survival, covariates: pd.DataFrame) -> CoxM
     if not outcome.with_contrast(signed_times(patients.time, patients.event), patients.cohorts):
         if not np.array_equal(rows, columns[outcome.time].notna()):
             raise InputError(
-                f"{source}: the Cox models have {counted(int(rows.sum()), 'sample')} of {len(study):,}{reason}. None "
-                "of them has an event that another outlasts. Name fewer --covariates."
+                f"{source}: the Cox models have {counted(int(rows.sum()), 'sample')} of {len(study):,}{reason}. They "
+                "include no comparable pair (an event, and a patient with longer follow-up). Name fewer --covariates."
             )
         raise InputError(f"{source}: {outcome.no_contrast_message}")
     events, terms = int(patients.event.sum()), 1 + design.shape[1]
     if terms > 1 and terms > min(events, MAX_COLUMNS):
         raise InputError(
             f"{source}: the Cox models have {terms:,} terms, with one for each level of a category, for "
-            f"{counted(events, 'event')}. They need an event for each, and take up to {MAX_COLUMNS}. "
-            "Name fewer --covariates."
+            f"{counted(events, 'event')}. They need at least one event per term, and allow at most {MAX_COLUMNS} "
+            "terms. Name fewer --covariates."
         )
     values = design.to_numpy(np.float64)
     cohorts = cohort_survival([cohort.name for cohort in study.cohorts], followed)
     if reason:
         notes.append(f"left out {counted(int((~rows).sum()), 'sample')} of {len(study):,}{reason}")
     if absent := sorted({cohort.name for cohort in study.cohorts} - {one.cohort for one in cohorts if one.events}):
-        notes.append(f"{listing(absent)} has no event, and so adds nothing")
+        notes.append(f"{listing(absent)} has no events, and so does not contribute")
     if len(patients.time) < len(followed.time):
         notes.append(f"{len(followed.time):,} samples come from {len(patients.time):,} patients, who count once each")
     by_patient = per_patient(values, followed.time, followed.event, followed.patients).values
     estimable = fit_cox(by_patient[None], patients.time, patients.event, patients.cohorts).estimable[0]
     if not estimable.all():
         notes.append(
-            f"{listing(design.columns[~estimable], 12)} are constant within cohorts, restate other terms or have no "
-            "events, which does the genes' tests no harm"
+            f"{listing(design.columns[~estimable], 12)} are constant within cohorts, are collinear with other terms "
+            "or have no events, which does not affect the genes' tests"
         )
     notes = [f"The Cox models of {quoted(outcome.time)}: {note}." for note in notes]
     cautions = [few_events_caution("The Cox models")] * (events < EVENTS_PER_TERM * terms)

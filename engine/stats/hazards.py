@@ -129,6 +129,6 @@ def cohort_survival(names: Sequence[str], followed: Followed) -> list[CohortSurv
 
 def few_events_caution(models: str) -> str:
     return (
-        f"{models} have under {EVENTS_PER_TERM} events for each term, so their hazard ratios are biased away from 1, "
-        "and their p values are rough."
+        f"{models} have fewer than {EVENTS_PER_TERM} events per term, so their hazard ratios are biased away from 1, "
+        "and their p values are approximate."
     )

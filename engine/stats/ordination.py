@@ -125,7 +125,7 @@ def _choose_measure(study: Study, requested: str, mean: pd.Series, sd: pd.Series
     if not len(at_zero) and all(np.mean(cohort.values < 0) <= MAX_NEGATIVE_SHARE for cohort in study.cohorts):
         return CV, []
     if sd.quantile(0.95) < EQUAL_RATIO * sd.quantile(0.05):
-        return EQUAL, ["The genes all have the same deviation, as z-scores do, so the filter keeps them all."]
+        return EQUAL, ["The genes all have the same standard deviation, as z-scores do, so the filter keeps them all."]
     return SD, [
         "Values go below zero, as log ratios do. A coefficient of variation would pick the genes whose mean is "
         "nearest to zero, so the filter uses the standard deviation."

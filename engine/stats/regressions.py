@@ -156,8 +156,8 @@ def spread_cautions(study: Study) -> list[str]:
     if not order or (ratio := spreads[order[-1]] / spreads[order[0]]) <= SPREAD_RATIO:
         return []
     return [
-        f"Genes vary {ratio:.1f} times as much in {quoted(order[-1])} as in {quoted(order[0])}, but the models take "
-        "one slope and one variance for all cohorts, so their p values are rough. Run each cohort alone as well."
+        f"Genes vary {ratio:.1f} times as much in {quoted(order[-1])} as in {quoted(order[0])}, but the models assume "
+        "one slope and one variance for all cohorts, so their p values are approximate. Run each cohort alone as well."
     ]
 
 

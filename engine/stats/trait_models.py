@@ -144,7 +144,8 @@ def plan_models(study: Study, traits: pd.DataFrame, covariates: pd.DataFrame, se
         notes += _model_notes(study, model, traits.join(covariates), tables[-1])
         if (vif := tables[-1]["vif"].iloc[0]) > HIGH_VIF:
             cautions.append(
-                f"{quoted(model.name)} is nearly fixed by {_others(model)} (VIF {vif:.3g}), so little is left to test."
+                f"{quoted(model.name)} is highly collinear with {_others(model)} (VIF {vif:.3g}), so its test has "
+                "little power."
             )
     return ModelPlan(models, pd.concat(tables, ignore_index=True), notes, cautions)
 
@@ -192,8 +193,8 @@ def _check(study: Study, model: TraitModel, columns: pd.DataFrame) -> None:
     if not _is_fittable(model):
         reason = f", since {gaps(columns)}" if len(model.trait) < len(study) else ""
         raise InputError(
-            f"{source}: the model of {name} has {counted(len(model.trait), 'sample')} of {len(study):,}{reason}. "
-            "They, or their patients, are too few for its terms. Name fewer --covariates, or add samples."
+            f"{source}: the model of {name} has {counted(len(model.trait), 'sample')} of {len(study):,}{reason}. That "
+            "is too few samples, or patients, for its terms. Name fewer --covariates, or add samples."
         )
     if model.trait.nunique() < 2:
         raise InputError(
@@ -202,13 +203,13 @@ def _check(study: Study, model: TraitModel, columns: pd.DataFrame) -> None:
         )
     if model.trait.groupby(model.cohorts).nunique().max() < 2:
         raise InputError(
-            f"{source}: {name} differs only between cohorts, so its effect cannot be told from theirs. "
-            "Give a cohort in which it varies, or choose another --trait."
+            f"{source}: {name} differs only between cohorts, so it is completely confounded with cohort. Give a "
+            "cohort in which it varies, or choose another --trait."
         )
     if np.isnan(model.fit_design().coefficients).all():
         raise InputError(
-            f"{source}: {name} is wholly fixed by {_others(model)}, so it has no effect of its own to test. "
-            "Leave the column that restates it out of --covariates."
+            f"{source}: {name} is perfectly collinear with {_others(model)}, so it has no effect of its own to test. "
+            "Leave the collinear column out of --covariates."
         )
 
 
@@ -225,15 +226,18 @@ def _model_notes(study: Study, model: TraitModel, columns: pd.DataFrame, vifs: p
     if absent := sorted({cohort.name for cohort in study.cohorts} - set(model.samples["cohort"])):
         notes.append(f"no sample of {listing(absent)} is left")
     if surplus := list(vifs["variable"][1:][~np.isfinite(vifs["vif"][1:])]):
-        notes.append(f"{listing(surplus, 12)} are constant or restate other terms, which does the trait's test no harm")
+        notes.append(
+            f"{listing(surplus, 12)} are constant or collinear with other terms, which does not affect the trait's test"
+        )
     if aliased := list(model.terms.columns[np.isnan(model.fit_design().coefficients[:, 0])]):
-        notes.append(f"{listing(aliased)} cannot be told from the other terms, so there is no coefficient")
+        notes.append(f"{listing(aliased)} is collinear with the other terms, so its coefficient cannot be estimated")
     if model.repeats != INDEPENDENT:
         patients = counted(int(model.patients.max()) + 1, "patient")
         treatment = (
-            "It differs mostly between patients, so each one's samples were averaged"
+            "The trait varies mostly between patients, so each patient's samples were averaged"
             if model.repeats == AVERAGED
-            else "It differs mostly within patients, so each has an intercept, and only those differences count"
+            else "The trait varies mostly within patients, so each patient has an intercept, and only within-patient "
+            "differences are used"
         )
         notes.append(f"{len(model.trait):,} samples come from {patients}. {treatment}")
     return [f"The model of {quoted(model.name)}: {note}." for note in notes]

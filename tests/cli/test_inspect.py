@@ -44,7 +44,7 @@ def test_a_table_with_and_without_a_sheet(tmp_path):
     [
         (formats.platform(), 0, "3 have one gene"),
         (formats.series_matrix(VALUES.iloc[:, :0]), 0, "--label label"),
-        (formats.series_matrix()[:-30], 2, "cut short"),
+        (formats.series_matrix()[:-30], 2, "truncated"),
     ],
 )
 def test_files_without_values(tmp_path, text, status, fact):

@@ -9,4 +9,4 @@ def test_running_out_of_memory_is_one_message(monkeypatch):
     monkeypatch.setitem(vars(genesift), "demo", lambda **_: np.empty(1 << 58))
     done = CliRunner().invoke(app, ["demo"], catch_exceptions=False)
     assert (done.exit_code, done.stderr.count("\n")) == (2, 1)
-    assert "The memory ran out (Unable to allocate 2.00 EiB" in done.stderr
+    assert "Out of memory (Unable to allocate 2.00 EiB" in done.stderr

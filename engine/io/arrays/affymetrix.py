@@ -65,7 +65,7 @@ def read_cel(path: Path) -> Cel:
         for start, parse in zip(CEL_STARTS, (_text_cel, _binary_cel, _calvin_cel), strict=True):
             if content.startswith(start):
                 return parse(content)
-        raise FormatError("it starts like no text, binary or Calvin CEL file")
+        raise FormatError("its header is not that of a text, binary or Calvin CEL file")
 
 
 def _chip(header: Header) -> str:
@@ -76,7 +76,7 @@ def _chip(header: Header) -> str:
 
 def _check_cells(cells: int, grid: Grid) -> None:
     if cells != grid.cells:
-        raise FormatError(f"it has {cells:,} cells where {grid} need {grid.cells:,}, so it may be cut short")
+        raise FormatError(f"it has {cells:,} cells where {grid} need {grid.cells:,}, so it may be truncated")
 
 
 def _text_cel(content: bytes) -> Cel:
@@ -191,7 +191,7 @@ def read_cdf(path: Path) -> Cdf:
     content = read_content(path)
     with parsing(path, "a CDF file"):
         if not content.startswith((_CDF_TEXT_START, _CDF_BINARY_START)):
-            raise FormatError("it starts like no text or binary CDF file")
+            raise FormatError("its header is not that of a text or binary CDF file")
         return (_text_cdf if content.startswith(_CDF_TEXT_START) else _binary_cdf)(path, content)
 
 
@@ -246,7 +246,7 @@ def _text_cdf(path: Path, content: bytes) -> Cdf:
         if is_block:
             name, size = settings.text("Name"), settings.count("NumCells")
             if content.count(b"\nCell", start, end) != size:
-                raise FormatError(f"{quoted(name)} lacks the {size:,} cells that it claims, so it may be cut short")
+                raise FormatError(f"{quoted(name)} lacks the {size:,} cells that it claims, so it may be truncated")
             blocks.add(name, size, memoryview(content)[start:end], expression)
             headers |= {settings.text("CellHeader")} if expression else set()
             awaited -= 1
@@ -256,7 +256,7 @@ def _text_cdf(path: Path, content: bytes) -> Cdf:
             expression = settings.count("UnitType") == _TEXT_EXPRESSION
             awaited += settings.count("NumberBlocks")
     if units != claimed or awaited:
-        raise FormatError(f"it does not hold the {claimed:,} whole units that it claims, so it may be cut short")
+        raise FormatError(f"it does not hold the {claimed:,} whole units that it claims, so it may be truncated")
     if len(headers) > 1:
         raise FormatError("its blocks differ in their columns")
     return _as_cdf(path, chip.text("Name"), grid, blocks, *_text_cells(blocks, "".join(headers).split(), grid))
@@ -279,6 +279,6 @@ def _text_cells(blocks: _Blocks, header: list[str], grid: Grid) -> tuple[Ints, B
     # A row's first field is "Cell7=" and its X.
     x = pc.struct_field(pc.extract_regex(numbered, r"^Cell\d+= *(?P<x>\d{1,9})$"), "x")
     if x.null_count or len(x) != sum(blocks.sizes):
-        raise FormatError("a row among its cells is no cell")
+        raise FormatError("its list of cells has a malformed row")
     probe, target = (column.to_numpy().astype("S1") for column in bases)
     return grid.cells_at(pc.cast(x, pa.int32()).to_numpy(), y.to_numpy()), _are_complements(probe, target)

@@ -55,7 +55,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except FormatError as error:
-        raise InputError(f"{path} cannot be read as {kind}: {error}. Get a whole, unedited copy of it.") from None
+        raise InputError(f"{path} cannot be read as {kind}: {error}. Get a complete, unedited copy of it.") from None
 
 
 def read_content(path: Path) -> bytes:
@@ -71,7 +71,7 @@ class Cursor:
 
     def take(self, size: int) -> memoryview:
         if size < 0 or not 0 <= self.offset <= len(self.content) - size:
-            raise FormatError("it is cut short, or claims more than it holds")
+            raise FormatError("it is truncated, or claims more than it holds")
         self.offset += size
         return self.content[self.offset - size : self.offset]
 
@@ -120,5 +120,5 @@ def tab_columns(rows: bytes | memoryview, header: list[str], types: Mapping[str,
             pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), null_values=[]),
         )
     except (pa.ArrowInvalid, pa.ArrowKeyError) as error:
-        raise FormatError(f"a row of its table is cut short or damaged ({str(error)[:120]})") from None
+        raise FormatError(f"a row of its table is truncated or damaged ({str(error)[:120]})") from None
     return list(table.columns)

@@ -69,7 +69,7 @@ def _manufacturer(path: Path) -> str:
     if mentions_signals(start.decode("latin-1")):
         return ILLUMINA
     raise InputError(
-        f"{path} is no CEL file, Agilent Feature Extraction file, or Illumina table with AVG_Signal or Detection "
+        f"{path} is not a CEL file, Agilent Feature Extraction file, or Illumina table with AVG_Signal or Detection "
         "Pval columns. Name only raw files, with any CDF after --cdf; a gzipped file's name must end in .gz."
     )
 
@@ -79,7 +79,7 @@ def check_samples(samples: Sequence[str], files: Sequence[Path]) -> None:
     seen: dict[str, Path] = {}
     for sample, path in zip(samples, files, strict=True):
         if not sample:
-            raise InputError(f"{path} holds an array without a name. Name its file or its column for the sample.")
+            raise InputError(f"{path} holds an array without a name. Name its file or its column after the sample.")
         if folded(sample) in seen:
             raise InputError(
                 f"The sample {quoted(sample)} is in {seen[folded(sample)]} and again in {path}. "
@@ -114,7 +114,7 @@ def affymetrix_arrays(files: list[Path], cdf_path: Path, chip: str | None) -> Ar
         with np.errstate(invalid="ignore"):
             return cel.intensities[cdf.cells].astype(np.float64)
 
-    note = f"Left out {counted(cdf.left_out, 'block')} of {cdf_path.name} without perfect matches for expression."
+    note = f"Left out {counted(cdf.left_out, 'block')} of {cdf_path.name} without perfect-match expression probes."
     samples, controls = [sample_id(path) for path in files], np.zeros(len(cdf.sizes), bool)
     return Arrays(samples, files, load, pd.Index(cdf.probe_sets), cdf.sizes, controls, [note] * bool(cdf.left_out))
 
@@ -123,7 +123,7 @@ def _check_chip(path: Path, cel: Cel, cdf: Cdf, chip: str | None) -> None:
     """``chip`` is the user's word for the chip that the CDF describes."""
     if cel.grid != cdf.grid:
         raise InputError(
-            f"{path} is of another chip than {cdf.path}: {quoted(cel.chip)} has {cel.grid}, and the CDF has "
+            f"{path} is from a different chip than {cdf.path}: {quoted(cel.chip)} has {cel.grid}, and the CDF has "
             f"{cdf.grid}. Give --cdf the CDF of its chip, and normalise each kind of chip on its own."
         )
     if not cel.chip and not chip:
@@ -132,9 +132,9 @@ def _check_chip(path: Path, cel: Cel, cdf: Cdf, chip: str | None) -> None:
         )
     if cel.chip and _key(cel.chip) != _key(chip or cdf.chip):
         raise InputError(
-            f"{path} is of the chip {quoted(cel.chip)}, but {cdf.path} is for {quoted(chip or cdf.chip)}. Give --cdf "
-            f"the CDF of its chip, and normalise each kind of chip on its own. If this CDF is for it under another "
-            f"name, pass --chip {quoted(cel.chip)}."
+            f"{path} is from the chip {quoted(cel.chip)}, but {cdf.path} is for {quoted(chip or cdf.chip)}. Give "
+            "--cdf the CDF of its chip, and normalise each kind of chip on its own. If these are two names for the "
+            f"same chip, pass --chip {quoted(cel.chip)}."
         )
 
 
@@ -149,14 +149,18 @@ def agilent_arrays(files: list[Path], channel: str | None) -> Arrays:
     def load(k: int) -> Floats:
         scan = read_agilent(files[k], samples[k], channel or "green") if k else first
         if scan.two_colour != first.two_colour:
-            raise InputError(f"Only one of {files[0]} and {files[k]} has two colours. Normalise each kind on its own.")
+            raise InputError(
+                f"Only one of {files[0]} and {files[k]} is a two-colour array. Normalise each kind on its own."
+            )
         intensities: Floats = _aligned(scan, files[k], first, files[0])[0]
         return intensities
 
     if first.controls.all():
-        raise InputError(f"{files[0]} holds only control probes, so it may be cut short. Get a whole copy of it.")
+        raise InputError(f"{files[0]} holds only control probes, so it may be truncated. Get a complete copy of it.")
     notes = [f"Left out {counted(int(first.controls.sum()), 'control spot')} after normalising."]
-    caution = "These arrays have two colours, and green was used. If the samples are in red, pass --channel red."
+    caution = (
+        "These are two-colour arrays, and the green channel was used. If the samples are in red, pass --channel red."
+    )
     cautions = [caution] * (first.two_colour and not channel)
     sizes = np.ones(len(first.probes), np.int64)
     return Arrays(samples, files, load, first.probes, sizes, first.controls, notes, cautions)
@@ -198,7 +202,7 @@ def _aligned(scan: Scan, path: Path, first: Scan, first_path: Path) -> Floats:
     order, first_order = (np.argsort(one.probes.to_numpy(), kind="stable") for one in (scan, first))
     if not scan.probes[order].equals(first.probes[first_order]):
         raise InputError(
-            f"{path} has other probes than {first_path} ({len(scan.probes):,} against {len(first.probes):,}). "
-            "Check that neither is cut short, and normalise each design on its own."
+            f"{path} has different probes from {first_path} ({len(scan.probes):,} against {len(first.probes):,}). "
+            "Check that neither is truncated, and normalise each design on its own."
         )
     return scan.intensities[:, order[np.argsort(first_order)]]

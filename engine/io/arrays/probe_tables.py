@@ -69,7 +69,7 @@ def read_illumina(path: Path) -> Scan:
     probes = pd.Index(ids)
     filled = (probes != "") | ~np.isnan(intensities).all(axis=0)
     if not filled.any():
-        raise InputError(f"{path} has no probes under its header. Get a whole copy of it.")
+        raise InputError(f"{path} has no probes under its header. Get a complete copy of it.")
     return Scan(list(samples.values()), probes[filled], intensities[:, filled], np.zeros(filled.sum(), bool))
 
 

@@ -25,7 +25,7 @@ from genesift.kernels.rma import (
     rank,
 )
 
-STAGES = {"raw": "Raw log2 intensity", "normalised": "Normalised", "relative": "Less each feature's median"}
+STAGES = {"raw": "Raw log2 intensity", "normalised": "Normalised", "relative": "Relative log expression"}
 WHISKER = 1.5
 """In heights of the box."""
 OUTLIER_SPREAD = 2
@@ -59,7 +59,7 @@ def rma(arrays: Arrays, threads: int, progress: bool) -> Normalised:
     count, probes = len(arrays.samples), int(arrays.sizes.sum())
     if count * probes > MAX_VALUES:
         raise InputError(
-            f"{arrays.files[0].parent}: {counted(count, 'array')} of {probes:,} probes pass the limit of "
+            f"{arrays.files[0].parent}: {counted(count, 'array')} of {probes:,} probes exceed the limit of "
             f"{MAX_VALUES:,} values. Normalise each cohort on its own."
         )
     half_ranks, total = np.empty((count, probes), np.int32), np.zeros(probes)
@@ -101,13 +101,13 @@ def _adjust(arrays: Arrays, half_ranks: HalfRanks, k: int) -> tuple[Floats, Back
 def _check_intensities(intensities: Floats, array: str) -> None:
     if not (np.abs(intensities) <= MAX_INTENSITY).all():
         raise InputError(
-            f"{array} has an intensity that is no number, or is beyond {MAX_INTENSITY:.0e}. "
-            "Get a whole, unedited copy of the file."
+            f"{array} has an intensity that is not a number, or exceeds {MAX_INTENSITY:.0e}. Get a complete, unedited "
+            "copy of the file."
         )
     if intensities.max() <= MIN_PEAK_INTENSITY:
         raise InputError(
-            f"{array} has no intensity above {MIN_PEAK_INTENSITY}, so it is blank or in logarithms already. "
-            "Leave a blank array out, and give logarithms straight to find."
+            f"{array} has no intensity above {MIN_PEAK_INTENSITY}, so it is blank or already log-transformed. Leave a "
+            "blank array out, and give log-transformed values straight to find."
         )
 
 
@@ -152,6 +152,6 @@ def outlier_cautions(boxes: pd.DataFrame) -> list[str]:
     if len(relative) < MIN_ARRAYS_TO_COMPARE or outliers.empty:
         return []
     return [
-        f"The values of {listing(outliers)} lie over {OUTLIER_SPREAD} times as far from each feature's median as is "
-        "usual here. That can mean a failed array or another tissue. No array was left out."
+        f"The relative log expression of {listing(outliers)} is over {OUTLIER_SPREAD} times as spread out as that of "
+        "a typical array here. That can mean a failed array or another tissue. No array was left out."
     ]

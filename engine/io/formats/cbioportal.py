@@ -30,7 +30,7 @@ def clinical_sheet(path: Path, sheet: pd.DataFrame, partner: pd.DataFrame | None
     if partner is not None and PATIENT_ID in sheet and PATIENT_ID in partner:
         samples, patients = (sheet, partner) if _SAMPLE_ID in sheet else (partner, sheet)
         if repeated := duplicates(patients[PATIENT_ID]):
-            raise InputError(f"{path.parent}: the file of patients lists {listing(repeated)} twice. Keep one row each.")
+            raise InputError(f"{path.parent}: the patient file lists {listing(repeated)} twice. Keep one row each.")
         added = patients[[PATIENT_ID, *patients.columns.difference(samples.columns.tolist(), sort=False)]]
         sheet = samples.merge(added, how="left", on=PATIENT_ID)
     return sheet.map(lambda cell: "" if pd.isna(cell) or _NO_VALUE.fullmatch(cell) else cell)

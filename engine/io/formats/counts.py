@@ -38,7 +38,7 @@ def read_counts(path: Path, content: Content, annotated: bool = True) -> Express
     table = tab_table(path, content, layout.start, len(content), quoting=True, header=header)
     ids, values = read_columns(table, layout.columns)
     if np.isnan(values).any():
-        raise InputError(f"{path} has a row without a count, so it may be cut short. Copy it again.")
+        raise InputError(f"{path} has a row without a count, so it may be truncated. Copy it again.")
     named = layout.has_header and layout.format != "GDC counts"
     samples = [table.header[k] for k in layout.columns] if named else [sample_of_file(str(path.absolute()))]
     platform = None

@@ -130,9 +130,9 @@ class Delimited:
             if ragged:
                 row = ragged[0]
                 raise InputError(
-                    f"{self.path}: the row that starts {quoted(row.text)} has "
-                    f"{counted(row.actual_columns, 'field')}, where the table has {row.expected_columns:,}. "
-                    "Mend or remove that row; if it is the last, the file may be cut short."
+                    f"{self.path}: the row that starts {quoted(row.text)} has {counted(row.actual_columns, 'field')}, "
+                    f"where the table has {row.expected_columns:,}. Correct or remove that row; if it is the last, "
+                    "the file may be truncated."
                 ) from None
             if types:
                 raise

@@ -75,8 +75,8 @@ class NoTableError(InputError):
 def check_size(path: Path, rows: int, columns: int) -> None:
     if max(rows, columns) > MAX_IDS or rows * columns > MAX_VALUES:
         raise InputError(
-            f"{path} has a table of {rows:,} × {columns:,}, and the limit is {MAX_VALUES:,} values, with "
-            f"{MAX_IDS:,} on a side. Split it into cohorts, or save it anew if it should be smaller."
+            f"{path} has a table of {rows:,} × {columns:,}, and the limit is {MAX_VALUES:,} values, with {MAX_IDS:,} "
+            "on a side. Split it into cohorts, or save it again if it should be smaller."
         )
 
 
@@ -90,7 +90,7 @@ def as_frame(path: Path, values: Floats, samples: Sequence[str], features: Seque
     keep_columns[~keep_columns] = ~np.isnan(values[:, ~keep_columns]).all(axis=0)
     keep_columns &= np.array([name not in COUNT_SUMMARIES for name in features])
     if not keep_columns.any():
-        raise InputError(f"{path} holds only summary rows, so it may be cut short. Count the reads again.")
+        raise InputError(f"{path} holds only summary rows, so it may be truncated. Count the reads again.")
     if not (keep_rows.all() and keep_columns.all()):
         values = values[np.ix_(keep_rows, keep_columns)]
     index, names = pd.Index(rows[keep_rows], name="sample"), pd.Index(columns[keep_columns], name="gene")
@@ -109,7 +109,7 @@ def with_read_errors(path: Path, kind: str) -> Iterator[None]:
         if not (isinstance(error, Exception) or type(error).__name__ == "PanicException"):
             raise
         raise InputError(
-            f"{path} cannot be read as {kind} ({quoted(error)}). It may be cut short or damaged: save or copy it again."
+            f"{path} cannot be read as {kind} ({quoted(error)}). It may be truncated or damaged: save or copy it again."
         ) from None
 
 

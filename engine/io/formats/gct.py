@@ -28,7 +28,9 @@ def read_gct(path: Path, content: Content) -> ExpressionTable:
     """Version 1.3 has any number of annotation columns, and rows about the samples under its header."""
     sizes = _SIZES.match(content, content.index(b"\n") + 1)
     if not sizes:
-        raise InputError(f"{path}: the second line of a GCT file must give its numbers of rows and columns. Mend it.")
+        raise InputError(
+            f"{path}: the second line of a GCT file must give its numbers of rows and columns. Correct that line."
+        )
     rows, samples, gene_fields, sample_fields = (int(sizes[k + 1] or usual) for k, usual in enumerate((0, 0, 1, 0)))
     check_size(path, rows, samples)
     table = tab_table(path, content, sizes.end(), len(content), quoting=True)
@@ -40,7 +42,7 @@ def read_gct(path: Path, content: Content) -> ExpressionTable:
         cells, start = tab_cells(line[1]), line.end()
         if len(cells) < columns.stop:
             raise InputError(
-                f"{path}: the row {listing(cells[:1])} is too short, so the file may be cut. Copy it again."
+                f"{path}: the row {listing(cells[:1])} is too short, so the file may be truncated. Copy it again."
             )
         fields[cells[0]] = ["" if cells[k] == str(_MISSING) else cells[k] for k in columns]
     table = replace(table, body=table.body[start:])
@@ -57,7 +59,7 @@ def read_gct(path: Path, content: Content) -> ExpressionTable:
     if frame.shape != (samples, rows):
         raise InputError(
             f"{path} declares {counted(rows, 'row')} and {counted(samples, 'sample')}, but holds {frame.shape[1]:,} "
-            f"and {frame.shape[0]:,}. It may be cut short; if you edited it, mend its second line."
+            f"and {frame.shape[0]:,}. It may be truncated; if you edited it, correct its second line."
         )
     return ExpressionTable("GCT", frame, own_sheet(names, fields) if fields else None, notes=notes)
 
@@ -67,7 +69,7 @@ def read_cls(path: Path, samples: Sequence[str]) -> pd.DataFrame:
     found = _CLS.match(read_bytes(path).decode())
     if not found:
         raise InputError(
-            f"{path} is no CLS file of classes. It needs three lines, such as '4 2 1', '# normal tumour' and '0 0 1 1'."
+            f"{path} is not a valid CLS file. It needs three lines, such as '4 2 1', '# normal tumour' and '0 0 1 1'."
         )
     names, labels = found[3].split(), found[4].split()
     used = list(dict.fromkeys(labels))

@@ -31,7 +31,7 @@ def read_h5ad(path: Path) -> ExpressionTable:
     import h5py
 
     if is_packed(path):
-        raise InputError(f"{path} is packed, and h5ad has its own compression. Unpack it first.")
+        raise InputError(f"{path} is compressed, but h5ad has its own compression. Decompress it first.")
     with with_read_errors(path, "h5ad"):
         outline = _outline(path)
         samples, genes = outline["samples"], outline["genes"]

@@ -23,7 +23,7 @@ def outline(file: Any, most: int) -> dict[str, Any]:
     if not isinstance(obs, h5py.Group):
         return {"unsupported": "comes from an anndata before 0.7"}
     if plugins := _plugin_filters(file):
-        return {"unsupported": f"is compressed with {', '.join(plugins)}, which takes the package hdf5plugin"}
+        return {"unsupported": f"is compressed with {', '.join(plugins)}, which needs the package hdf5plugin"}
     dense = isinstance(stored, h5py.Dataset)
     return {
         "encoding": "array" if dense else stored.attrs["encoding-type"],
@@ -70,7 +70,7 @@ def _decoded(codes: Any, categories: Any, most: int) -> list[str]:
 
 def _array(stored: Any, most: int) -> Any:
     if stored.ndim != 1 or stored.size > most or stored.nbytes > 256 * most:
-        raise ValueError(f"a column is past the limit of {most:,} entries")
+        raise ValueError(f"a column exceeds the limit of {most:,} entries")
     return (stored.asstr("utf-8") if stored.dtype.kind in "OS" else stored)[()]
 
 

@@ -85,7 +85,7 @@ def _with_rows(matrix: ExpressionTable, columns: dict[str, int], rows: list[list
                 fields[name if name not in fields else f"{name} ({len(fields) + 1})"] = cells
     named = any(column_key(name) in LABEL_HEADINGS for name in fields)
     if named or any(map(_are_categories, fields.values())):
-        note = f"took the rows {listing(fields, 12)} for the samples' annotation, and not for values"
+        note = f"read the rows {listing(fields, 12)} as sample annotation, not as expression values"
         return matrix._replace(sheet=own_sheet(samples, fields), notes=[*matrix.notes, note])
     notes = [f"left out the header rows {listing(row[margin] for row in rows)}"] if rows else []
     return matrix._replace(notes=[*matrix.notes, *notes])

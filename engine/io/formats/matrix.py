@@ -93,7 +93,7 @@ def read_matrix(table: Delimited, kind: str, tpm: bool) -> ExpressionTable:
         raise _no_header(table)
     notes = [*measure.notes, *annotation_note(table.header[k] for k in sorted(annotation))]
     counted = counted or measure.is_counts
-    notes += [] if has_ids else ["it has no column of ids, so its rows are known by their numbers"]
+    notes += [] if has_ids else ["it has no column of ids, so row numbers are used as ids"]
     if footnotes := _footnotes(ids, values):
         ids, values = ids[: -len(footnotes)], values[:, : -len(footnotes)]
         notes += [f"left out the footnote {listing(filter(None, footnotes))}"] if any(footnotes) else []
@@ -142,8 +142,8 @@ def undetermined_clauses(table: Delimited, columns: Sequence[int], values: Float
 
 def _no_header(table: Delimited) -> InputError:
     return InputError(
-        f"{table.path} seems to have no header: its first row holds values. Put the sample ids above them. "
-        "If those numbers are the sample ids, head the first column 'gene'."
+        f"{table.path} seems to have no header: its first row holds values. Put the sample ids above them. If those "
+        "numbers are the sample ids, name the first column 'gene'."
     )
 
 
@@ -291,7 +291,7 @@ def _with_own_sheet(
     samples, names = [ids[k] for k in rows], [table.header[k] for k in described]
     columns = {name: [cells[k] for k in rows] for name, cells in zip(names, table.texts(described), strict=True)}
     frame = as_frame(table.path, values.T if len(rows) == len(ids) else values.T[rows], samples, genes)
-    note = f"took {listing(names, 12)} for annotation, and not for values"
+    note = f"read {listing(names, 12)} as annotation, not as expression values"
     return ExpressionTable(kind, frame, own_sheet(samples, columns), notes=[note])
 
 

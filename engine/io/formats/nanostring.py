@@ -29,7 +29,7 @@ _PROBE_ANNOTATION = re.compile(
 
 def read_rcc(path: Path, content: Content) -> ExpressionTable:
     if not (summary := _SUMMARY.search(content)):
-        raise InputError(f"{path} has no whole <Code_Summary>, so it may be cut short. Copy it again.")
+        raise InputError(f"{path} has no complete <Code_Summary>, so it may be truncated. Copy it again.")
     table = read_code_set(locate_table(path, summary[1], separators=[","]))
     if table is None or len(table.values) != 1 or table.values.isna().any(axis=None):
         raise InputError(

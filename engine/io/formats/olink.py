@@ -39,5 +39,5 @@ def read_npx(table: Delimited) -> ExpressionTable | None:
         as_frame(table.path, values.T[kept], samples, [names[k] for k in assays]),
         own_sheet(samples, fields),
         scale=LOG,
-        notes=[f"took {listing(fields)} for annotation, and not for values"] if fields else [],
+        notes=[f"read {listing(fields)} as annotation, not as expression values"] if fields else [],
     )

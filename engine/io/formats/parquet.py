@@ -75,7 +75,7 @@ def _opened(path: Path) -> Any:
     import pyarrow.parquet
 
     if is_packed(path):
-        raise InputError(f"{path} is packed, and Parquet has its own compression. Unpack it first.")
+        raise InputError(f"{path} is compressed, but Parquet has its own compression. Decompress it first.")
     file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, page_checksum_verification=True)
     metadata = file.metadata
     groups = sum(metadata.row_group(k).num_rows for k in range(metadata.num_row_groups))

@@ -97,7 +97,7 @@ def table_platform(table: Delimited) -> Platform:
     symbols = _symbols(header[first:])
     if not symbols:
         raise InputError(
-            f"{table.path} is no map of ids to genes: its columns are {listing(filter(None, header))}. Give two "
+            f"{table.path} is not a map of ids to genes: its columns are {listing(filter(None, header))}. Give two "
             "columns, the table's ids and then their genes, or more with the ids first and a column 'symbol'."
         )
     wanted = [first + k for k in _platform_columns(header[first:], symbols)]

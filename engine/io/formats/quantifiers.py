@@ -111,7 +111,12 @@ def _column(tool: Quantifier, tpm: bool) -> str:
 
 def _table(path: Path) -> Delimited:
     # These tools write ASCII, and telling a file's encoding would take as long as parsing it.
-    content = read_within(path, MAX_BYTES, f"holds over {MAX_BYTES >> 30} GiB, which is no one sample's. Check it.")
+    content = read_within(
+        path,
+        MAX_BYTES,
+        f"holds over {MAX_BYTES >> 30} GiB, which is too large for one sample's quantification. Check that it is the "
+        "right file.",
+    )
     gct = _ONE_SAMPLE_GCT.match(content)
     if gct and int(gct[1]) > content.count(b"\n", gct.end()) - content.endswith(b"\n"):
         raise InputError(f"{path} has fewer rows than the {int(gct[1]):,} that it declares. Copy it again.")
@@ -121,7 +126,9 @@ def _table(path: Path) -> Delimited:
 
 def _read_values(table: Delimited, tool: Quantifier, column: str) -> tuple[Any, Floats]:
     wanted = [tool.ids, column, *(["length"] if column == _COVERAGE.counts else [])]
-    fault = InputError(f"{table.path} lacks a number in its column {quoted(column)}, so it may be cut. Copy it again.")
+    fault = InputError(
+        f"{table.path} lacks a number in its column {quoted(column)}, so it may be truncated. Copy it again."
+    )
     if not set(wanted) <= set(table.header):
         raise InputError(f"{table.path} changed while it was read. Try again once it is complete.")
     indices = [table.header.index(name) for name in wanted]

@@ -62,14 +62,19 @@ def r_sheet(path: Path) -> pd.DataFrame:
 
 def _objects(path: Path) -> dict[str, RObject]:
     """A plain list, such as GEOquery returns, stands for its members."""
-    content = read_within(path, MAX_BYTES, f"holds over {MAX_BYTES >> 30} GiB, which is the limit. Save less in it.")
+    content = read_within(
+        path,
+        MAX_BYTES,
+        f"holds over {MAX_BYTES >> 30} GiB, which is the limit. Save only the expression data and its sample "
+        "annotation.",
+    )
     try:
         saved = parse_objects(content)
     except (NotImplementedError, ValueError) as error:
         raise InputError(
-            f"{path} cannot be read as an R file ({quoted(error)}). If R can load it, it holds what only R can read, "
-            "such as a reference class's compiled code: save its matrix alone with saveRDS(), and its sample "
-            "annotation with write.csv(). Otherwise it is cut short or damaged: copy it again."
+            f"{path} cannot be read as an R file ({quoted(error)}). If R can load it, it contains objects that only R "
+            "can read, such as a reference class's compiled code: save its matrix alone with saveRDS(), and its "
+            "sample annotation with write.csv(). Otherwise it is truncated or damaged: copy it again."
         ) from None
     objects: dict[str, RObject] = {}
     for name, whole in saved:
@@ -132,7 +137,7 @@ def _read_object(path: Path, one: RObject) -> ExpressionTable:
     matrix = container.assays.get(assay, NULL)
     if not _is_matrix(matrix):
         raise InputError(
-            f"{path}: the values of its {container.format} are no numeric matrix (their class: "
+            f"{path}: the values of its {container.format} are not a numeric matrix (their class: "
             f"{listing(matrix.classes)}). Convert them with as.matrix(), and save it again."
         )
     values, (rows, columns) = _values(path, matrix), _dimnames(matrix)

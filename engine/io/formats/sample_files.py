@@ -104,8 +104,8 @@ def _places(ids: pd.Index, genes: pd.Index, path: Path, first: Path) -> Ints:
     unmatched = ids.symmetric_difference(genes)
     if len(unmatched) or ids.has_duplicates or genes.has_duplicates:
         raise InputError(
-            f"{path} and {first} do not list the same genes (only one has {listing(unmatched)}). "
-            "One may be cut short, or counted on another annotation. Count all samples of a cohort in the same way."
+            f"{path} and {first} do not list the same genes (only one has {listing(unmatched)}). One may be "
+            "truncated, or counted against a different annotation. Count all samples of a cohort in the same way."
         )
     return np.asarray(ids.get_indexer(genes), np.int64)
 

@@ -111,9 +111,9 @@ def _no_table(path: Path, records: list[_Record]) -> NoTableError:
         files = (value for record in records for key, value in record.fields if key.startswith(_SUPPLEMENT))
         return NoTableError(f"{fault} {_counts_advice(files)}", "samples")
     if any(record.tables for record in records):
-        advice = "Unless it was cut short, it only annotates a platform: give it with --platform."
+        advice = "Unless it was truncated, it only annotates a platform: give it with --platform."
         return NoTableError(f"{fault} {advice}", "platform")
-    return NoTableError(f"{fault} If it was cut short, download it again. If not, see the series' supplementary files.")
+    return NoTableError(f"{fault} If it was truncated, download it again. If not, see the series' supplementary files.")
 
 
 def _counts_advice(addresses: Iterable[str]) -> str:
@@ -236,7 +236,7 @@ def _series_sheet(path: Path, lines: list[list[str]], table: Delimited) -> pd.Da
         if not len(unpadded(line)) <= len(samples) + 1 <= len(line):
             raise InputError(
                 f"{path}: a line {listing(line[:1])} has {counted(len(line) - 1, 'cell')} for "
-                f"{counted(len(samples), 'sample')}, so it is unclear whose they are. {_AGAIN}"
+                f"{counted(len(samples), 'sample')}, so they cannot be matched to samples. {_AGAIN}"
             )
     indices = {name: k for k, name in enumerate(accessions, 1)}
     return _fields_sheet(path, samples, ([(line[0], line[indices[name]]) for line in lines] for name in samples))
@@ -290,4 +290,6 @@ def _table_span(path: Path, content: Content, begin: re.Match[bytes]) -> tuple[i
 
 
 def _cut_short(path: Path, missing: str) -> InputError:
-    return InputError(f"{path} is cut short: it has no line {quoted(missing)} where one is due. Download it again.")
+    return InputError(
+        f"{path} is truncated: it has no line {quoted(missing)} where one is expected. Download it again."
+    )

@@ -96,8 +96,8 @@ def _check_cells(path: Path, sheet: IO[bytes]) -> None:
         width = max([width, *map(_column_number, {letters for letters, _ in cells})])
         if height * width > MAX_CELLS:
             raise InputError(
-                f"{path} has a sheet past the limit of {MAX_CELLS:,} cells. "
-                "Clear any stray cells far from the table, or save it as CSV."
+                f"{path} has a sheet that exceeds the limit of {MAX_CELLS:,} cells. Clear any stray cells far from "
+                "the table, or save it as CSV."
             )
 
 

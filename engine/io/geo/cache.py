@@ -36,7 +36,9 @@ Found = TypeVar("Found")
 def as_accession(text: str) -> str:
     accession = text.strip().upper()
     if not re.fullmatch(f"(GSE|GPL){NUMBER}", accession):
-        raise InputError(f"{quoted(text)} is no GEO series or platform. Give an accession such as GSE10072 or GPL96.")
+        raise InputError(
+            f"{quoted(text)} is not a GEO series or platform. Give an accession such as GSE10072 or GPL96."
+        )
     return accession
 
 
@@ -76,9 +78,9 @@ def check_matrix(series: str, path: Path, file: BufferedReader) -> SeriesMatrix:
         elif line.startswith(b"!series_matrix_table_begin"):
             break
     if accession != series.encode() or not platforms:
-        raise FetchError(f"it is no series matrix of {series}")
+        raise FetchError(f"it is not a series matrix of {series}")
     if not path.name.startswith((f"{series}_", f"{series}-{platforms[0]}_")):
-        raise FetchError(f"its samples are of another platform, {platforms[0]}")
+        raise FetchError(f"its samples are from another platform, {platforms[0]}")
     return SeriesMatrix(series, platforms[0], path, len(platforms), _table_rows(lines, b"!series_matrix_table_end"))
 
 
@@ -91,7 +93,7 @@ def check_platform(platform: str, file: BufferedReader) -> int:
         elif named and line.startswith(b"!platform_table_begin"):
             return _table_rows(lines, b"!platform_table_end")
     if not named:
-        raise FetchError(f"it is no record of the platform {platform}")
+        raise FetchError(f"it is not a record of the platform {platform}")
     return 0
 
 
@@ -110,7 +112,7 @@ def _table_rows(lines: Iterator[bytes], end_mark: bytes) -> int:
     """Under the header. Reads on to the file's end, where gzip compares its checksum."""
     ends = [k for k, line in enumerate(lines) if line.startswith(end_mark)]
     if not ends:
-        raise TransientError("it is cut short before the end of its table")
+        raise TransientError("it is truncated before the end of its table")
     return max(ends[0] - 1, 0)
 
 
@@ -129,7 +131,7 @@ def _lines(file: BufferedReader) -> Iterator[bytes]:
                     )
                 yield line
     except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise TransientError("it is cut short or damaged") from None
+        raise TransientError("it is truncated or damaged") from None
     if not size:
         raise TransientError("it is empty")
 
@@ -167,7 +169,7 @@ class Cache:
                 with path.open("rb") as file:
                     return check(file)
             except FetchError:
-                _log.info("%s fails its check, and is fetched again.", path)
+                _log.info("%s failed its integrity check, and will be downloaded again.", path)
 
         def download(body: BufferedReader) -> Found:
             with tempfile.TemporaryDirectory(prefix="unfinished-", dir=self.folder) as temporary:

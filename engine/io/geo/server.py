@@ -82,7 +82,7 @@ class Server:
                 with progress_bar(name, int(response.headers.get("Content-Length", 0)), self.progress) as advance:
                     return take(io.BufferedReader(_Body(self._chunks(response, advance))))
         except httpx.TimeoutException:
-            raise TransientError(f"the server was silent for {self.timeout:g} s") from None
+            raise TransientError(f"the server did not respond for {self.timeout:g} s") from None
         except httpx.TransportError as error:
             raise TransientError(f"the connection failed ({error})") from None
 
@@ -124,7 +124,7 @@ def _checked(address: str) -> str:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise InputError(
-        f"{quoted(address)} is no web address. Set --server or GENESIFT_GEO_SERVER to the http:// or https:// "
+        f"{quoted(address)} is not a web address. Set --server or GENESIFT_GEO_SERVER to the http:// or https:// "
         "address of the folder that holds series/ and platforms/."
     )
 
@@ -137,7 +137,9 @@ def _check_status(response: httpx.Response) -> None:
     if status in _TRANSIENT_STATUSES:
         raise TransientError(answer, _asked_wait(response.headers.get("Retry-After", "")))
     if response.has_redirect_location:
-        raise FetchError(f"the server points to {quoted(response.headers['Location'])}, and is not followed")
+        raise FetchError(
+            f"the server redirects to {quoted(response.headers['Location'])}, and redirects are not followed"
+        )
     if status != httpx.codes.OK:
         raise FetchError(answer)
 

@@ -68,7 +68,7 @@ def check_partners(methylation: object, probe_map: object, mirna: object, mirna_
         ("mirna", mirna, "mirna-targets", mirna_targets),
     ):
         if given is not None and needed is None:
-            raise InputError(f"--{option} needs --{partner} beside it.")
+            raise InputError(f"--{option} also needs --{partner}.")
 
 
 def read_omics(options: OmicsOptions, label: str | None) -> tuple[OmicsInputs, list[Path]]:
@@ -132,8 +132,8 @@ def _read_sif(path: Path) -> LinkTable:
             continue
         if len(fields) == 2:
             raise InputError(
-                f"{path}: the line {quoted(line.strip())} has 2 fields, but a SIF edge is a gene, a type and "
-                "another gene. Mend that line, or end the name of a plain list of pairs in .txt."
+                f"{path}: the line {quoted(line.strip())} has 2 fields, but a SIF edge is a gene, a type and another "
+                "gene. Correct that line, or end the name of a plain list of pairs in .txt."
             )
         columns["gene_a"] += fields[:1] * (len(fields) - 2)
         columns["type"] += fields[1:2] * (len(fields) - 2)
@@ -221,7 +221,7 @@ def _link_patients(
     if guessed:
         caution = (
             f"{assay.name}: for lack of patient ids, {counted(guessed, 'sample')} were linked to the study's patients "
-            f"by sample id. If equal ids are not the same people, held-out figures are too high. {_FIX}."
+            f"by sample id. If equal ids are not the same people, held-out metrics are too high. {_FIX}."
         )
         cautions += ranked(Rank.INVALID, [caution])
     linked = np.array([bool(keys) for keys in owners], bool)
@@ -230,7 +230,11 @@ def _link_patients(
     unlinked = sorted(set(assay.samples["patient"][~linked]))
     who = f"{counted(int((~linked).sum()), 'sample')} of patients who are not in the study ({listing(unlinked, 3)})"
     if keep_unlinked:
-        return study.with_warnings([f"{assay.name}: every fold keeps {who}."], cautions), assay, owners
+        return (
+            study.with_warnings([f"{assay.name}: the training data of every fold include {who}."], cautions),
+            assay,
+            owners,
+        )
     if not linked.any():
         raise InputError(
             f"{assay.source}: none of its patients ({listing(unlinked[:3])}) is one of the study's "
@@ -267,8 +271,8 @@ def _owners(samples: pd.DataFrame, assay: Cohort, has_patients: bool) -> tuple[_
         same = [other for other in by_sample_id[column_key(sample)] if anonymous or (other.anonymous and not found)]
         if same and all(other.y not in (y, NO_CLASS) for other in same):
             raise InputError(
-                f"{assay.source}: sample {quoted(sample)} is of another class than the study's sample of that id, so "
-                f"sample ids cannot show which patients the two tables share. {_FIX}."
+                f"{assay.source}: sample {quoted(sample)} has a different class from the study's sample of that id, "
+                f"so sample ids cannot show which patients the two tables share. {_FIX}."
             )
         guessed += bool(same or (anonymous and found))
         links[patient] |= found | {other.patient for other in same}
@@ -281,6 +285,6 @@ def _shared_id_cautions(samples: pd.DataFrame, assay: Cohort, owners: _Owners) -
     shared = sorted(set(samples["patient"][several & keys.isin(frozenset().union(*owners))]))
     caution = (
         f"{assay.name}: the patient ids {listing(shared, 3)} occur in several cohorts, so a fold that holds out any "
-        "patient of such an id does without its samples. Give different people different ids."
+        "patient with such an id leaves out all samples with that id. Give different people different ids."
     )
     return [caution] if shared else []

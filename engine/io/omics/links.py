@@ -38,9 +38,9 @@ ALIAS_HEADINGS = (
 """The id and the name in STRING's protein.info (from version 11.5, and before) and GeneMANIA's identifier_mappings."""
 MAX_UNHEADED_TYPES = 100
 """A column with more different cells than this holds types only if its heading says so."""
-_HEADER_FIX = "Head the two columns of genes gene_a and gene_b."
+_HEADER_FIX = "Name the two gene columns gene_a and gene_b."
 _ID_FIX = (
-    "Use the same kind of gene id in both. Beside a bulk file of STRING or GeneMANIA, give its protein.info or "
+    "Use the same kind of gene id in both. With a bulk file of STRING or GeneMANIA, give its protein.info or "
     "identifier_mappings file as another --network."
 )
 _NAME = re.compile(
@@ -100,7 +100,7 @@ class LinkTable(NamedTuple):
             raise InputError(f"{self.source} needs two columns of names, and at least one row. {fix}")
         if len(best) > count and 2 * scores[best[count]] > scores[best[count - 1]]:
             numbers = ", ".join(str(k + 1) for k in sorted(best[: count + 1]))
-            raise InputError(f"{self.source}: the columns {numbers} could each hold the names to be linked. {fix}")
+            raise InputError(f"{self.source}: the columns {numbers} could each contain the names to be linked. {fix}")
         return sorted(best[:count])
 
 
@@ -140,7 +140,7 @@ def make_network(tables: Sequence[LinkTable], genes: pd.Index) -> tuple[Network,
     """The network and notes on it. Self-loops, repeats and edges to genes that were not measured are dropped."""
     lists = sorted((table for table in tables if not _is_alias_table(table)), key=lambda table: table.source)
     if not lists:
-        raise InputError(f"{tables[0].source} only names ids. Give its edge list as another --network.")
+        raise InputError(f"{tables[0].source} only maps ids to names. Give the edge list as another --network.")
     aliases = _aliases([table for table in tables if _is_alias_table(table)], list(genes))
     parts = [_edges(table, list(genes), aliases) for table in lists]
 
@@ -194,14 +194,16 @@ def _edges(table: LinkTable, genes: list[str], aliases: dict[str, int]) -> _Edge
     names = pd.Index(sorted({name for column in columns for name in column.names}), dtype=object)
     indices = indices_of(list(names))
     if (indices < 0).all():
-        raise no_match(table.source, "genes", list(names), "the expression", genes, _ID_FIX)
+        raise no_match(table.source, "genes", list(names), "the expression data", genes, _ID_FIX)
     first, second = (indices[names.get_indexer(pd.Index(column.names))][column.codes] for column in columns)
     rows = (first >= 0) & (second >= 0) & (first != second)
     if not rows.any():
-        raise InputError(f"{table.source}: none of its edges joins two different genes of the expression. {_ID_FIX}")
+        raise InputError(
+            f"{table.source}: none of its edges joins two different genes of the expression data. {_ID_FIX}"
+        )
     unmatched = [name for name in names[indices < 0] if name]
     total = len(unmatched) + (indices >= 0).sum()
-    note = f"{len(unmatched):,} of its {total:,} genes match nothing in the expression: {listing(unmatched, 3)}."
+    note = f"{len(unmatched):,} of its {total:,} genes match nothing in the expression data: {listing(unmatched, 3)}."
     return _Edges(first[rows], second[rows], _types(table, ends, rows), [f"{table.name}: {note}"] * bool(unmatched))
 
 
@@ -279,8 +281,8 @@ def probe_links(table: LinkTable | None, cohort: Cohort, genes: pd.Index) -> pd.
     if table is None:
         if not count_genes(probes, list(genes)):
             raise InputError(
-                f"{cohort.source}: its rows ({listing(probes[:3])}) are not genes of the expression, and there is no "
-                "probe map. Give one with --probe-map, or put a probe_to_gene.csv in the folder."
+                f"{cohort.source}: its rows ({listing(probes[:3])}) are not genes of the expression data, and there "
+                "is no probe map. Give one with --probe-map, or put a probe_to_gene.csv in the folder."
             )
         table = LinkTable(cohort.name, pd.DataFrame({"probe": probes, "gene": probes}), cohort.source)
     end = _LinkColumn("probes", PROBE_HEADINGS, probes, cohort.source, _match_probes)
@@ -317,16 +319,16 @@ def _link(table: LinkTable, features: _LinkColumn, genes: pd.Index) -> pd.DataFr
     """A row for each ``feature`` and each ``gene`` that the table gives it."""
     if table.rows.empty:
         raise InputError(f"{table.source} holds no rows that link {features.kind} to genes. Add some, or leave it out.")
-    targets = _LinkColumn("genes", GENE_HEADINGS, list(genes), "the expression", _match_cells)
-    fix = f"Head the columns {features.headings[0]} and gene."
+    targets = _LinkColumn("genes", GENE_HEADINGS, list(genes), "the expression data", _match_cells)
+    fix = f"Name the columns {features.headings[0]} and gene."
     first = _column(table, features, fix, None)
     ends = ((first, features), (_column(table, targets, fix, first), targets))
     feature, gene = (_matched_indices(table, column, end) for column, end in ends)
     links = pd.merge(feature.rename("feature"), gene.rename("gene"), left_index=True, right_index=True)
     if links.empty:
         raise InputError(
-            f"{table.source}: no row links one of the {features.kind} of {features.owner} to a gene of the "
-            "expression. Give the table that belongs to this platform and species."
+            f"{table.source}: no row links one of the {features.kind} of {features.owner} to a gene of the expression "
+            "data. Give the table that belongs to this platform and species."
         )
     links = links.drop_duplicates().sort_values(["feature", "gene"], ignore_index=True)
     return links.assign(gene=genes[links["gene"].to_numpy()])

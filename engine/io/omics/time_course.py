@@ -55,13 +55,13 @@ def make_time_course(tables: CohortTables, genes: pd.Index) -> tuple[TimeCourse,
     indices = pair_genes(names, list(genes))
     if (indices < 0).all():
         fix = "Use the same kind of gene id in both."
-        raise no_match(tables.expression_source, "genes", list(names), "the expression", list(genes), fix)
+        raise no_match(tables.expression_source, "genes", list(names), "the expression data", list(genes), fix)
 
     means = pd.DataFrame(values[:, indices >= 0], columns=genes[indices[indices >= 0]]).groupby(sample_times).mean()
     means, timed = means.sort_index(axis=1), int(np.isfinite(sample_times).sum())
     if len(means) < 2:
         raise InputError(
-            f"{tables.expression_source} has {counted(len(means), 'time point')}, which is no time course. "
+            f"{tables.expression_source} has {counted(len(means), 'time point')}, which is too few for a time course. "
             "Give each sample its own time."
         )
     if timed < len(samples):
@@ -71,7 +71,7 @@ def make_time_course(tables: CohortTables, genes: pd.Index) -> tuple[TimeCourse,
     varies = means.max() - means.min() > FLAT * means.abs().max()
     usable = means.loc[:, varies & (means.isna().mean() <= MAX_FILLED_SHARE)]
     notes.append(
-        f"{tables.name}: {means.shape[1]:,} of its {counted(len(names), 'gene')} match the expression, and "
+        f"{tables.name}: {means.shape[1]:,} of its {counted(len(names), 'gene')} match the expression data, and "
         f"{usable.shape[1]:,} of those vary and have enough values to be tested."
     )
     # Gaps are bridged by straight lines, and one at an end takes the nearest value.
@@ -83,10 +83,10 @@ def make_time_course(tables: CohortTables, genes: pd.Index) -> tuple[TimeCourse,
 def _time_column(sheet: pd.DataFrame, source: str) -> str:
     found = [name for name in sheet.columns if _HEADING.fullmatch(column_key(name))]
     if len(found) > 1:
-        raise InputError(f"{source}: the columns {listing(found)} could each hold the times. Rename all but one.")
+        raise InputError(f"{source}: the columns {listing(found)} could each contain the times. Rename all but one.")
     if not found:
         raise InputError(
-            f"{source} has no column of times. Beside the sample ids, its columns are {listing(sheet.columns, 12)}. "
+            f"{source} has no column of times. Besides the sample ids, its columns are {listing(sheet.columns, 12)}. "
             "Name the right one 'time'."
         )
     return found[0]
@@ -134,7 +134,7 @@ def _grid_cautions(course: TimeCourse, name: str) -> list[str]:
         return []
     between = int((course.grid % 1 > 0).sum())
     caution = (
-        f"The {len(course.values):,} times of {name} are uneven, so they were put on an even grid of "
-        f"{len(course.grid):,} points, of which {between:,} are interpolated."
+        f"The {len(course.values):,} times of {name} are unevenly spaced, so the series was resampled to an even grid "
+        f"of {len(course.grid):,} points, of which {between:,} are interpolated."
     )
     return [f"{caution} That smooths the series, and makes the tests' p-values too small." if between else caution]

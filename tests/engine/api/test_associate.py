@@ -124,7 +124,7 @@ def test_covariates_that_restate_each_other_do_no_harm():
     plain = genesift.associate((values, sheet), trait="fev1", covariates="age,sex")
     doubled = genesift.associate((values, sheet), trait="fev1", covariates="age,sex,months,gender")
     pd.testing.assert_frame_equal(plain.associations, doubled.associations)
-    assert "restate other terms" in remarks(doubled)
+    assert "collinear with other terms" in remarks(doubled)
     assert np.isinf(doubled.vif["vif"][1:]).all()
 
 
@@ -216,9 +216,9 @@ def test_a_signature_needs_no_labels_and_a_sample_without_its_genes_has_no_score
         ({"trait": ","}, "names no column"),
         ({"covariates": "age"}, "--covariates .* needs --trait"),
         ({"trait": "age", "covariates": "Age"}, "in both --trait and --covariates"),
-        ({"trait": "age", "covariates": "cohort"}, "cohorts are allowed for anyway"),
+        ({"trait": "age", "covariates": "cohort"}, "cohort is always adjusted for"),
         ({"trait": "site"}, "differs only between cohorts"),
-        ({"trait": "age", "covariates": "months"}, "'age' is wholly fixed by 'months' and the cohort"),
+        ({"trait": "age", "covariates": "months"}, "'age' is perfectly collinear with 'months' and the cohort"),
         ({"trait": "odd", "covariates": "even"}, "has 0 samples of 120, since 'even' is missing"),
         ({"trait": "sex", "covariates": "prostate"}, "'sex' has a single level among"),
         ({"trait": "fev1", "genes": "X,Y"}, "none of the data's genes"),

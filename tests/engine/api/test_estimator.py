@@ -110,7 +110,7 @@ def test_a_class_of_ones_own_is_handed_the_patients(monkeypatch):
 def test_a_cohort_of_one_class_is_left_out_with_a_warning():
     X, y, _, _ = table()
     cohorts = np.where((y == "disease") & (np.arange(40) < 12), "lone", "mixed")
-    with pytest.warns(UserWarning, match="Nothing was learnt from 'lone'"):
+    with pytest.warns(UserWarning, match="Not used for training: 'lone'"):
         fitted = estimator().fit(X, y, cohorts)
     assert fitted.signature_.training_samples == (cohorts == "mixed").sum()
 
@@ -120,7 +120,7 @@ def test_a_column_that_codes_one_cohorts_labels_is_left_out():
     code = np.where(cohorts == cohorts[0], y == "disease", np.arange(40.0))
     fitted = estimator(size=40).fit(X.assign(CODE=code), y, cohorts)
     assert list(fitted.get_feature_names_out()) == list(X)
-    assert "only code the labels" in fitted.notes_[0]
+    assert "only encode the labels" in fitted.notes_[0]
 
 
 def test_cohort_scaling_refuses_a_small_batch():

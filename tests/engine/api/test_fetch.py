@@ -198,9 +198,9 @@ def test_real_files_pass(geo):
     ("reply", "cause"),
     [
         (Reply(WHOLE.body[:50], length=len(WHOLE.body)), "the connection failed"),
-        (Reply(WHOLE.body[:-4]), "cut short or damaged"),
-        (Reply(WHOLE.body[:-8] + bytes(8)), "cut short or damaged"),
-        (packed(matrix_text()[:-30]), "cut short before the end"),
+        (Reply(WHOLE.body[:-4]), "truncated or damaged"),
+        (Reply(WHOLE.body[:-8] + bytes(8)), "truncated or damaged"),
+        (packed(matrix_text()[:-30]), "truncated before the end"),
         (Reply(), "empty"),
         (Reply(status=403), "403 Forbidden"),
         (Reply(status=429), "429 Too Many Requests"),
@@ -223,11 +223,15 @@ def test_passing_faults_are_tried_again(geo, reply, cause):
         (ANNOTATION, Reply(CAPTCHA), "CAPTCHA"),
         (LISTING, Reply(status=404), "Check that GSE10072 is right and public"),
         (LISTING, listing(), "lists no series matrix"),
-        (MATRIX, packed(matrix_text("GSE1")), "no series matrix of GSE10072"),
-        (MATRIX, packed(matrix_text(platform="../GPL96")), "no series matrix of GSE10072"),
-        (ANNOTATION, packed(b"^PLATFORM = GPL97\n" + TABLE), "no record of the platform GPL96"),
+        (MATRIX, packed(matrix_text("GSE1")), "not a series matrix of GSE10072"),
+        (MATRIX, packed(matrix_text(platform="../GPL96")), "not a series matrix of GSE10072"),
+        (ANNOTATION, packed(b"^PLATFORM = GPL97\n" + TABLE), "not a record of the platform GPL96"),
         (MATRIX, Reply(status=401), "401 Unauthorized"),
-        (MATRIX, Reply(status=302, headers=[("Location", "/elsewhere")]), "'/elsewhere', and is not followed"),
+        (
+            MATRIX,
+            Reply(status=302, headers=[("Location", "/elsewhere")]),
+            "'/elsewhere', and redirects are not followed",
+        ),
         (MATRIX, Reply(status=429, headers=[("Retry-After", "86400")]), "a wait of 86,400 s"),
     ],
 )
@@ -249,7 +253,7 @@ def test_retry_after_in_seconds_or_as_a_date(geo):
 
 def test_silent_server(geo):
     geo.replies[LISTING] = [Reply(silent=True)]
-    with pytest.raises(InputError, match="silent for 1 s"):
+    with pytest.raises(InputError, match="did not respond for 1 s"):
         genesift.fetch("GSE10072", timeout=1, retries=0)
 
 
@@ -298,8 +302,8 @@ def test_bad_requests(geo, tmp_path):
     (tmp_path / "file").touch()
     for accessions, options, message in [
         ([], {}, "No accession"),
-        (["GSE10072", "GSE1/../2"], {}, "no GEO series or platform"),
-        ("GSE10072", {"server": geo.address.removeprefix("http://")}, "no web address"),
+        (["GSE10072", "GSE1/../2"], {}, "not a GEO series or platform"),
+        ("GSE10072", {"server": geo.address.removeprefix("http://")}, "not a web address"),
         ("GSE10072", {"retries": 99}, "--retries"),
         ("GSE10072", {"timeout": 0}, "--timeout"),
         ("GSE10072", {"cache": tmp_path / "file"}, "Choose another --cache"),

@@ -94,7 +94,7 @@ def test_boxes_mark_a_failed_array(tmp_path):
     values = raw.intensities(len(PROBES), 5)
     values[3] = values[3, ::-1]
     result = genesift.normalize(write_illumina(tmp_path, values, "abcde"))
-    assert [caution[:22] for caution in result.summary["cautions"]] == ["The values of 'd' lie "]
+    assert [caution[:22] for caution in result.summary["cautions"]] == ["The relative log expression of 'd' is "]
     expression = result.expression.to_numpy()
     stages = {"raw": np.log2(values), "normalised": expression, "relative": expression - np.median(expression, axis=0)}
     for stage, table in stages.items():
@@ -166,13 +166,13 @@ def test_chip_names(tmp_path, in_cel, cdf_name, fits):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("z.CEL", raw.binary_cel(CHIP._replace(columns=44, rows=60), CELLS), r"z\.CEL is of another chip"),
-        ("z.CEL", raw.calvin_cel(CHIP._replace(name="Sim-2"), CELLS), r"z\.CEL is of the chip 'Sim-2'"),
+        ("z.CEL", raw.binary_cel(CHIP._replace(columns=44, rows=60), CELLS), r"z\.CEL is from a different chip"),
+        ("z.CEL", raw.calvin_cel(CHIP._replace(name="Sim-2"), CELLS), r"z\.CEL is from the chip 'Sim-2'"),
         ("z.CEL", raw.binary_cel(CHIP, np.full_like(CELLS, 500)), r"z\.CEL.* background model"),
-        ("z.CEL", raw.binary_cel(CHIP, np.where(CELLS > 900, np.nan, CELLS)), r"z\.CEL.* no number"),
-        ("z.CEL", raw.binary_cel(CHIP, np.log2(CELLS)), r"z\.CEL.* logarithms already"),
+        ("z.CEL", raw.binary_cel(CHIP, np.where(CELLS > 900, np.nan, CELLS)), r"z\.CEL.* not a number"),
+        ("z.CEL", raw.binary_cel(CHIP, np.log2(CELLS)), r"z\.CEL.* already log-transformed"),
         ("z.CEL", raw.agilent(PROBES, TABLE[0]), r"z\.CEL is from Agilent"),
-        ("z.CEL", b"<html>", r"z\.CEL is no CEL file"),
+        ("z.CEL", b"<html>", r"z\.CEL is not a CEL file"),
         ("array001.CEL.gz", raw.binary_cel(CHIP, CELLS), r"'array001' is in .* and again in"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -195,12 +195,12 @@ def test_bad_requests(tmp_path, cdf, monkeypatch):
         (tmp_path / "absent.CEL", {}, "absent.CEL cannot be read"),
         (tmp_path / "empty", {}, "unpack it first"),
         (cels, {}, "Give its chip's --cdf"),
-        (cels, {"cdf": cels[0]}, "starts like no text or binary CDF"),
+        (cels, {"cdf": cels[0]}, "is not that of a text or binary CDF"),
         (cels, {"cdf": tmp_path}, "cannot be read"),
         (table, {"cdf": cdf}, "--cdf is for Affymetrix"),
         (whole, {"channel": "blue"}, "--channel must be"),
         (whole, {"channel": "red"}, "has no red channel"),
-        ([whole, cut], {}, "900.txt has other probes"),
+        ([whole, cut], {}, "900.txt has different probes"),
         (gappy, {}, "'b' lacks the most"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -158,16 +158,16 @@ def test_genes_and_covariates_without_an_estimate_are_named():
         (expression, sheet.assign(months=12 * sheet["age"])), **SURVIVAL, covariates="age,months"
     )
     assert found.summary["survival"]["untested"] == {"constant values": 1, "no finite estimate": 1}
-    assert "restate other terms" in " ".join(found.summary["notes"])
+    assert "collinear with other terms" in " ".join(found.summary["notes"])
     few = genesift.de((expression[:6], sheet[:6].assign(event=[1, 1, 1, 0, 0, 0])), **SURVIVAL)
-    assert "under 5 events for each term" in " ".join(few.summary["cautions"])
+    assert "fewer than 5 events per term" in " ".join(few.summary["cautions"])
     assert few.report()
 
 
 @pytest.mark.parametrize(
     ("options", "sheet", "message"),
     [
-        ({}, {"event": 0}, "no cohort has an event"),
+        ({}, {"event": 0}, "no cohort has a comparable pair"),
         ({"covariates": "age"}, {"event": [1, 0] * 20, "age": np.where(np.arange(40) % 2, range(40), np.nan)}, "fewer"),
         ({"trait": "age"}, {}, "a run has one kind"),
         ({"separate": True}, {}, "needs --trait"),

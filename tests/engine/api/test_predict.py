@@ -63,7 +63,7 @@ class TestFrozen:
         found, expression, sheet = single
         result = score(found, expression[sheet["label"] == "healthy"] + 0.6)
         assert set(result.predictions["call"]) == {""}
-        assert "off the training scale" in result.summary["cautions"][0]
+        assert "not on the training scale" in result.summary["cautions"][0]
 
     def test_a_panel_gets_the_same_calls_with_a_caution(self, single):
         found, expression, sheet = single

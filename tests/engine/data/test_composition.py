@@ -89,7 +89,7 @@ def test_a_sample_depends_on_no_other_sample_and_on_no_other_gene(frozen, tmp_pa
     np.testing.assert_allclose(scores(frozen.signature, excerpt), batch, atol=0.1 * batch.std())
     per_million = new.div(new.sum(axis=1), axis=0) * 1e6
     np.testing.assert_allclose(scores(frozen.signature, per_million, scale="linear"), batch, atol=0.02 * batch.std())
-    with pytest.raises(genesift.InputError, match="number of reads"):
+    with pytest.raises(genesift.InputError, match="library size"):
         scores(frozen.signature, new[list(frozen.genes)])
 
 

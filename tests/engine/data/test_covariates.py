@@ -78,7 +78,7 @@ def test_a_name_may_hold_a_comma_and_the_labels_count_only_when_asked():
         ({}, "age", "no column 'age'.*Add it"),
         ({"sex": ["male", "MALE ", "NA"]}, "sex", "single level, 'MALE'"),
         ({"dose": [5]}, "dose", "single level, 5,"),
-        ({"code": [f"x{k}" for k in range(24)]}, "code", "an id or a remark"),
+        ({"code": [f"x{k}" for k in range(24)]}, "code", "an id or free text"),
         ({"patient": range(24)}, "patient", "column of ids"),
         ({}, "sample", "column of ids"),
         ({}, "Label", "holds the labels"),

@@ -71,8 +71,8 @@ def test_each_cohort_has_its_own_code_and_one_of_ones_follows_the_others():
     [
         ("status", [2, 0, 2, 1, 0, 2], "which of them are events", "2"),
         ("status", coded("D", "A"), "whether 'A', 'D' is an event", "d"),
-        ("censored", coded(0, 1), "either may mark the event", "0"),
-        ("is_alive", coded("no", "yes"), "either may mark the event", "No"),
+        ("censored", coded(0, 1), "either value could mark the event", "0"),
+        ("is_alive", coded("no", "yes"), "either value could mark the event", "No"),
     ],
 )
 def test_an_ambiguous_code_is_named_and_can_be_settled(name, cells, fault, named):
@@ -89,7 +89,7 @@ def test_an_ambiguous_code_is_named_and_can_be_settled(name, cells, fault, named
         ({"months": [1, -2, 3, 4, 5, 6]}, {}, "negative times, such as -2, for 'a1'"),
         ({"months": [1, "> 60", 3, 4, 5, 6]}, {}, "holds numbers, but also '> 60'"),
         ({}, {"time": "month"}, "Did you mean 'months'"),
-        ({}, {"event": None}, "--time and --event go together"),
+        ({}, {"event": None}, "--time and --event must be given together"),
         ({}, {"trait": "months"}, "--time and --trait each name an outcome"),
         ({"sex": coded("F", "M")}, {"time": None, "event": None, "trait": "sex"}, "must hold numbers"),
         ({"label": [*"aabbcc"]}, {"time": None, "event": None, "classes": "a,b"}, "For two classes, give --case"),
@@ -103,7 +103,7 @@ def test_faults_are_named(columns, options, message):
 
 
 def test_no_events_and_a_constant_trait_stop_training():
-    with pytest.raises(InputError, match="no cohort has an event"):
+    with pytest.raises(InputError, match="no cohort has a comparable pair"):
         training_study(read(cohort(status=0)))
     with pytest.raises(InputError, match="the trait is constant"):
         training_study(read(cohort(age=50), cohort("b", age=60), time=None, event=None, trait="age"))
@@ -118,7 +118,7 @@ def test_samples_and_cohorts_without_an_outcome_are_left_out_with_a_note():
 
 def test_times_in_other_units_get_a_caution():
     study = read(cohort(status=coded(1, 0)), cohort("b", status=coded(1, 0), months=[30, 60, 90, 120, 150, 180]))
-    assert "other units" in study.cautions[0]
+    assert "different units" in study.cautions[0]
 
 
 def test_a_class_that_a_cohort_lacks_is_noted():

@@ -69,7 +69,7 @@ def test_weights_in_python_and_faults(tmp_path):
     for given in ({"G0": 0.25, "G2": -2}, pd.Series({"G0": 0.25, "G2": -2}), ".25*G0,-2*G2"):
         assert weights(given) == [0.25, 0, -2, 0]
     for given, message in [
-        ("G0,-G0", "both signs"),
+        ("G0,-G0", "both directions"),
         ({"G0": np.nan}, "finite"),
         (file(tmp_path, "a.csv", "gene,weight\nG0,big\n"), "weight of 'G0' is 'big'"),
         (file(tmp_path, "b.csv", "gene,direction\nG0,sideways\n"), "Write up or down"),

@@ -103,7 +103,7 @@ def test_bulk_files_take_names_from_their_companions(tmp_path):
     assert rows(network_of(tmp_path, genemania)) == [("EGFR", "GRK5", "Co-localization.Wu")]
     with pytest.raises(InputError, match=r"links\.txt\.gz: none of its genes match.*'9606\.P1'.*protein\.info"):
         network_of(tmp_path, {"links.txt.gz": string["links.txt.gz"]})
-    with pytest.raises(InputError, match="only names ids"):
+    with pytest.raises(InputError, match="only maps ids to names"):
         network_of(tmp_path, {"info.txt.gz": string["info.txt.gz"]})
 
 
@@ -117,7 +117,7 @@ def test_a_mouse_gene_is_not_taken_for_the_human_one_beside_it(tmp_path):
         ("a.csv", "", "holds no table"),
         ("a.csv", "gene_a,gene_b\n", "none of its genes match"),
         ("a.csv", "EGFR\nTP53\n", "needs two columns"),
-        ("a.csv", "EGFR,TP53,GRK5\nNA,MCM7,TP53\n", "columns 1, 2, 3 could each hold.*gene_a and gene_b"),
+        ("a.csv", "EGFR,TP53,GRK5\nNA,MCM7,TP53\n", "columns 1, 2, 3 could each contain.*gene_a and gene_b"),
         ("a.csv", "EGFR,TP53\nNA,TP53\nMCM7,TP53\nGRK5\n", "'GRK5' has 1 field"),
         ("a.csv", "EGFR,TP53\nNA,TP53,pp\nMCM7,TP53,pp\n", "'EGFR,TP53' has 2 fields"),
         ("a.csv", "13649,22059\n14773,22059\n", "none of its genes match.*'13649'.*'EGFR'"),

@@ -123,7 +123,7 @@ def test_gct_with_its_labels_or_a_cls_file(tmp_path):
         ("4 2 1\n# a b\n1 0 1 0", "programs differ"),
         ("4 2 1\n# a b\n0 1 0", "3 labels"),
         ("5 2 1\n# a b\n0 1 0 1 1", "table of 4 samples"),
-        ("#numeric\n#dose\n1 2 3 4", "no CLS file"),
+        ("#numeric\n#dose\n1 2 3 4", "not a valid CLS file"),
     ],
 )
 def test_bad_cls(tmp_path, text, message):
@@ -134,7 +134,7 @@ def test_bad_cls(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.gct", formats.gct().replace("6\t4", "7\t4"), "declares 7 rows.*cut short"),
+        ("a.gct", formats.gct().replace("6\t4", "7\t4"), "declares 7 rows.*truncated"),
         ("a.gct", formats.gct().replace("6\t4", "2000000\t2000000"), "limit"),
         ("a.txt", "<!DOCTYPE html><p>a, b", "web page"),
         ("a.CEL.gz", "", "genesift normalize"),

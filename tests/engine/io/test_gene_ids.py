@@ -76,7 +76,7 @@ def test_predict_finds_the_genes_axis_and_names_the_cause_of_a_refusal():
     values = cohort("ensembl", 1)[0]
     result = genesift.predict(signature, values.T)
     assert (len(result.predictions), len(result.tables["renamed_genes.csv"])) == (24, 4)
-    with pytest.raises(InputError, match="ids are understood"):
+    with pytest.raises(InputError, match="ids were recognised"):
         genesift.predict(signature, values.iloc[:, 2:])
 
 

@@ -157,8 +157,8 @@ def test_faults(study, ranked):
         ({"require": [ranked[0], "NOPE"]}, "'NOPE', which no cohort has"),
         ({"require": "FLAT"}, "no model can use"),
         ({"require": ranked[:2], "exclude": ranked[1:3]}, "both name"),
-        ({"require": ranked[:3], "size": 2}, "no room"),
-        ({"genes": ranked[:2], "exclude": ranked[:2]}, "leave none"),
+        ({"require": ranked[:3], "size": 2}, "too small"),
+        ({"genes": ranked[:2], "exclude": ranked[:2]}, "leave no candidate genes"),
     ]:
         for command in (genesift.find, genesift.compare):
             with pytest.raises(InputError, match=message):

@@ -71,7 +71,7 @@ def test_a_series_without_values_is_a_sheet_for_its_counts(tmp_path):
 @pytest.mark.parametrize("text", [formats.series_matrix(), formats.family(), formats.data_set()])
 def test_a_file_cut_at_any_line_is_refused(tmp_path, text):
     for end in (k for k, character in enumerate(text[:-1]) if character == "\n"):
-        with pytest.raises(InputError, match="cut short"):
+        with pytest.raises(InputError, match="truncated"):
             read_expression(write(tmp_path / "a.txt", text[: end + 1]))
 
 
@@ -113,7 +113,7 @@ class TestPlatforms:
 
     def test_one_that_does_not_fit(self, tmp_path, series):
         other = write(tmp_path / "GPL2.txt", formats.platform(list("uvwxyz"), accession="GPL2"))
-        with pytest.raises(InputError, match=r"does not fit.*measured on GPL1"):
+        with pytest.raises(InputError, match=r"does not match.*measured on GPL1"):
             read_study(series, platform=other)
         assert len(read_study(series, platform=[other, write(tmp_path / "GPL1.txt", formats.platform())]).genes) == 2
 
@@ -131,7 +131,7 @@ class TestPlatforms:
 
     def test_one_that_lacks_declared_rows(self, tmp_path, series):
         text = formats.platform(PROBES[:4], formats.SYMBOLS[:4]).replace("count = 4", "count = 6")
-        with pytest.raises(InputError, match="cut short"):
+        with pytest.raises(InputError, match="truncated"):
             read_study(series, platform=write(tmp_path / "GPL1.txt", text))
 
 

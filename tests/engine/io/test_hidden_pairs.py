@@ -46,7 +46,7 @@ def pattern_in(message):
 def test_ids_that_leave_no_doubt_are_joined(form):
     joined = training(cohort(form))
     assert joined.samples.groupby("patient")["y"].agg(sorted).tolist() == [[0, 1]] * 15
-    assert any("were taken for one patient's" in note for note in joined.notes)
+    assert any("were treated as samples of one patient" in note for note in joined.notes)
     for option in ({"patient": "none"}, {"patient_pattern": ".+"}):
         assert training(cohort(form), **option).samples["patient"].nunique() == 30
 

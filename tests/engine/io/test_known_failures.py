@@ -130,7 +130,7 @@ def class_row(case):
 
 def without_values(case):
     is_read(case)
-    noted("without values: 'SRR900008'")(case)
+    noted("without expression values: 'SRR900008'")(case)
 
 
 PLAIN = equals("encodings/expression.tsv")

@@ -271,7 +271,7 @@ class TestSheets:
     def test_more_samples_than_the_table(self, tmp_path):
         study = with_sheet(tmp_path, lines("sample\tlabel", "GSM9\tother", "\tsick", *self.ROWS, "GSM9\twell"))
         check(study)
-        assert "left out 1 sample of the sheet without values: 'GSM9'" in study.notes[0]
+        assert "left out 1 sample of the sheet without expression values: 'GSM9'" in study.notes[0]
 
     def test_the_advice_on_a_sample_that_the_sheet_lacks_works(self, tmp_path):
         with pytest.raises(InputError, match=r"only .*a\.tsv has 'GSM4'.*row in the sheet with an empty label"):

@@ -128,7 +128,7 @@ def test_equal_sample_ids_link_with_a_caution_unless_the_classes_disagree(lackin
     linked = study(lambda labels: labels).take(np.arange(40) >= 10)
     assert list(linked.omics.methylation.cohort.samples["sample"]) == list(linked.samples["sample"])
     assert "by sample id" in linked.cautions[0]
-    with pytest.raises(InputError, match="of another class"):
+    with pytest.raises(InputError, match="has a different class"):
         study(lambda labels: labels[::-1])
 
 
@@ -291,7 +291,7 @@ def test_a_lone_file_with_times_as_headings(files, tmp_path):
     [
         ("ENSG1", {"time": [0, 1, 2]}, r"none of its genes match.*'ENSG1'.*'A'"),
         ("A", {"stage": [0, 1, 2]}, r"no column of times.*'stage'"),
-        ("A", {"day": [0, 0, 1], "hour": [0, 12, 0]}, "could each hold the times"),
+        ("A", {"day": [0, 0, 1], "hour": [0, 12, 0]}, "could each contain the times"),
         ("A", {"time": ["early", 1, 2]}, "'early' is not a time"),
         ("A", {"time": ["30min", "1h", "2"]}, "several units"),
         ("A", {"time": [1, 1, 1]}, "has 1 time point"),

@@ -93,7 +93,7 @@ def test_undetermined_is_missing_and_tells_the_scale(tmp_path):
     for study in (read_study(tmp_path / "a.csv"), read_study(tmp_path / "a.xlsx"), make_study({"a": (table, None)})):
         values = study.cohorts[0].expression[CT.columns]
         np.testing.assert_allclose(values, 40 - CT.mask(table == "Undetermined"))
-        assert "a: took Undetermined for missing, in 70 cells." in study.notes
+        assert "a: read Undetermined as missing, in 70 cells." in study.notes
 
 
 def test_codes_and_replicates():
@@ -109,7 +109,7 @@ def test_codes_and_replicates():
     [
         (CT.drop(columns="ACTB"), "lacks the reference genes 'ACTB'"),
         (CT.assign(ACTB=CT["ACTB"][1:]), "not all detected in 'C1-001'"),
-        (CT * 10, "which is no Ct"),
+        (CT * 10, "which is too high for a Ct"),
     ],
 )
 def test_refusals(table, message):

@@ -43,7 +43,7 @@ def test_real_cels(formats, array, first, total):
 
 def test_real_binary_cel_is_cut_short(formats, tmp_path):
     path = formats / "cel" / "GSM306831.part.CEL.gz"
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match="truncated"):
         read_cel(path)
     padded = read_cel(raw.write(tmp_path / "a.CEL", gzip.decompress(path.read_bytes()) + bytes(5_069_440)))
     assert (padded.chip, padded.grid, padded.intensities[0]) == ("Zebrafish", (712, 712), 590)

@@ -102,7 +102,7 @@ def test_real_cohort_equals_pandas(data):
         (EXPRESSION.replace("2.25", "high"), "'high' in row 'NA', column 'S2' is not a number"),
         (EXPRESSION.replace("2.25", "-Inf"), "'NA' is -inf in sample 'S2'"),
         ("gene\t01005\tS2\tS3\nA\t1,234\t5\t6\n", "decimal comma or a thousands separator"),
-        (EXPRESSION + "LAST,1,", "'LAST,1,' has 3 fields.*cut short"),
+        (EXPRESSION + "LAST,1,", "'LAST,1,' has 3 fields.*truncated"),
         (EXPRESSION.replace("S3", "S2"), "duplicate sample ids: 'S2'"),
         (EXPRESSION.replace("01005", "1005"), "samples.csv has '01005', and only .*expression.csv has '1005'"),
         (EXPRESSION.replace("S3", ""), "no id"),

@@ -224,7 +224,7 @@ class TestNanoString:
         ("old", "new", "message"),
         [
             ("Endogenous", "Endogenous1s", "PlexSet"),
-            ("</Code_Summary>", "", "cut short"),
+            ("</Code_Summary>", "", "truncated"),
             ("1.1,500\r", "1.1,\r", "Count"),
         ],
     )

@@ -113,7 +113,7 @@ def test_what_each_kind_becomes():
 
 def test_nothing_is_logged_twice(tmp_path):
     mixed, sheet = pd.concat([LOGS[:15], 2 ** LOGS[15:]]), SHEET.assign(site=["a"] * 15 + ["b"] * 15)
-    with pytest.raises(InputError, match=r"'C1-001'.*look logged"):
+    with pytest.raises(InputError, match=r"'C1-001'.*appear to be log-transformed"):
         make_study({"a": (mixed, sheet)})
     assert [c.scale.kind for c in make_study({"a": (mixed, sheet)}, cohort="site").cohorts] == ["log", "linear"]
     LOGS.assign(__no_feature=20.5).T.to_csv(tmp_path / "a.csv")
@@ -151,7 +151,7 @@ def test_faint_genes_are_not_learnt_from_but_can_be_scored():
     rare = np.where(np.arange(30) < 3, 500, 0)
     study = studies.study({"a": (COUNTS.assign(faint=2, rare=rare), SHEET)})
     training = as_training(study, {}, False)[0]
-    assert (set(study.genes) - set(training.genes), "1 barely expressed gene" in training.notes[-1]) == (
+    assert (set(study.genes) - set(training.genes), "1 low-count gene" in training.notes[-1]) == (
         {"faint"},
         True,
     )
@@ -192,7 +192,7 @@ class TestCountFiles:
     def test_a_cut_file_among_them(self, tmp_path):
         write(tmp_path / "a.txt", formats.htseq(range(6)))
         write(tmp_path / "b.txt", formats.htseq(range(6)).partition("p5")[0])
-        with pytest.raises(InputError, match=r"b\.txt.*cut short"):
+        with pytest.raises(InputError, match=r"b\.txt.*truncated"):
             read_study(tmp_path)
 
 
@@ -228,7 +228,7 @@ class TestPredict:
         assert guess_scale(dim.to_numpy()) == "log"
         result = genesift.predict(signature, table[list(signature.genes)][:1])
         np.testing.assert_allclose(result.predictions["score"], expected[0])
-        assert "are linear as in training" in result.summary["notes"][-1]
+        assert "were read as linear, as in training" in result.summary["notes"][-1]
         np.testing.assert_allclose(self.scores(signature, np.log2(table + 1)), expected)
 
     def test_counts_need_their_whole_table_and_a_silent_gene_stays(self, tmp_path):
@@ -261,9 +261,9 @@ class TestPredict:
 
     def test_an_override_holds_only_for_values_of_the_same_look(self, tmp_path):
         signature = self.trained(LOGS * 10, tmp_path, scale="log")
-        for table, note in ((LOGS * 10, "logged as in training"), (COUNTS, "read counts by their look")):
+        for table, note in ((LOGS * 10, "log-transformed, as in training"), (COUNTS, "appear to be read counts")):
             assert note in genesift.predict(signature, table, scaling="cohort").summary["notes"][-1]
-        with pytest.raises(InputError, match="read counts by their look"):
+        with pytest.raises(InputError, match="appear to be read counts"):
             self.scores(signature, COUNTS)
 
     def test_reading_loads_no_heavy_library(self, tmp_path):

@@ -58,7 +58,7 @@ def found(whole):
 def test_a_renormalised_copy_of_a_cohort_stops_the_run(genes, ids):
     tables = {"a": noise(0, 40, genes), "b": cohort(again(noise(0, 40, genes)), ids)}
     for command in (partial(genesift.find, **FAST), genesift.de):
-        with pytest.raises(InputError, match=r"'a' and 'b' hold the same people.*--shared-patients none"):
+        with pytest.raises(InputError, match=r"'a' and 'b' share patients.*--shared-patients none"):
             command(study(tables), progress=False)
     assert not found(study(tables, shared_patients="none"))
 

@@ -117,7 +117,7 @@ class TestLabels:
             ({"label": "status"}, "no column 'status'. Its columns are 'sample', 'label', 'age'"),
             ({"patient": "person"}, "no column 'person'"),
             ({"cohort": "site"}, "no column 'site'"),
-            ({"patient_pattern": "("}, "no regular expression"),
+            ({"patient_pattern": "("}, "not a valid regular expression"),
             ({"patient_pattern": "^X"}, "finds no patient in 'C1-001'"),
         ],
     )
@@ -224,7 +224,7 @@ class TestUnusableStudies:
         cohorts = studies.frames(genes=300)
         cohorts = {name: (2 * expression, sheet) for name, (expression, sheet) in cohorts.items()}
         cohorts["cohort_2"][0].iloc[3] = rounded(cohorts["cohort_1"][0].iloc[0].to_numpy()).astype(float)
-        self.refused(cohorts, "'C1-001'.*'C2-004'.*but for rounding")
+        self.refused(cohorts, "'C1-001'.*'C2-004'.*apart from rounding")
 
 
 @pytest.mark.parametrize(("genes", "digits"), [(3, 1), (12, 0), (300, 0)])

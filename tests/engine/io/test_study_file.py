@@ -86,7 +86,7 @@ def test_mistakes(folder, old, new, message):
 
 
 def test_a_cohort_without_a_case(folder):
-    with pytest.raises(InputError, match=r"cohort_1.*has no case"):
+    with pytest.raises(InputError, match=r"cohort_1.*has no case label"):
         read_study(write(folder / "study.toml", STUDY.replace("case = 'disease'", "")))
 
 

@@ -195,7 +195,7 @@ def test_faults(world, signature):
     few = cases | (np.cumsum(~cases) <= 5)
     with pytest.raises(InputError, match="controls from 5 patients"):
         trained(training | {"small": (new[few], sheet[few])})
-    assert "rough scale" in genesift.predict(signature, new, reference=controls[:5]).summary["cautions"][0]
+    assert "imprecise scale" in genesift.predict(signature, new, reference=controls[:5]).summary["cautions"][0]
 
 
 def test_the_file_keeps_the_controls(signature, tmp_path):

@@ -274,7 +274,7 @@ class TestCohortScaling:
         X.iloc[0] += shift
         result = predicted(paper.signature, X, mixed=True)
         assert result.predictions["score"][1:].tolist() == before["score"].tolist()
-        assert "left out of its scale" in result.summary["cautions"][0]
+        assert "not used to estimate its scale" in result.summary["cautions"][0]
 
     def test_a_signature_of_format_1_keeps_its_scores_and_withholds_the_calls(self, paper, tmp_path):
         record = to_record(paper.signature)
@@ -288,9 +288,9 @@ class TestCohortScaling:
         assert (table["call"] == "").all()
 
     def test_prevalence_is_refused(self, paper):
-        with pytest.raises(InputError, match="--prevalence cannot go with cohort scaling"):
+        with pytest.raises(InputError, match="--prevalence cannot be combined with cohort scaling"):
             trained(scaling="cohort", prevalence=0.1)
-        with pytest.raises(InputError, match="--prevalence cannot go with cohort scaling"):
+        with pytest.raises(InputError, match="--prevalence cannot be combined with cohort scaling"):
             predicted(paper.signature, cohort(17), prevalence=0.1)
 
     @pytest.mark.parametrize(("share", "called"), [(0.1, False), (0.35, True), (0.9, False)])

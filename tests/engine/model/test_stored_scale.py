@@ -89,7 +89,9 @@ def test_a_failed_reference_gene_costs_only_its_sample_the_call(genes, cohorts):
         result = genesift.predict(signature, (X, SHEET), progress=False, **options)
         assert (result.predictions["call"] == "").tolist() == [True, *[False] * 19]
         np.testing.assert_allclose(result.predictions["score"][1:], expected[1:])
-        assert any("no call for 's00', in which the reference genes" in caution for caution in result.run.cautions)
+        assert any(
+            "no prediction for 's00', in which the reference genes" in caution for caution in result.run.cautions
+        )
 
 
 def test_a_sample_that_is_reread_as_counts_is_corrected_as_its_reference_is():
