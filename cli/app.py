@@ -51,7 +51,7 @@ for _name, _kind in COMMANDS.items():
 
 @app.command()
 def devices() -> None:
-    """Show which hardware is usable."""
+    """List the CPU and GPUs that genesift can use."""
     with talking_to_the_user():
         for device in genesift.devices():
             state = "usable" if device.usable else "not usable"
@@ -70,7 +70,12 @@ def _genesift(
         bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Find a small diagnostic gene signature, and see honestly how well it holds in a new cohort."""
+    """Find a small gene signature in expression data, and estimate how well it performs in a new cohort.
+
+    The outcome can be cases against controls, several classes, survival or a numeric trait.
+
+    Start with 'genesift demo', or with 'genesift inspect FILE' on your own data.
+    """
 
 
 def main() -> None:

@@ -4,16 +4,27 @@ from collections.abc import Mapping, Sequence
 from inspect import Parameter
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_origin
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import typer
 
 from genesift.engine.api.options import SearchCommand
 from genesift.engine.methods.options import BUILT_IN, merged, strategy_keywords
 from genesift.engine.options.declaration import Option, declared
-from genesift.engine.options.groups import CLUSTER, RESULTS, STAGES, CommandOptions, OmicsOptions
+from genesift.engine.options.groups import (
+    HARDWARE,
+    OUTCOME,
+    RESULTS,
+    SELECTION,
+    STAGES,
+    VALIDATION,
+    CommandOptions,
+    OmicsOptions,
+)
 
-_LAST_PANELS = {STAGES: 1, CLUSTER: 2, RESULTS: 3}
+_PANEL_ORDER = {OUTCOME: -4, SELECTION: -3, RESULTS: -2, VALIDATION: -1, STAGES: 1, HARDWARE: 2}
+"""The other panels count as 0, and keep the order in which they are declared."""
+_METAVARS: dict[type, str] = {int: "INTEGER", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 class Flag(NamedTuple):
@@ -34,8 +45,8 @@ class Flag(NamedTuple):
         repeats = get_origin(kind) is list and one.metavar != "COLUMNS"
         flag = typer.Option(
             f"--{one.flag}/--no-{one.flag}" if negated else f"--{one.flag}",
-            help=f"{one.help} Repeat it for several.".strip() if repeats else one.help,
-            metavar=one.metavar,
+            help=f"{one.help} Can be repeated.".strip() if repeats else one.help,
+            metavar=one.metavar or _METAVARS.get(get_args(kind)[0] if get_origin(kind) is list else kind),
             show_default=self._shown_default,
             rich_help_panel=one.panel or self.panel,
             hidden=self.hidden,
@@ -69,7 +80,7 @@ class Flag(NamedTuple):
 
 
 def flags_of(kind: type[CommandOptions], plug_ins: Mapping[str, type]) -> list[Flag]:
-    """In the order of ``--help``. Side tables are accepted everywhere, but shown only where they can be used."""
+    """In the order of ``--help``. Omics tables are accepted everywhere, but shown only where they can be used."""
     own, searches = declared(kind), issubclass(kind, SearchCommand)
     flags = {name: Flag(one, hidden=name in declared(OmicsOptions) and not searches) for name, one in own.items()}
     for name, one in merged(kind.strategy_groups if issubclass(kind, SearchCommand) else ()).items():
@@ -77,7 +88,7 @@ def flags_of(kind: type[CommandOptions], plug_ins: Mapping[str, type]) -> list[F
     for (strategy, _), one in strategy_keywords(plug_ins, own).items():
         flags.setdefault(one.name, Flag(one, of_strategy=True, panel=f"The {strategy} strategy"))
     usable = [flag for flag in flags.values() if flag.option.has_flag and flag.option.value_type]
-    return sorted(usable, key=lambda flag: _LAST_PANELS.get(flag.option.panel or "", 0))
+    return sorted(usable, key=lambda flag: _PANEL_ORDER.get(flag.option.panel or "", 0))
 
 
 def plug_ins_in(kind: type[CommandOptions], words: Sequence[str]) -> dict[str, type]:

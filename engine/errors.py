@@ -61,7 +61,7 @@ def check_count(option: str, value: object, least: int, most: int) -> None:
 def check_share(option: str, value: object, *, up_to_one: bool = False) -> None:
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (up_to_one and value == 1)):
         top = "at most 1" if up_to_one else "under 1"
-        raise InputError(f"--{option} must be a share above 0 and {top}, such as 0.9 for 90%, not {value!r}.")
+        raise InputError(f"--{option} must be a proportion above 0 and {top}, such as 0.9 for 90%, not {value!r}.")
 
 
 @contextmanager

@@ -119,7 +119,7 @@ def associate(options: AssociateOptions) -> AssociateResult:
 
 def _check_options(options: AssociateOptions) -> None:
     if options.signature is None and (options.scaling is not None or options.reference is not None):
-        raise InputError("--scaling and --reference are for a signature's score, so each needs --signature beside it.")
+        raise InputError("--scaling and --reference are for a signature's score, so each also needs --signature.")
 
 
 def _check_regressions(options: AssociateOptions, traits: Names, survival: Survival | None) -> None:
@@ -131,7 +131,7 @@ def _check_regressions(options: AssociateOptions, traits: Names, survival: Survi
     given = [name for name in ("separate", *(() if survival else ("covariates", "genes"))) if name in changed(options)]
     if given and not as_labels(traits):
         other = "" if given[0] == "separate" else ", or --time and --event"
-        raise InputError(f"--{given[0]} is for the regressions, so it needs --trait beside it{other}.")
+        raise InputError(f"--{given[0]} is for the regressions, so it also needs --trait{other}.")
 
 
 def _to_score(study: Study, signature: Signature, control: Labels) -> Study:
@@ -154,7 +154,7 @@ def _checked(study: Study) -> Study:
         check_no_hidden_pairs(study, study)
     except InputError as error:
         study = study.with_warnings(
-            cautions=[f"The tests took all samples to be independent. {error}"], rank=Rank.INVALID
+            cautions=[f"The tests treated all samples as independent. {error}"], rank=Rank.INVALID
         )
     return ignoring_omics(with_scale_caution(study), "associate")
 
@@ -179,7 +179,7 @@ def _test_signature(
     study: Study, signature: Signature, scores: pd.Series, regressions: list[Regression], hazard: CoxRegression | None
 ) -> tuple[SignatureTests, Tables]:
     tests, rows = score_tests(study, scores), []
-    # A direction in cases can only be held against one that was learnt in cases.
+    # A direction in cases can only be compared with one that was estimated in cases.
     comparable = study if signature.outcome.has_controls else study.with_cohorts([])
     genes = directions(comparable, signature.genes, signature.directions, signature.fold_changes)
     tables = {
@@ -219,7 +219,10 @@ def _read_columns(
     if not named.shape[1]:
         described, unusable = usable_columns(study, options.categorical)
         if unusable:
-            notes.append(f"Not in the cohort table: {listing(unusable, 20)}. --describe says why, or adds one.")
+            notes.append(
+                f"Not in the cohort table: {listing(unusable, 20)}. Name a column in --describe to add it, or to see "
+                "why it cannot be used."
+            )
     samples = study.samples[(study.y == CASE) | (study.y == CONTROL)].drop_duplicates(["cohort", "patient", "y"])
     if paired := int(samples.duplicated(["cohort", "patient"]).sum()):
         notes.append(
@@ -247,10 +250,12 @@ def _expression(study: Study, listed: GeneList | None, signature: Sequence[str])
     if len(study) * len(genes) > MAX_VALUES:
         raise InputError(
             f"{study.cohorts[0].source}: the study has {len(study):,} samples and {len(genes):,} genes, and associate "
-            f"takes {MAX_VALUES:,} values. Choose fewer genes with --genes."
+            f"takes at most {MAX_VALUES:,} values. Choose fewer genes with --genes."
         )
     if partial := len(genes.difference(study.genes)):
-        study = study.with_warnings([f"Only some cohorts have {counted(partial, 'gene')}, which were fitted in those."])
+        study = study.with_warnings(
+            [f"Only some cohorts have {counted(partial, 'gene')}, which were fitted in those cohorts only."]
+        )
     parts = [c.values if c.genes.equals(genes) else c.expression.reindex(columns=genes) for c in study.cohorts]
     values = np.asarray(parts[0]) if len(parts) == 1 else np.vstack(parts)
     return study.with_warnings(cautions=spread_cautions(study)), pd.DataFrame(values, columns=genes, copy=False)

@@ -60,7 +60,7 @@ class CompareResult(Result[GridDetails]):
 
     @property
     def ranking(self) -> pd.DataFrame | None:
-        """A row for each setting across a sweep's studies, the best first. It takes two of each."""
+        """A row for each setting across a sweep's studies, the best first. It needs at least two of each."""
         return self.tables.get(RANKING)
 
     def report(self) -> list[Block]:
@@ -82,7 +82,7 @@ def compare(options: CompareOptions) -> CompareResult:
 
     ``data`` may also be a study, or what ``make_study`` takes. ``strategy`` may hold ``Strategy`` objects. A script
     that starts ``workers`` needs ``if __name__ == "__main__":``. The same call resumes from ``out``. A task that fails
-    is recorded in ``failures.csv`` and counted in ``failed``, and the others go on.
+    is recorded in ``failures.csv`` and counted in ``failed``, and the others continue.
     """
     panel = {} if options.panel is None else {"panel": options.panel}
     asked = as_items(options.strategy)

@@ -48,7 +48,7 @@ def simulate(
 
 
 class DemoResult(FindResult):
-    """Its summary also has the genes that were planted, and those that came back."""
+    """Its summary also has the genes that were planted, and those that were recovered."""
 
 
 @command(DemoOptions)

@@ -31,21 +31,21 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
 
     Args:
         strategy: One of ``strategy_names()``, a class of your own, or what ``from_selector`` gives.
-        size: The most genes that the signature may have.
-        options: The strategy's own, such as ``{"runs": 5}``.
+        size: The maximum number of genes in the signature.
+        options: The strategy's options, such as ``{"runs": 5}``.
         case: Of two labels, the one that means a case. By default it is the one that sorts last.
         scaling: ``"sample"`` (the default for several cohorts) or ``"frozen"`` (for one), which score each row
             alone; ``"cohort"``, which scales each new batch on itself; or ``"reference"``, on known controls.
         threshold: ``"youden"`` (the default) or ``"f-score"``, on the training samples.
         min_sensitivity: As for ``find``. Likewise ``min_specificity``.
-        shared_patients: As for ``find``. ``"none"`` says that rows which look like one person's are not.
-        seed: Fixes the result, on any device.
+        shared_patients: As for ``find``. ``"none"`` treats near-duplicate rows as different people.
+        seed: The same seed gives the same result on any device.
         device: ``"auto"``, ``"cpu"`` or ``"cuda"``.
 
     Attributes:
         signature_: The fitted ``Signature``. Its genes are named as ``get_feature_names_out`` names them.
         classes_: The labels, sorted.
-        notes_: What was left out of the data, and where the search fell short.
+        notes_: What was left out of the data, and any cautions about the search.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
     def fit(
         self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
     ) -> Self:
-        """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
+        """``X`` is samples × genes, with NaN for a missing value. ``cohorts`` and ``patients`` give one id per row."""
         strategy = self._checked_strategy()
         rule = ThresholdRule(self.threshold, self.min_sensitivity, self.min_specificity)
         values, labels = validate_data(self, X, y, **VALUES)
@@ -95,7 +95,7 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
     ) -> Floats:
         """The score's distance from the threshold, positive toward ``classes_[1]``. Or several classes' log-odds.
 
-        Under cohort scaling, the rows are scaled together as one cohort unless ``cohorts`` parts them. With
+        Under cohort scaling, the rows are scaled together as one cohort unless ``cohorts`` splits them. With
         ``reference``, rows of known controls from the same platform, they are scaled on those.
         """
         scores = self._scores(X, cohorts, reference)
@@ -107,8 +107,8 @@ class SignatureClassifier(ClassifierMixin, SignatureEstimator):  # type: ignore[
         """Each row's label. Under cohort scaling, that assumes a mix of cases and controls in each cohort."""
         scores = self._scores(X, cohorts, reference)
         calls = self.signature_.outcome.decide(scores, self.signature_.threshold, np.ones(len(scores), bool))
-        places = calls if scores.ndim > 1 else np.where(calls == CASE, self._case, 1 - self._case)
-        labels: NDArray[Any] = self.classes_[places]
+        indices = calls if scores.ndim > 1 else np.where(calls == CASE, self._case, 1 - self._case)
+        labels: NDArray[Any] = self.classes_[indices]
         return labels
 
     @available_if(lambda self: len(getattr(self, "classes_", ())) > 2)  # type: ignore[untyped-decorator]
@@ -155,7 +155,7 @@ class SignatureRegressor(RegressorMixin, SignatureEstimator):  # type: ignore[mi
     def fit(
         self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
     ) -> Self:
-        """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
+        """``X`` is samples × genes, with NaN for a missing value. ``cohorts`` and ``patients`` give one id per row."""
         strategy = self._checked_strategy()
         values, trait = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **VALUES)
         self._learn(
@@ -178,7 +178,7 @@ class SignatureSurvival(SignatureEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, cohorts: ArrayLike | None = None, patients: ArrayLike | None = None
     ) -> Self:
-        """``X`` is samples × genes, with NaN for a gap. ``cohorts`` and ``patients`` name each row's."""
+        """``X`` is samples × genes, with NaN for a missing value. ``cohorts`` and ``patients`` give one id per row."""
         strategy, values, times = self._checked_strategy(), validate_data(self, X, **VALUES), _as_signed_times(y)
         check_consistent_length(values, times)
         self._learn(strategy, self._study(X, values, Survival(), times, cohorts, patients), ThresholdRule())

@@ -109,8 +109,8 @@ class SignatureEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         for caution in study.cautions:
             if caution not in noted:
                 warnings.warn(caution, stacklevel=3)
-        places = {gene: k for k, gene in enumerate(self._genes())}
-        self._columns = np.array([places[gene] for gene in self.signature_.genes])
+        indices = {gene: k for k, gene in enumerate(self._genes())}
+        self._columns = np.array([indices[gene] for gene in self.signature_.genes])
 
     def _genes(self) -> list[str]:
         if not hasattr(self, "feature_names_in_"):

@@ -67,7 +67,7 @@ def explore(options: ExploreOptions) -> ExploreResult:
         sample_tree = cluster(values, samples[["sample", "cohort", "label"]])
         gene_tree = cluster(values.T[:MAX_CLUSTERED_GENES], pd.DataFrame({"gene": genes[:MAX_CLUSTERED_GENES]}))
         if len(genes) > (shown := len(gene_tree.leaves)):
-            study = study.with_warnings([f"The gene tree holds only the first {shown:,} of the kept genes."])
+            study = study.with_warnings([f"The gene dendrogram shows only the first {shown:,} of the kept genes."])
         advance(1)
         study, sets = _split(study, aligned, covariates[balanced], options.every) if options.split else (study, None)
         advance(1)

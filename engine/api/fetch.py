@@ -20,7 +20,7 @@ from genesift.engine.reporting.page import Heading, Table, as_notebook_html
 
 @dataclass(frozen=True)
 class FetchResult:
-    """Where the files of some GEO records lie."""
+    """The paths of the files of some GEO records."""
 
     matrices: list[SeriesMatrix]
     """One for each platform of each series, or several where GEO has split it into parts."""
@@ -90,6 +90,7 @@ def _fetch_all(accessions: list[str], cache: Cache) -> FetchResult:
     platforms = {platform: get_platform(platform, cache) for platform in needed}
     if absent := [platform for platform in asked if not platforms[platform]]:
         raise InputError(
-            f"{cache.server.address} has no table of probes for {absent[0]}. Check that it is right, and an array."
+            f"{cache.server.address} has no table of probes for {absent[0]}. Check the accession, and that it is a "
+            "microarray platform."
         )
     return FetchResult(matrices, platforms, cache.fetched)

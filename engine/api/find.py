@@ -1,4 +1,4 @@
-"""``find``: a signature, and held-out figures for the whole procedure that found it."""
+"""``find``: a signature, and held-out metrics for the whole procedure that found it."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
@@ -111,7 +111,7 @@ class _Comparisons(NamedTuple):
 
 @command(FindOptions)
 def find(options: FindOptions) -> FindResult:
-    """Find a signature on all the samples, and repeat the whole procedure in folds to see how it holds.
+    """Find a signature on all the samples, and repeat the whole procedure in folds to estimate its performance.
 
     ``data`` may also be a study, or what ``make_study`` takes. ``strategy`` may be a ``Strategy`` object, and is
     ``"panel"`` by default if ``panel`` is given. Without ``out``, nothing is written. Permutations that are asked for
@@ -142,7 +142,7 @@ def find(options: FindOptions) -> FindResult:
         discovery = discover(
             procedure, study, entry.splits(seed), context._replace(advance=advance), options.prevalence
         )
-    with progress_bar("Summing up", 1, progress) as advance:
+    with progress_bar("Summarising", 1, progress) as advance:
         findings = discovery.search.findings(options.size, context._replace(advance=advance))
     comparisons = _Comparisons({})
     if (validated := next(iter(discovery.panels.values()), None)) and validated.validation.metric.defined:
@@ -238,7 +238,7 @@ def _describe(
         scored=scored,
     )
     idle = (options.workers or options.scheduler) and not options.permutations
-    notes = ["No cluster was used: find spreads only its --permutations over workers."] if idle else []
+    notes = ["No cluster was used: find distributes only its --permutations over workers."] if idle else []
     notes += partial_gene_notes(study, signature.genes)
     notes += [*uncalled_note(discovery.predictions, study.outcome), *unscored, *(added.notes if added else ())]
     cautions = [*validation_cautions(study, validation, part_of(options, ThresholdRule)), *search_cautions(findings)]

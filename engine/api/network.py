@@ -1,4 +1,4 @@
-"""``network``: the stages before the forests, and how well each stage's genes tell the classes apart."""
+"""``network``: the stages before the forests, and how well each stage's genes separate the classes."""
 
 from typing import cast
 
@@ -40,7 +40,7 @@ def network(options: NetworkOptions) -> NetworkResult:
         _, stages = next(method.staged([study], context))
         findings = stages.findings(context)
         advance(1)
-    with progress_bar("Comparing them", 1, progress) as advance:
+    with progress_bar("Comparing the stages", 1, progress) as advance:
         validations = {name: (len(one.folds), cast(Validation, one.validation)) for name, one in panels.items()}
         comparison = list(method.compare(study, stages, validations, Context(seed, device, advance)))
 

@@ -71,12 +71,12 @@ def _open_arrays(maker: str, files: list[Path], cdf: OnePath | None, chip: str |
     if maker != AFFYMETRIX:
         return agilent_arrays(files, channel) if maker == AGILENT else illumina_arrays(files)
     if cdf is None:
-        raise InputError(f"{files[0]} is a CEL file, which does not say where the probes lie. Give its chip's --cdf.")
+        raise InputError(f"{files[0]} is a CEL file, which does not contain the probe layout. Give its chip's --cdf.")
     return affymetrix_arrays(files, Path(cdf), chip)
 
 
 def _size_cautions(arrays: Arrays) -> list[str]:
     probes = int(arrays.sizes.sum())
-    few = f"A background estimated from {counted(probes, 'probe')} is rough. Check that the files are whole."
-    alone = "One array has no others to be normalised against. Give all arrays of a cohort together."
+    few = f"A background estimated from {counted(probes, 'probe')} is imprecise. Check that the files are complete."
+    alone = "A single array cannot be quantile-normalised. Give all arrays of a cohort together."
     return [few] * (probes < FEW_PROBES) + [alone] * (len(arrays.samples) == 1)

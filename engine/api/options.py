@@ -19,8 +19,12 @@ from genesift.engine.options.groups import (
     MAX_TASKS,
     MOST,
     OWN_SIZE,
+    READING,
+    SCALING,
     SCALINGS,
+    SELECTION,
     SHARED_BY,
+    VALIDATION,
     CommandOptions,
     DeviceOptions,
     HardwareOptions,
@@ -42,7 +46,7 @@ if TYPE_CHECKING:
 _DATA = "Cohort folders with expression.* and samples.*, expression files, or a study.toml."
 _columns = partial(option, kind=list[str], metavar="COLUMNS")
 _genes = partial(option, kind=str, metavar="FILE|GENES")
-_list = partial(_genes, None, panel="Gene lists: a file, or names with commas", recorded=False)
+_list = partial(_genes, None, panel="Gene lists (a file, or comma-separated names)", recorded=False)
 
 
 class StudyCommand(CommandOptions, ReadingOptions, kw_only=False):
@@ -54,19 +58,19 @@ class SharedByOptions(KeywordOptions):
         MOST,
         "Use the genes that most cohorts have, or only those that all have.",
         choices=SHARED_BY,
-        panel="Reading the data",
+        panel=READING,
         recorded=False,
     )
 
 
 class GeneListOptions(SharedByOptions):
     genes: "Genes | None" = _list("Search only these genes, such as those that the target assay measures.")
-    exclude: "Genes | None" = _list("Never choose these genes.")
+    exclude: "Genes | None" = _list("Never select these genes.")
     require: "Genes | None" = _list("Keep these genes in every signature.")
 
 
 class SeedOptions(KeywordOptions):
-    seed: int = option(0, "Fixes the result, on any device.")
+    seed: int = option(0, "The random seed. The same seed gives the same result on any device.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,21 +79,30 @@ class SeedOptions(KeywordOptions):
 
 class ValidationOptions(SeedOptions):
     validate: str = option(
-        "auto", "auto holds out each cohort, or five folds if there are under three.", choices=("auto", "none")
+        "auto",
+        "auto: leave-one-cohort-out cross-validation, or five-fold with fewer than three cohorts. none: no validation.",
+        choices=("auto", "none"),
+        panel=VALIDATION,
     )
 
 
 class ScalingOptions(KeywordOptions):
     scaling: str | None = option(
-        None, "How new samples are scaled.", choices=SCALINGS, shown="sample, or frozen for one cohort"
+        None,
+        "How new samples are put on the training scale. sample: each on its own anchor genes. frozen: with the "
+        "training means and SDs. cohort: z-scores within the new cohort. reference: against known controls.",
+        choices=SCALINGS,
+        shown="sample, or frozen for one cohort",
+        panel=SCALING,
     )
 
 
 class AdjustOptions(KeywordOptions):
     adjust: Names = _columns(
         None,
-        "Compare the classes net of these columns of the sample sheet, such as age,site. 'none' adjusts for nothing.",
-        shown="technical columns and sex, where they go with the label",
+        "Adjust for these confounders (columns of the sample sheet), such as age,site. 'none' turns adjustment off.",
+        shown="technical columns and sex, if associated with the outcome",
+        panel=SCALING,
     )
 
 
@@ -107,20 +120,33 @@ class ClinicOptions(KeywordOptions):
         shown="about the median time to an event",
     )
     prevalence: float | None = option(
-        None, "The share of cases among those to be tested, for their PPV and NPV.", check_share, panel=CALLS
+        None,
+        "The prevalence of cases in the target population, such as 0.05, for PPV and NPV.",
+        check_share,
+        panel=CALLS,
     )
     covariates: Names = _columns(
-        None, "Columns of the sample sheet, such as age,sex: what does the signature add to them?", panel=CALLS
+        None, "Clinical covariates, such as age,sex, over which to test the signature's added value.", panel=CALLS
     )
-    categorical: Names = _columns(None, "Those of them whose numbers are codes for categories.", panel=CALLS)
+    categorical: Names = _columns(
+        None, "Covariates to treat as categorical, although they are coded as numbers.", panel=CALLS
+    )
 
 
-_null = partial(option, panel="What chance would give")
+_null = partial(option, panel=VALIDATION)
 
 
 class NullOptions(KeywordOptions):
-    panels: int = _null(0, "Random panels of the same size, refitted on the same folds.", count(0, MAX_PANELS))
-    permutations: int = _null(0, "Repeats of the whole procedure on permuted labels.", count(0, MAX_TASKS))
+    panels: int = _null(
+        0,
+        "The number of random gene panels to compare with, of the same size and refitted on the same folds.",
+        count(0, MAX_PANELS),
+    )
+    permutations: int = _null(
+        0,
+        "The number of outcome permutations for the p-value. Each reruns gene selection and validation.",
+        count(0, MAX_TASKS),
+    )
 
 
 class SearchCommand(StudyCommand):
@@ -138,33 +164,36 @@ class SignatureCommand(SearchCommand, GeneListOptions, AdjustOptions, ScalingOpt
 
 
 class FindOptions(SignatureCommand, ValidationOptions, ClinicOptions, NullOptions, HardwareOptions, OutputOptions):
-    """Find a signature, and validate the whole procedure on held-out samples."""
+    """Find a gene signature, and cross-validate it with gene selection repeated in every fold."""
 
     command = "find"
     strategy: "str | Strategy | None" = option(
         None,
-        f"How genes are chosen: {', '.join(BUILT_IN)}, or a plug-in's name, which adds its options.",
+        f"The gene selection method: {', '.join(BUILT_IN)}, or a plug-in's name, which adds its options.",
         kind=str,
         shown="rdfs",
+        panel=SELECTION,
     )
-    size: int | None = option(None, "The most genes that the signature may have.", count(1, MAX_SIZE))
+    size: int | None = option(
+        None, "The maximum number of genes in the signature.", count(1, MAX_SIZE), panel=SELECTION
+    )
     panels: int = 2000
     permutations: int | None = _null(  # type: ignore[assignment]
         None,
-        "Repeats of the whole procedure on permuted labels, for its p-value. 0 runs none.",
+        "Outcome permutations for the p-value. Each reruns gene selection and validation. 0 runs none.",
         count(0, MAX_TASKS),
-        shown="up to 100, where they add under a fifth to the run",
+        shown="up to 100, if they add under 20% to the run time",
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("permutations", "covariates", "prevalence"):
             if getattr(self, name) and self.validate == "none":
-                raise InputError(f"--{name} needs held-out figures, so it cannot go with --validate none.")
+                raise InputError(f"--{name} needs held-out metrics, so it cannot be combined with --validate none.")
 
 
 class NetworkOptions(SearchCommand, SharedByOptions, ScalingOptions, ValidationOptions, DeviceOptions, OutputOptions):
-    """Narrow the genes by differential tests, network hubs and Granger arrows, and compare the stages."""
+    """Filter genes by differential tests, network hubs and Granger causality, and compare the stages."""
 
     command = "network"
     strategy_groups = (StageOptions, ForestOptions)
@@ -187,23 +216,28 @@ def _parse_panels(texts: list[str]) -> list[str | list[str]]:
 
 
 class CompareOptions(SignatureCommand, SeedOptions, NullOptions, HardwareOptions, OutputOptions):
-    """Rank strategies and sizes on identical folds. The same command resumes."""
+    """Compare gene selection strategies and signature sizes on identical folds. Rerun it to resume."""
 
     command = "compare"
     strategy: "str | Strategy | Iterable[str | Strategy]" = option(
-        "all", "A strategy, or several with commas. ttest is always run.", kind=list[str], commas=True
+        "all",
+        "The strategies to compare, comma-separated. ttest is always run, as the baseline.",
+        panel=SELECTION,
+        kind=list[str],
+        commas=True,
     )
     size: int | str | Iterable[int | str | None] | None = option(
         None,
-        "The most genes, or several such sizes. 'own' leaves it to the strategy.",
+        "Maximum numbers of genes, such as 5,10,20. 'own' lets each strategy choose its size.",
         kind=list[str],
         commas=True,
         parse=_parse_sizes,
         shown=OWN_SIZE,
+        panel=SELECTION,
     )
     panel: "Genes | Iterable[Genes] | None" = _genes(
         None,
-        "Judge a published panel: a gene list, signed as GBP5,DUSP3,-KLF2 or weighted, or each set of a GMT file.",
+        "Evaluate a published panel: a gene list, signed as GBP5,DUSP3,-KLF2 or weighted, or each set of a GMT file.",
         kind=list[str],
         parse=_parse_panels,
         panel=FIXED_PANEL,
@@ -211,16 +245,18 @@ class CompareOptions(SignatureCommand, SeedOptions, NullOptions, HardwareOptions
 
 
 class SweepOptions(CommandOptions, HardwareOptions, OutputOptions, kw_only=False):
-    """Run studies, strategies, settings, seeds and permutations from a file. The same command resumes."""
+    """Benchmark a grid of studies, strategies and settings from a TOML file. Rerun it to resume."""
 
     command = "sweep"
-    plan: OnePath | Mapping[str, Any] = option(..., "A TOML file.", kind=Path)
+    plan: OnePath | Mapping[str, Any] = option(
+        ..., "A TOML file that lists the studies, strategies and settings.", kind=Path
+    )
     _: KW_ONLY
-    dry_run: bool = option(False, "Count the tasks, and run none.")
+    dry_run: bool = option(False, "Count the tasks without running them.")
 
 
 class PredictOptions(CommandOptions, ReadingOptions, ClinicOptions, SeedOptions, OutputOptions, kw_only=False):
-    """Score new samples with a locked signature, and validate it where they have labels."""
+    """Score new samples with a locked signature, and validate it where their outcome is known."""
 
     command = "predict"
     signature: "Signature | OnePath" = option(..., "The signature.json that find wrote, or its folder.", kind=Path)
@@ -228,17 +264,22 @@ class PredictOptions(CommandOptions, ReadingOptions, ClinicOptions, SeedOptions,
     _: KW_ONLY
     scaling: str | None = option(
         None,
-        "Keep the training scale, rescale within each new cohort, or scale on known controls.",
+        "How the samples are put on the training scale. sample: each on its own anchor genes. frozen: with the "
+        "training means and SDs. cohort: z-scores within each new cohort. reference: against known controls.",
         choices=SCALINGS,
         shown="the signature's",
     )
     reference: "Data | None" = option(
         None,
-        "Known controls from the new platform, about 8. Even one sample can then be called.",
+        "About 8 known controls from the new platform, for reference scaling. Even a single sample can then be called.",
         kind=list[Path],
         recorded=False,
     )
-    mixed: bool = option(False, "Each cohort holds both cases and controls: give calls without labels.")
+    mixed: bool = option(
+        False,
+        "With cohort scaling, predict unlabelled samples too: each cohort is a mix like the training samples, such as "
+        "both cases and controls.",
+    )
     refit: bool = option(False, "Also cross-validate a new model on the same genes, within each labelled cohort.")
     panel: "Genes | Iterable[Genes] | None" = _genes(
         None,
@@ -255,7 +296,7 @@ class PredictOptions(CommandOptions, ReadingOptions, ClinicOptions, SeedOptions,
 
 
 class DemoOptions(CommandOptions, SeedOptions, DeviceOptions, OutputOptions):
-    """Run find on a simulated study, and say how many planted genes came back."""
+    """Run find on a simulated study, and report how many planted genes were recovered."""
 
     command = "demo"
 
@@ -271,7 +312,7 @@ def _check_percentage(flag: str, value: object) -> None:
         raise InputError(f"--{flag} must be a percentage above 0 and at most 100, not {value!r}.")
 
 
-_PATTERNS, _SPLIT = "Components and clusters", "Training and validation sets"
+_PATTERNS, _SPLIT = "PCA and clustering", "Training and validation sets"
 _patterns, _split = partial(option, panel=_PATTERNS), partial(option, panel=_SPLIT)
 
 
@@ -279,17 +320,21 @@ class ExploreOptions(StudyCommand, OutputOptions):
     """Look for batch effects and clusters, and split the samples into a training and a validation set."""
 
     command = "explore"
-    top: float = _patterns(10, "The percentage of genes to keep, from the most variable.", _check_percentage)
+    top: float = _patterns(10, "The percentage of most variable genes to keep.", _check_percentage)
     variation: str = _patterns(
         "auto",
         "auto ranks genes by coefficient of variation, or by standard deviation if values go below zero.",
         choices=("auto", "cv", "sd"),
     )
-    components: int = _patterns(10, "The most principal components to report.", count(1, 100))
-    within_cohorts: bool = _patterns(False, "Use z-scores within each cohort, to see past the cohorts' differences.")
-    batch: Names = _columns((), "Columns of batches whose names do not say so.", panel=_PATTERNS)
+    components: int = _patterns(10, "The maximum number of principal components to report.", count(1, 100))
+    within_cohorts: bool = _patterns(
+        False, "Use z-scores within each cohort, to remove the differences between cohorts."
+    )
+    batch: Names = _columns((), "Columns to treat as batches, besides those recognised by name.", panel=_PATTERNS)
     split: bool = _split(True, "Write the two sets as cohort folders.")
-    strata: Names = _columns((), "Columns to balance, beside the cohort and the label.", panel=_SPLIT)
+    strata: Names = _columns(
+        (), "Columns on which to stratify the split, besides the cohort and the outcome.", panel=_SPLIT
+    )
     every: int = _split(3, "One patient in this many goes to the validation set.", count(2, 100))
 
 
@@ -300,14 +345,16 @@ class AssociateOptions(StudyCommand, OutputOptions):
     """Describe the cohorts, and relate genes or a signature's score to clinical traits or to survival."""
 
     command = "associate"
-    trait: Names = _traits("Columns to regress each gene on, with commas between them.")
+    trait: Names = _traits("Clinical traits (columns of the sample sheet) to regress each gene on, comma-separated.")
     covariates: Names = _traits("Columns to adjust for, such as age,sex.")
-    categorical: Names = _traits("Columns whose numbers are codes for categories.")
+    categorical: Names = _traits("Columns to treat as categorical, although they are coded as numbers.")
     describe: Names = _traits("More columns for the cohort table.")
-    separate: bool = option(False, "Give each trait its own model, whatever its VIF.", panel="Traits")
-    genes: "Genes | None" = _genes(None, "Regress only these: a file of genes, or names with commas.", panel="Genes")
+    separate: bool = option(
+        False, "Give each trait its own model, whatever its variance inflation factor (VIF).", panel="Traits"
+    )
+    genes: "Genes | None" = _genes(None, "Test only these genes: a file, or comma-separated names.", panel="Genes")
     signature: "Signature | OnePath | None" = _chosen(
-        "A signature.json or its folder. Only its genes are regressed, and its score too.", kind=Path
+        "A signature.json or its folder. Only its genes and its score are tested.", kind=Path
     )
     scaling: str | None = _chosen("How samples are scaled for the score.", choices=SCALINGS, shown="as for predict")
     reference: "Data | None" = _chosen(
@@ -321,15 +368,18 @@ class AssociateOptions(StudyCommand, OutputOptions):
 
 
 class NormalizeOptions(CommandOptions, OutputOptions, kw_only=False):
-    """Turn raw microarray files into a table of log2 expression, by RMA."""
+    """Normalise raw microarray files to a table of log2 expression (RMA)."""
 
     command = "normalize"
     data: Paths = option(..., "CEL, Agilent or Illumina files, plain or gzipped, or their folder.", kind=list[Path])
     _: KW_ONLY
-    cdf: OnePath | None = option(None, "The layout of the CEL files' chip, text or binary.", kind=Path)
+    cdf: OnePath | None = option(None, "The chip definition file (CDF) for the CEL files, text or binary.", kind=Path)
     chip: str | None = option(None, "The chip that the CDF is for, if it has another name than in the CEL files.")
     channel: str | None = option(
-        None, "Where two-colour Agilent arrays have their samples.", choices=("green", "red"), shown="green"
+        None,
+        "The channel that holds the samples on two-colour Agilent arrays.",
+        choices=("green", "red"),
+        shown="green",
     )
 
 
@@ -354,9 +404,9 @@ class FetchOptions(CommandOptions, ProgressOptions, kw_only=False):
     server: str | None = option(
         None, "The address of GEO's files, or of a mirror.", shown="GENESIFT_GEO_SERVER, or NCBI's"
     )
-    timeout: int = option(60, "Seconds to wait for a silent server.", count(1, 3600))
-    retries: int = option(4, "Further tries for each file.", count(0, 10))
-    refresh: bool = option(False, "Fetch files again though they are in the cache.")
+    timeout: int = option(60, "Seconds to wait for the server to respond.", count(1, 3600))
+    retries: int = option(4, "The number of retries for each file.", count(0, 10))
+    refresh: bool = option(False, "Download files again even if they are cached.")
 
 
 COMMANDS: dict[str, type[CommandOptions]] = {

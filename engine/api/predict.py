@@ -62,7 +62,7 @@ class PredictResult(Result[PredictDetails]):
 
 @command(PredictOptions)
 def predict(options: PredictOptions) -> PredictResult:
-    """Score new samples, and where they have labels, say how well the signature did. No label touches a score.
+    """Score new samples, and validate the signature where their outcome is known. Labels never affect a score.
 
     ``signature`` may also be a ``Signature``, and ``data`` and ``reference`` a study or what ``make_study`` takes.
     Sample sheets are optional. ``case`` and ``control`` are needed only if they are not the signature's.
@@ -135,7 +135,7 @@ def _expected(
     if options.prevalence is None:
         return None, []
     if signature.scaling == COHORT:
-        return None, ["No PPV or NPV is expected from validation, which used cohort scaling."]
+        return None, ["No expected PPV or NPV is given, because the validation used cohort scaling."]
     if not signature.held_out_calls:
         note = "There is no PPV or NPV: the signature was not validated, and no sample has a label."
         return None, [] if labelled else [note]

@@ -1,4 +1,4 @@
-"""Three or more classes. They are judged by the mean AUC over their pairs, and called by the highest probability."""
+"""Three or more classes. They are evaluated by the mean AUC over their pairs, and called by the highest probability."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def log_shares(y: Ints, classes: int) -> Floats:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Classes(Categorical):
-    """``y`` is the place of a sample's class in ``labels``. Its scores are log-probabilities, up to a constant.
+    """``y`` is the index of a sample's class in ``labels``. Its scores are log-probabilities, up to a constant.
 
     A pair's AUC is that of the log-odds of its first class against its second, among the samples of the two.
     """

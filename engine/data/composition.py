@@ -29,10 +29,10 @@ PROFILE_GENES, ENOUGH_GENES = 1000, 200
 
 
 def corrected_for_training(study: Study) -> Study:
-    """On a profile of the samples that will be learnt from."""
+    """On a profile of the samples that will be used for training."""
     outcome = study.outcome
-    learnt = (c.take(outcome.known(c.y)) for c in study.cohorts if _has_reads(c) and outcome.has_contrast(c.y))
-    return _corrected_on(study, count_profile(list(learnt), STORED_GENES))
+    training = (c.take(outcome.known(c.y)) for c in study.cohorts if _has_reads(c) and outcome.has_contrast(c.y))
+    return _corrected_on(study, count_profile(list(training), STORED_GENES))
 
 
 def corrected_together(study: Study) -> Study:

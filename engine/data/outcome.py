@@ -105,7 +105,7 @@ class Outcome(ABC):
     metric_key: ClassVar[str] = "auc"
     metric_name: ClassVar[str] = "AUC"
     chance: ClassVar[float] = 0.5
-    """The metric of scores that know nothing. The best is 1, and the worst as far below this."""
+    """The metric of uninformative scores. The best is 1, and the worst as far below this."""
     group_words: ClassVar[str] = "patients in each class"
     """What ``Study.count_patients`` counts."""
     unknown_words: ClassVar[str] = "no label, or with neither the case nor the control label"
@@ -175,7 +175,7 @@ class Outcome(ABC):
 
     @abstractmethod
     def has_contrast(self, y: Y) -> bool:
-        """Whether these samples can be learnt from, and have a metric."""
+        """Whether these samples can be used for training, and have a metric."""
 
     @abstractmethod
     def groups(self, y: Y) -> list[Bools]:
@@ -239,7 +239,7 @@ class Outcome(ABC):
         """The weight of these samples' metric beside that of another stratum's."""
 
     def counts(self, y: Y, patients: Ints) -> tuple[int, int]:
-        """The patients who limit the metric's precision, such as the smaller class, and those they are held against."""
+        """The patients who limit the metric's precision, such as the smaller class, and their comparators."""
         fewer, *others = sorted(len(np.unique(patients[rows])) for rows in self.groups(y) if rows.any())
         return fewer, sum(others) // len(others)
 
@@ -302,7 +302,7 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True)
 class TwoClasses(Categorical):
-    """Cases and controls, judged by AUC, and called by a threshold."""
+    """Cases and controls, evaluated by AUC, and called by a threshold."""
 
     kind = "two classes"
     has_controls = True

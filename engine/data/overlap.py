@@ -66,6 +66,6 @@ def _shared_rows(first: Cohort, second: Cohort) -> tuple[Ints, Ints] | None:
 
 
 def _matches(first: pd.Index, second: pd.Index) -> tuple[Ints, Ints]:
-    """The places in each of the names that both have."""
-    places = second.get_indexer(first)
-    return np.flatnonzero(places >= 0), places[places >= 0]
+    """The indices in each of the names that both have."""
+    indices = second.get_indexer(first)
+    return np.flatnonzero(indices >= 0), indices[indices >= 0]

@@ -129,7 +129,7 @@ def lone_patient(sample: str) -> str:
 
 
 def patient_key(patient: str) -> str:
-    """A patient's id in side tables: TCGA-05-4244 is R's TCGA.05.4244.01A. A false match only holds out more."""
+    """A patient's id in omics tables: TCGA-05-4244 is R's TCGA.05.4244.01A. A false match only holds out more."""
     return column_key(participant(patient))
 
 

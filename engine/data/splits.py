@@ -49,7 +49,7 @@ class Split:
         return cls(study, np.zeros(len(study), bool))
 
     def training(self) -> Study:
-        """Adjusted on its own samples. A cohort that the fold leaves with one class is not learnt from."""
+        """Adjusted on its own samples. A cohort that the fold leaves with one class is not used for training."""
         if not self.held_out.any():
             return adjusted(self.study)
         rest = self.study.take(apart_from(self.study, self.held_out))

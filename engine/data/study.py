@@ -197,7 +197,7 @@ def values_of(cohort: Cohort, genes: Sequence[str]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A sorted row for each pair of genes and each type of edge between them. Genes are places in ``genes``."""
+    """A sorted row for each pair of genes and each type of edge between them. Genes are indices into ``genes``."""
 
     source: str
     genes: pd.Index
@@ -206,7 +206,7 @@ class Network:
     second: Ints
     """Always greater than ``first``."""
     kind: Ints
-    """A place in ``types``."""
+    """A index in ``types``."""
 
     def among(self, genes: pd.Index) -> pd.DataFrame:
         """The rows that join two of these genes, by name: ``gene_a``, ``gene_b`` and ``type``."""
@@ -340,7 +340,7 @@ class Study:
 
     @property
     def cohort_numbers(self) -> Ints:
-        """For each sample, its cohort's place in ``cohorts``."""
+        """For each sample, its cohort's index in ``cohorts``."""
         return np.repeat(np.arange(len(self.cohorts)), [len(cohort) for cohort in self.cohorts])
 
     @property

@@ -1,4 +1,4 @@
-"""Time to an event, with right censoring. It is judged by Harrell's concordance, and called as high or low risk."""
+"""Time to an event, with right censoring. It is evaluated by Harrell's concordance, and called as high or low risk."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

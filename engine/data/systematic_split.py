@@ -50,13 +50,13 @@ def _positions(samples: pd.DataFrame, keys: list[pd.Series]) -> pd.Series:
 
 def _scalable(sets: pd.Series, cohorts: pd.Series, labelled: pd.Series) -> tuple[pd.Series, list[str]]:
     """Several cohorts are each scaled on their own, so ``find`` and ``predict`` refuse a part that is too small."""
-    learnt = labelled | ~labelled.groupby(cohorts).transform("any")
+    trainable = labelled | ~labelled.groupby(cohorts).transform("any")
 
     def too_few(rows: pd.Series) -> pd.Series:
         return rows.groupby(cohorts).transform("sum") < MIN_COHORT_SAMPLES
 
-    unused = too_few(learnt)
-    whole = ~unused & (too_few(sets == VALIDATION) | too_few(learnt & (sets == TRAINING)))
+    unused = too_few(trainable)
+    whole = ~unused & (too_few(sets == VALIDATION) | too_few(trainable & (sets == TRAINING)))
     whole &= cohorts[~unused].nunique() > 1
     cautions = [
         f"Scaling within a cohort needs {MIN_COHORT_SAMPLES} samples, so {fate}: {listing(cohorts[rows].unique(), 10)}."

@@ -78,18 +78,18 @@ def _cuts(scores: Floats, y: Bools) -> _Cuts:
 
 
 def _youden(cuts: _Cuts) -> Floats:
-    _, found, alarms = cuts
-    merits: Floats = (found * alarms[-1] - alarms * found[-1]) / max(found[-1] * alarms[-1], 1)
-    return merits
+    _, tp, fp = cuts
+    youden: Floats = (tp * fp[-1] - fp * tp[-1]) / max(tp[-1] * fp[-1], 1)
+    return youden
 
 
 def _f_score(cuts: _Cuts) -> Floats:
-    _, found, alarms = cuts
-    merits: Floats = 2 * found / np.maximum(found + alarms + found[-1], 1)
-    return merits
+    _, tp, fp = cuts
+    f_score: Floats = 2 * tp / np.maximum(tp + fp + tp[-1], 1)
+    return f_score
 
 
-MERITS: dict[str, Callable[[_Cuts], Floats]] = {YOUDEN: _youden, "f-score": _f_score}
+METRICS: dict[str, Callable[[_Cuts], Floats]] = {YOUDEN: _youden, "f-score": _f_score}
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,8 @@ class ThresholdRule(ThresholdOptions):
         if not allowed.any() and not self.minimums:
             return float(cuts.thresholds[0])
         if self.threshold and allowed.any():
-            merits = np.where(allowed, MERITS[self.threshold](cuts), -np.inf)
-            best = np.flatnonzero(merits == merits.max())
+            metrics = np.where(allowed, METRICS[self.threshold](cuts), -np.inf)
+            best = np.flatnonzero(metrics == metrics.max())
             return float(cuts.thresholds[best[len(best) // 2]])
         name, least = next(iter(self.minimums.items()))
         met, other = _shares(cuts, name)

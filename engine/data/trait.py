@@ -1,4 +1,4 @@
-"""A numeric trait. It is judged by Spearman's correlation, and predicted in its own units."""
+"""A numeric trait. It is evaluated by Spearman's correlation, and predicted in its own units."""
 
 from dataclasses import dataclass
 

@@ -61,8 +61,8 @@ def check_enough(study: Study, covariates: Covariates, usable: Bools) -> None:
     if (count := study.take(_with_contrast(study, usable)).count_patients()) < MIN_PATIENTS:
         raise InputError(
             f"{sheet_source(study)}: --covariates needs {MIN_PATIENTS} {study.outcome.group_words} who have all of "
-            f"{listing(covariates.names)}, in cohorts with a contrast, and has {count}. Add samples, or name "
-            "fewer columns."
+            f"{listing(covariates.names)}, in cohorts where the outcome varies, but there are {count}. Add samples, "
+            "or name fewer columns."
         )
 
 
@@ -157,7 +157,7 @@ def _compare(
     found = pd.DataFrame({} if outcome.score_shape else {ALONE: scores[0], TOGETHER: scores[1]}, range(len(study)))
     if not (scored.any() and (compared := compare_scores(table[scored], each, outcome, seed, locked=locked))):
         whom = "both classes" if outcome.has_controls else f"samples that differ in {outcome.subject}"
-        note = f"Too few cohorts have {listing(covariates.names)} for {whom}, so their value was not judged."
+        note = f"Too few cohorts have {listing(covariates.names)} for {whom}, so the added value was not evaluated."
         return CovariateComparison(None, found[[]], [note])
     (alone, signature, together), difference = compared
     notes = [f"For the comparison with the covariates only: {note}" for note in covariates.notes]

@@ -70,7 +70,7 @@ def _guarded(function: Callable[..., object], *arguments: object) -> Callable[[]
         try:
             installed = import_module(module).INSTALLED
         except Exception as error:  # Another version may fail in any way.
-            installed = f"another genesift or none ({error!r})"
+            installed = f"a different genesift, or none ({error!r})"
         return installed, pickle.loads(call)() if installed == expected else None
 
     return run
@@ -85,7 +85,7 @@ def _result(future: Any) -> Any:
     if installed != INSTALLED:
         raise _OtherVersionError(
             f"A worker of the cluster has {installed}, and this process has {INSTALLED}. Install the same version on "
-            "every worker and restart them, and the same command will go on from here."
+            "every worker and restart them, and the same command will resume."
         )
     return result
 
@@ -160,7 +160,7 @@ class Cluster:
                 parts = batch.tasks[half:], batch.tasks[:half]
                 self._suspects += [batch._replace(tasks=part) for part in parts if part]
                 return
-            cause = "Its worker died, as one does that runs out of memory." if died else describe(error)
+            cause = "Its worker died, possibly from lack of memory." if died else describe(error)
             done = Done(batch, [Finished(task, [], cause) for task in batch.tasks], BATCH_SECONDS * len(batch.tasks))
         yield done
 
@@ -182,7 +182,7 @@ def local_workers(asked: int, device: Device) -> tuple[list[dict[str, str]], int
     else:
         environments = [{} for _ in range(min(asked, cores))]
     if len(environments) < asked:
-        _log.info("Starting %d workers, one for each %s.", len(environments), "card" if environments[0] else "core")
+        _log.info("Starting %d workers, one for each %s.", len(environments), "GPU" if environments[0] else "core")
     return environments, max(1, cores // len(environments))
 
 
@@ -234,4 +234,6 @@ def cluster(grid: Grid, run_name: str, device: str, workers: int | None, schedul
                 nanny.abandon()
             raise
         except (CancelledError, ConnectionError) as error:
-            raise InputError(f"The scheduler was lost ({error!r}). The same command will go on from here.") from None
+            raise InputError(
+                f"The connection to the scheduler was lost ({error!r}). Run the same command again to resume."
+            ) from None

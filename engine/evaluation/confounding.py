@@ -114,9 +114,9 @@ def _metrics(study: Study, columns: list[pd.Series], scores: Floats, folds: Ints
 
 def _caution(name: str, outcome: Outcome, within: float, plain: float) -> str:
     subject, metric = outcome.subject, outcome.metric_name
-    lead = f"{quoted(name)} goes with both the {subject} and the score"
+    lead = f"{quoted(name)} is associated with both the {subject} and the score"
     both = f" Where it is known, the held-out {metric} is {plain:.2f}, and {within:.2f} within its strata."
     both *= not np.isnan(within)
     if within >= plain - NOISE:
         return ranked(Rank.CONCLUSION, [f"{lead}, but explains little of the {metric}.{both}"])[0]
-    return f"{lead}, so it may be a confounder.{both} Unless it follows from the {subject}, name it in --adjust."
+    return f"{lead}, so it may be a confounder.{both} Unless it is a consequence of the {subject}, name it in --adjust."

@@ -133,7 +133,7 @@ def _for_platform(
     """Each size's panels. One that ``predict`` would refuse in the held-out cohort, for lack of genes, is replaced.
 
     The search is then repeated among that platform's genes, as a user would repeat it with ``--genes``. A given
-    panel stays whole unless a size cuts it, since its figures are reported under its name.
+    panel stays whole unless a size cuts it, since its metrics are reported under its name.
     """
     genes = training.cohorts[0].genes
     absent, given = set(genes[split.absent]), strategy.given_genes(training)

@@ -68,11 +68,11 @@ def permuted_metrics(
     batches = split_batches(folds, tasks, device, by_fold=strategy.is_quick())
 
     def of_batch(number: int) -> list[tuple[int, Metrics]]:
-        places, batch = batches[number]
-        own = context._replace(seeds=tuple(tasks[k].seed for k in places))
-        kept = [memories[k] for k in places if memories]
+        indices, batch = batches[number]
+        own = context._replace(seeds=tuple(tasks[k].seed for k in indices))
+        kept = [memories[k] for k in indices if memories]
         # A copy of the batch holds what it computes, which is then freed before the next.
-        return list(zip(places, _batch_metrics(strategy, replace(batch), own, kept), strict=True))
+        return list(zip(indices, _batch_metrics(strategy, replace(batch), own, kept), strict=True))
 
     each = device.each if strategy.is_quick() and len(tasks) >= _TASKS_FOR_THREADS else map
     metrics = dict(chain.from_iterable(each(of_batch, range(len(batches)))))
@@ -82,14 +82,14 @@ def permuted_metrics(
 def split_batches(
     folds: OuterFolds, tasks: Sequence[Permuted], device: Device, *, by_fold: bool = False
 ) -> list[tuple[Sequence[int], SplitBatch]]:
-    """The tasks that train on the same cohorts and hold out the same, with their places among the tasks."""
+    """The tasks that train on the same cohorts and hold out the same, with their indices among the tasks."""
     relabel, groups = Relabeller(folds, (task.permutation for task in tasks)), defaultdict(list)
     members = [relabel(*task) for task in tasks]
     for k, (task, member) in enumerate(zip(tasks, members, strict=True)):
         groups[by_fold and task.fold, member.cohorts, member.held_cohorts, member.whole_cohorts].append(k)
     tables, shared, genes = _tables(folds, device), WholeProducts(relabel), folds.study.cohorts[0].genes
     masks = np.ones(len(genes), bool), genes.isin(folds.study.required)
-    return [(places, SplitBatch(tables, shared, [members[k] for k in places], *masks)) for places in groups.values()]
+    return [(indices, SplitBatch(tables, shared, [members[k] for k in indices], *masks)) for indices in groups.values()]
 
 
 def _metrics(strategy: Strategy, split: Split, training: Study, panel: Panel, context: Context) -> dict[int, float]:

@@ -49,9 +49,7 @@ def beside_signature(
 ) -> tuple[list[PublishedScore], pd.DataFrame, Study]:
     """Each panel's metrics, the predictions with a column for each, and the study with what is to be said of them."""
     if study.outcome.score_shape:
-        raise InputError(
-            "--panel gives one score, which cannot tell several classes apart. Fit it with compare --panel."
-        )
+        raise InputError("--panel gives one score, which cannot separate several classes. Fit it with compare --panel.")
     cohorts, found, columns = [cohort.collapse_by_max() for cohort in study.cohorts], list[PublishedScore](), {}
     unsigned, lacking = [], []
     for panel in map(with_learnt_directions, panels):
@@ -76,8 +74,8 @@ def beside_signature(
         raise InputError(f"--panel: the data has no values for any gene of {listing(lacking)}. Give other genes.")
     way = "in cases" if study.outcome.has_controls else "with the signature's score"
     cautions = [
-        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all rose {way}. Put a minus "
-        "before each gene that falls."
+        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all were up-regulated {way}. "
+        "Put a minus before each down-regulated gene."
     ] * bool(unsigned)
     cautions += [f"Left out {listing(lacking)}: the data has none of those genes."] * bool(lacking)
     table = predictions.join(pd.DataFrame(columns, predictions.index))

@@ -128,7 +128,7 @@ def count_missing(grid: Grid, store: Store) -> int:
 
 
 def _distinct(grid: Grid) -> dict[int, Setting]:
-    """By their places. Two studies may hold the same data."""
+    """By their indices. Two studies may hold the same data."""
     return dict({setting.digest: (k, setting) for k, setting in enumerate(grid.settings)}.values())
 
 

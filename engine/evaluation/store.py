@@ -246,8 +246,7 @@ def _refusal(path: Path | None, error: sqlite3.Error | OSError) -> InputError:
     if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
         return InputError(f"{store} was damaged during this run ({error}). The same command will repair it.")
     return InputError(
-        f"{store} cannot be written ({error}). Make room on the disk, and the same command will go on from where it "
-        "stopped."
+        f"{store} cannot be written ({error}). Free some disk space, and the same command will resume where it stopped."
     )
 
 

@@ -59,7 +59,7 @@ def normalised(
 
 
 def on_reference_genes(cohort: Cohort, genes: Sequence[str], *, strict: bool = False) -> Cohort:
-    """From Ct values or counts. The reference genes stay in the cohort, but are never learnt from.
+    """From Ct values or counts. The reference genes stay in the cohort, but are never used for training.
 
     A sample in which they failed is left without values and a total. If ``strict``, it is an error.
     """

@@ -71,13 +71,13 @@ def shared_patient_cautions(study: Study) -> list[str]:
 
 def shared_patients(study: Study) -> list[SharedPatient]:
     """One pair of samples for each two patients that are one person. A copy of a cohort is an error."""
-    places = [k for k, cohort in enumerate(study.cohorts) if cohort.shared_patients != UNRELATED]
-    cohorts = [study.cohorts[k] for k in places]
+    indices = [k for k, cohort in enumerate(study.cohorts) if cohort.shared_patients != UNRELATED]
+    cohorts = [study.cohorts[k] for k in indices]
     ids = [_ids(cohort) for cohort in cohorts]
     alike = [SharedPatient(*one) for one in sorted(doppelgangers(cohorts, ids), key=lambda one: -one.correlation)]
     distinct: dict[frozenset[_Patient], SharedPatient] = {}
     for (a, i), (b, j), correlation in (*alike, *_by_ids(cohorts, ids)):
-        pair = SharedPatient((places[a], i), (places[b], j), correlation)
+        pair = SharedPatient((indices[a], i), (indices[b], j), correlation)
         distinct.setdefault(frozenset(_patients(study, pair)), pair)
     pairs = [pair for patients, pair in distinct.items() if len(patients) == 2]
     _check_no_copy(study, pairs)
@@ -146,8 +146,8 @@ def _check_no_copy(study: Study, pairs: Sequence[SharedPatient]) -> None:
     for pair in pairs:
         if pair.first[0] != pair.second[0]:
             between[pair.first[0], pair.second[0]].append(pair)
-    for places, own in between.items():
-        first, second = (study.cohorts[k] for k in places)
+    for indices, own in between.items():
+        first, second = (study.cohorts[k] for k in indices)
         alike = [pair for pair in own if pair.correlation is not None]
         fewest = min(cohort.samples["patient"].nunique() for cohort in (first, second))
         if len(alike) >= COPY_PATIENTS and len(alike) > COPY_SHARE * fewest:
@@ -169,7 +169,7 @@ def _groups(study: Study, pairs: Sequence[SharedPatient]) -> dict[_Patient, _Pat
 
 
 def _following(omics: Omics, merged: Mapping[_Patient, _Patient]) -> Omics:
-    """The side tables' samples also belong to the patient into whom theirs was merged."""
+    """The omics tables' samples also belong to the patient into whom theirs was merged."""
     keys = [(patient_key(old), patient_key(new)) for (_, old), (_, new) in merged.items()]
     methylation, mirna = (
         assay and replace(assay, owners=tuple(own | {new for old, new in keys if old in own} for own in assay.owners))

@@ -130,7 +130,7 @@ def _with_contrast(study: Study) -> tuple[Study, Study]:
                 "comparison."
             ]
         )
-    # A patient who lost only an unlabelled sample is still learnt from, in the omics tables too.
+    # A patient who lost only an unlabelled sample is still used for training, in the omics tables too.
     return replace(study, omics=given.omics and given.omics.without(given.patient_keys - study.patient_keys)), one_class
 
 

@@ -76,7 +76,7 @@ class Random(Ranking):
 @dataclass(frozen=True)
 class Mrmr(Ranking):
     name = "mrmr"
-    description = "the genes of most relevance for their redundancy"
+    description = "the genes of maximum relevance and minimum redundancy"
     outcomes = (Outcome,)
     keeps_required = True
 
@@ -97,7 +97,7 @@ class Mrmr(Ranking):
 @dataclass(frozen=True)
 class Forward(ForwardOptions, Ranking):
     name = "forward"
-    description = "the genes that in turn raised the training metric most"
+    description = "the genes added by forward selection on the training metric"
     outcomes = (Outcome,)
     keeps_required = True
 

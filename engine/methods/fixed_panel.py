@@ -127,20 +127,22 @@ class FixedPanel(PanelOptions, Strategy):
         # The sets of one file share this caution.
         given = f"Each panel of {self.inputs[0].path.name}" if is_gene_set(self.gene_list) else name
         cautions = [
-            f"{given} was taken as given. If it was derived from any of these samples, its figures are too high."
+            f"{given} was used as given, with no gene selection. If it was derived from any of these samples, its "
+            "metrics are optimistic."
         ]
         if isinstance(self.panel, SignedList) and not self.published(study.outcome):
-            why = " One score cannot tell several classes apart." * bool(study.outcome.score_shape)
+            why = " One score cannot separate several classes." * bool(study.outcome.score_shape)
             cautions.append(f"{given} was refitted by --model {self.model}, which ignores its signs and weights.{why}")
         if absent:
             cautions.append(
-                f"{name} is judged on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the genes "
-                f"that the cohorts share and that the lists allow: {listing(absent, 20)}.{low_count_hint(study)}"
+                f"{name} is evaluated on {len(genes):,} of its {len(genes) + len(absent):,} genes. Not among the "
+                f"genes that the cohorts share and that the lists allow: {listing(absent, 20)}.{low_count_hint(study)}"
             )
         if partial := partial_genes(study, genes):
             cautions.append(
-                f"{name} is judged without the genes that a cohort lacks: {lacking_cohorts(partial, study.cohorts)}. "
-                f"A cohort that lacks over a third of the panel gets no {study.outcome.prediction}s."
+                f"{name} is evaluated without the genes that a cohort lacks: "
+                f"{lacking_cohorts(partial, study.cohorts)}. A cohort that lacks over a third of the panel gets no "
+                f"{study.outcome.prediction}s."
             )
         if all(size is not None and size < len({*genes, *study.required}) for size in sizes):
             cautions.append(f"{name} has {len(genes):,} genes here, so --size cut it to those of largest |t|.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from genesift.engine.errors import InputError
 from genesift.engine.options.declaration import Option, Options, count, declared, one_of, option
-from genesift.engine.options.groups import STAGES
+from genesift.engine.options.groups import SELECTION, STAGES
 
 if TYPE_CHECKING:
     from genesift.engine.io.gene_lists import Genes
@@ -20,10 +20,11 @@ MAX_BRANCH_GENES = 200_000_000
 """Branches times candidates: each takes 8 bytes while a run is in flight."""
 MAX_STAGE_GENES = 5000
 """Hubs or candidates. The pairs to be tested can grow with the square of their number."""
-FIXED_PANEL = "A fixed panel"
-_CANDIDATES = "The most genes that a search starts from."
+FIXED_PANEL = "Evaluating a fixed or published gene panel"
+_CANDIDATES = "The maximum number of candidate genes that a search starts from."
+_selection = partial(option, panel=SELECTION)
 _rdfs = partial(option, panel="The rdfs strategy")
-_forests, _stages = partial(option, panel="Forests"), partial(option, panel=STAGES)
+_forests, _stages = partial(option, panel="Random forests"), partial(option, panel=STAGES)
 
 
 def _check_number(flag: str, value: object, most: float = 1) -> None:
@@ -33,12 +34,12 @@ def _check_number(flag: str, value: object, most: float = 1) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RdfsOptions(Options):
-    runs: int = _rdfs(10, "Searches, each on 90% of the samples.", count(1, 1000))
-    branches: int = _rdfs(200, "Descents in each run.", count(1, 100_000))
-    candidates: int = option(1000, _CANDIDATES, count(2, 100_000))
+    runs: int = _rdfs(10, "The number of searches, each on a random 90% of the samples.", count(1, 1000))
+    branches: int = _rdfs(200, "The number of random backward eliminations (descents) in each run.", count(1, 100_000))
+    candidates: int = _selection(1000, _CANDIDATES, count(2, 100_000))
     keep: str = _rdfs(
         "majority",
-        "majority keeps the genes of at least half of the runs, persistent those of all.",
+        "majority keeps the genes selected in at least half of the runs, persistent those selected in all.",
         one_of(("majority", "persistent")),
     )
 
@@ -61,26 +62,27 @@ class ProbitOptions(Options):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ForwardOptions(Options):
-    candidates: int = option(100, _CANDIDATES, count(1, 100_000))
+    candidates: int = _selection(100, _CANDIDATES, count(1, 100_000))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TspOptions(Options):
-    candidates: int = option(200, _CANDIDATES, count(2, 1000))
+    candidates: int = _selection(200, _CANDIDATES, count(2, 1000))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PanelOptions(Options):
     panel: "Genes | None" = option(
         None,
-        "Judge this gene list, with no search. Signs, as in GBP5,DUSP3,-KLF2, and weights are used as given.",
+        "Evaluate this gene list, with no gene selection. Signs, as in GBP5,DUSP3,-KLF2, and weights are used as "
+        "given.",
         kind=str,
         metavar="FILE|GENES",
         panel=FIXED_PANEL,
     )
     model: str = option(
         "signed-mean",
-        "Its model: signed-mean, ridge (or logistic), pc1, probit, forest or pairs.",
+        "The panel's model: signed-mean, ridge (or logistic), pc1, probit, forest or pairs.",
         one_of(("signed-mean", "ridge", "logistic", "pc1", "probit", "forest", "pairs")),
         panel=FIXED_PANEL,
     )
@@ -88,25 +90,33 @@ class PanelOptions(Options):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StageOptions(Options):
-    candidates: int = option(50, f"{_CANDIDATES} With a network, --hubs takes its place.", count(1, MAX_STAGE_GENES))
-    hubs: int = _stages(148, "How many genes of highest degree go on.", count(1, MAX_STAGE_GENES))
-    min_degree: int | None = _stages(None, "Instead, take every gene of at least this degree.", count(1, 1_000_000))
-    lag: int = _stages(1, "The lag of the time-series tests, in steps.", count(1, 50))
-    fold_change: float = _stages(
-        1.0, "The |log2 fold change| that a diff-gene exceeds.", partial(_check_number, most=100)
+    candidates: int = _selection(
+        50, f"{_CANDIDATES} With a network, --hubs is used instead.", count(1, MAX_STAGE_GENES)
     )
-    beta_change: float = _stages(0.35, "The change in beta that a probe exceeds.", _check_number)
-    fdr: float = _stages(0.01, "The false discovery rate of those tests.", _check_number)
+    hubs: int = _stages(148, "The number of hub genes (those of highest degree) to keep.", count(1, MAX_STAGE_GENES))
+    min_degree: int | None = _stages(
+        None, "Keep every gene of at least this degree, instead of --hubs.", count(1, 1_000_000)
+    )
+    lag: int = _stages(1, "The lag of the time-series tests, in time steps.", count(1, 50))
+    fold_change: float = _stages(
+        1.0, "The |log2 fold change| cutoff for differential expression.", partial(_check_number, most=100)
+    )
+    beta_change: float = _stages(0.35, "The |Δ beta| cutoff for differential methylation.", _check_number)
+    fdr: float = _stages(0.01, "The false discovery rate cutoff of the differential tests.", _check_number)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ForestOptions(Options):
-    trees: int = _forests(500, "Trees in each forest.", count(1, 10_000))
+    trees: int = _forests(500, "The number of trees in each random forest.", count(1, 10_000))
     engine: str = _forests(
-        "genesift", "What grows the forests: genesift, sklearn or cuml.", one_of(("genesift", "sklearn", "cuml"))
+        "genesift",
+        "The random forest implementation: genesift, sklearn or cuml.",
+        one_of(("genesift", "sklearn", "cuml")),
     )
     repeats: int = _forests(
-        10, "Repeats of the final genes' five-fold search score. The paper has 2000.", count(1, 100_000)
+        10,
+        "Repeats of the five-fold cross-validation of the final genes on the training samples. The paper uses 2000.",
+        count(1, 100_000),
     )
 
 

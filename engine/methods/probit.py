@@ -268,7 +268,11 @@ class _ProbitSearch(Search):
             raise UnsearchedSizeError(f"Not every size up to {size} was scored. List every size in Context.sizes.")
         table = self._table.loc[choices]
         best = choices[np.lexsort((table["deviance"].round(4), -table["search_auc"].round(12)))[0]]
-        how = f", the best size from {choices[0]:,} to {choices[-1]:,} with one left out" if len(choices) > 1 else ""
+        how = (
+            f", the best size from {choices[0]:,} to {choices[-1]:,} by leave-one-out cross-validation"
+            if len(choices) > 1
+            else ""
+        )
         description = with_required(f"the genes of largest |t|{how}", required)
         return [Panel("strongest", tuple(ranked[:best]), description, (), self._held_out[sizes.index(best)])]
 

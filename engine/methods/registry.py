@@ -111,7 +111,7 @@ def _load(points: list[EntryPoint]) -> type[Strategy]:
     try:
         strategy: type[Strategy] = point.load()
     except Exception as error:  # Importing a plug-in may raise anything.
-        raise InputError(f"{broken}: {type(error).__name__}: {error}. Mend or reinstall that package.") from error
+        raise InputError(f"{broken}: {type(error).__name__}: {error}. Fix or reinstall that package.") from error
     fault = _fault(strategy) or (strategy.name != point.name and f"its class is named {strategy.name!r}")
     if fault:
         raise InputError(f"{broken}: {fault}.")
@@ -119,7 +119,7 @@ def _load(points: list[EntryPoint]) -> type[Strategy]:
 
 
 def _fault(strategy: object) -> str | None:
-    """What keeps this from being a user's strategy, and how to mend it."""
+    """What keeps this from being a user's strategy, and how to fix it."""
     if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
         return "it must be a subclass of genesift.Ranking or genesift.Strategy, and not an instance"
     name = getattr(strategy, "name", None)
@@ -142,7 +142,7 @@ def _option_fault(strategy: type[Strategy]) -> str | None:
     if lost := [name for name in annotated if name not in options and not hasattr(Strategy, name)]:
         return f"decorate it with @dataclass(frozen=True), below register_strategy, to make {listing(lost)} options"
     if taken := [name for name in ("size", "seed") if name in options]:
-        return f"every strategy is handed {listing(taken)}, so no option may have that name"
+        return f"every strategy receives {listing(taken)}, so no option may have that name"
     if needed := [name for name, option in options.items() if option.default is option.default_factory is MISSING]:
         return f"give its options {listing(needed)} default values"
     return None

@@ -22,9 +22,9 @@ def selection_of(fitted: Estimator, fallback: Floats) -> Selection:
     """``fallback`` has a score for each column, which orders those that the selector does not tell apart."""
     if (found := _selection(fitted, fallback)) is None:
         raise InputError(
-            f"{type(fitted).__name__} neither selects nor weighs genes: once fitted, it has no get_support, support_, "
-            "ranking_, scores_, coef_ or feature_importances_, or has them only after a step that mixes the genes, "
-            "such as PCA. Give from_selector one that has."
+            f"{type(fitted).__name__} neither selects nor weights genes: once fitted, it has no get_support, "
+            "support_, ranking_, scores_, coef_ or feature_importances_, or has them only after a step that mixes the "
+            "genes, such as PCA. Give from_selector one that has."
         )
     return found
 
@@ -115,6 +115,6 @@ def _inner_importances(fitted: Estimator, support: Bools | None, fallback: Float
     seen = np.arange(len(support)) if getattr(inner, "n_features_in_", 0) == len(support) else np.flatnonzero(support)
     if (found := _selection(inner, fallback[seen])) is None:
         return None
-    places = np.full(len(support), np.nan)
-    places[seen[found.order]] = -np.arange(len(seen))
-    return places
+    priorities = np.full(len(support), np.nan)
+    priorities[seen[found.order]] = -np.arange(len(seen))
+    return priorities

@@ -178,7 +178,7 @@ def _imported(path: object) -> Any:
         inspect.isfunction(named)
         or (isinstance(named, type) and (hasattr(named, "fit") or hasattr(named, "get_n_splits")))
     ):
-        raise InputError(f"{quoted(path)} is no estimator's class, splitter's class or score function. Name one.")
+        raise InputError(f"{quoted(path)} is not an estimator class, a splitter class or a score function. Name one.")
     return named
 
 

@@ -84,13 +84,15 @@ class Selector(Ranking):
 
     def cautions(self, study: Study, sizes: Iterable[int | None]) -> list[str]:
         as_number = isinstance(study.outcome, Survival) and not _survival_package(self.spec.source)
-        return [f"{self.label} was fitted to martingale residuals, since it takes no censored times."] * as_number
+        return [
+            f"{self.label} was fitted to martingale residuals, since it does not support censored times."
+        ] * as_number
 
     def search_sentences(self, study: Study, findings: Findings) -> list[str]:
         source, words = self.spec.source, self.spec.words
         return [
             f"Genes were ranked by {type(source).__name__}{f' ({words})' * bool(words)}, from {self.spec.packages}.",
-            "Those that it did not tell apart were ordered by their association with the outcome.",
+            "Tied genes were ordered by their association with the outcome.",
         ]
 
     def stores_searches(self, *, permuted: bool) -> bool:

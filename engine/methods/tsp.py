@@ -173,7 +173,11 @@ class _TspSearch(Search):
     def panels(self, size: int | None) -> list[Panel]:
         if pairs := self._pairs(size):
             return [Panel("tsp", tuple(gene for pair in pairs for gene in pair), "the top-scoring pairs of genes")]
-        return [Panel("tsp", (self.strongest,), "the gene of largest |t|, compared with its mean for want of a pair")]
+        return [
+            Panel(
+                "tsp", (self.strongest,), "the gene of largest |t|, compared with its mean since no pair was available"
+            )
+        ]
 
     def findings(self, size: int | None, context: Context) -> Findings:
         pairs = self._pairs(size)

@@ -214,10 +214,10 @@ def _normalised_like(cohort: Cohort, reference: Cohort) -> Cohort:
 
 
 def _shared_values(cohort: Cohort, reference: Cohort) -> tuple[Floats, Floats]:
-    places = match_ids(reference.genes, cohort.genes.tolist())
-    columns = np.flatnonzero(places >= 0)
+    indices = match_ids(reference.genes, cohort.genes.tolist())
+    columns = np.flatnonzero(indices >= 0)
     columns = columns[:: -(-len(columns) // MAX_GENES) or 1]
-    return cohort.collapse_by_max().values[:, places[columns]], reference.collapse_by_max().values[:, columns]
+    return cohort.collapse_by_max().values[:, indices[columns]], reference.collapse_by_max().values[:, columns]
 
 
 def in_reference(cohort: Cohort, reference: Cohort) -> Bools:

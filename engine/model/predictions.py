@@ -70,7 +70,7 @@ def _reference_note(table: pd.DataFrame) -> list[str]:
 
 
 def unused_predictions(signature: Signature, one_class: Study) -> tuple[list[pd.DataFrame], list[str]]:
-    """Scores for the cohorts that were not learnt from, and notes on those that cannot be scored.
+    """Scores for the cohorts that were not used for training, and notes on those that cannot be scored.
 
     Only sample scaling can call a cohort of one class.
     """

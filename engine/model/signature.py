@@ -100,17 +100,17 @@ class Signature(Predictor):
     """Everything that ``predict`` needs, and nothing about any one training sample."""
 
     fold_changes: Floats
-    """The mean of the cases less that of the controls, within the training cohorts and net of any adjustment.
+    """The mean of the cases minus that of the controls, within the training cohorts and after any adjustment.
 
     For other outcomes it is the slope on their target, or classes × genes with each class against the rest.
     """
     stored: StoredScale
-    """Whether the training values were counts, linear or logged."""
+    """Whether the training values were counts, linear or log-transformed."""
     profile: PlatformProfile | None
     """Only a signature from a single cohort has one."""
     threshold_rule: str
     training_digests: tuple[str, ...]
-    """One for each training cohort, by which ``predict`` knows it again."""
+    """One for each training cohort, by which ``predict`` recognises it."""
     held_out_calls: Confusion | None = None
     """From validation."""
     held_out_cohorts: tuple[Confusion, ...] = ()

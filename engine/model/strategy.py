@@ -161,7 +161,7 @@ class Strategy(ABC):
     units: ClassVar[str]
     """A key of ``scaling.UNITS``."""
     kernels: ClassVar[tuple[Check, ...]] = ()
-    """The checks of the compiled kernels that it runs, which a card must pass first."""
+    """The checks of the compiled kernels that it runs, which a GPU must pass first."""
     mixes_seeds: ClassVar[bool] = False
     """Whether ``search`` takes its seeds from ``context.each()``, so that a batch may hold several."""
     outcomes: ClassVar[tuple[type[Outcome], ...]] = (TwoClasses,)

@@ -31,80 +31,104 @@ MOST = "most"
 SHARED_BY = (MOST, "all")
 OWN_SIZE = "own"
 """Among sizes, a strategy's own."""
-STAGES = "The stages before the forests, each optional"
-CALLS = "Calls, and their worth in the clinic"
-CLUSTER, RESULTS = "Running on a cluster", "Results"
-_reading = partial(option, panel="Reading the data", recorded=False)
-_outcome = partial(option, panel="Other outcomes than cases and controls", recorded=False)
+STAGES = "Multi-omics and network filters (forest strategy, each optional)"
+CALLS = "Decision threshold and clinical utility"
+OUTCOME = "Outcome: two classes, several classes, survival or a numeric trait"
+SELECTION, VALIDATION = "Gene selection", "Validation and significance"
+SCALING, READING, PATIENTS = "Scaling and confounders", "Reading the data", "Cohorts and patients"
+HARDWARE, RESULTS = "GPU and cluster", "Output"
+_reading = partial(option, panel=READING, recorded=False)
+_patients = partial(option, panel=PATIENTS, recorded=False)
+_outcome = partial(option, panel=OUTCOME, recorded=False)
+_hardware = partial(option, panel=HARDWARE, recorded=False)
 _omics = partial(option, panel=STAGES, recorded=False)
 
 
 class SheetOptions(KeywordOptions):
     """How a cohort's sample sheet and values are understood, whether they come from files or from memory."""
 
-    case: Labels = _reading(None, "The label of the cases.", kind=list[str])
-    control: Labels = _reading(
+    case: Labels = _outcome(None, "The label of the cases, such as tumour.", kind=list[str])
+    control: Labels = _outcome(
         None, "The label of the controls. Samples with other labels are left out.", kind=list[str]
     )
-    classes: Labels = _outcome(None, "Three or more labels to tell apart, with commas between them.", kind=list[str])
-    time: str | None = _outcome(None, "The column of survival or follow-up times.", metavar="COLUMN")
+    classes: Labels = _outcome(
+        None, "Three or more class labels, comma-separated, for a multi-class outcome.", kind=list[str]
+    )
+    time: str | None = _outcome(None, "The column of survival or follow-up times. Needs --event.", metavar="COLUMN")
     event: str | None = _outcome(
-        None, "The column that tells events from censored times. COLUMN=VALUE names the event.", metavar="COLUMN"
+        None,
+        "The column of event status (event or censored). COLUMN=VALUE names the value that marks an event.",
+        metavar="COLUMN",
     )
     trait: Names = _outcome(None, "The column of a numeric trait to predict.", kind=str, metavar="COLUMN")
-    uncensored: bool = _outcome(False, "Take a trait as it is, though it looks like a censored survival time.")
-    label: str | None = _reading(None, "The sample sheet's column of labels.", shown="label")
-    cohort: str | None = _reading(None, "A column by which to split the samples into cohorts.")
-    patient: str | None = _reading(
+    uncensored: bool = _outcome(
+        False, "Accept a --trait that looks like a survival time: none of its values is censored."
+    )
+    label: str | None = _outcome(None, "The sample sheet's column of class labels.", shown="label")
+    cohort: str | None = _patients(None, "The column by which to split the samples into cohorts.")
+    patient: str | None = _patients(
         None,
-        "The column of patient ids, or 'none' if all samples are unrelated.",
+        "The column of patient ids, or 'none' if all samples are unrelated. A patient's samples stay in one fold.",
         shown="patient, participant, individual, subject or donor",
     )
-    patient_pattern: str | None = _reading(
+    patient_pattern: str | None = _patients(
         None,
-        "'auto' to join ids that differ in a mark that goes with the label, or a regular expression that picks the "
-        "patient out of that column or the sample id.",
+        "A regular expression that extracts the patient from the patient column or the sample id, or 'auto' to pair "
+        "ids that differ only by class, such as P1_T and P1_N.",
     )
-    shared_patients: str | None = _reading(
+    shared_patients: str | None = _patients(
         None,
-        "ids: a patient id is one person in every cohort. none: samples that look like one person's are not.",
+        "How to find patients who are in the study twice. ids: equal patient ids are one person in every cohort. "
+        "none: treat near-duplicate samples as different people.",
         choices=SHARED_PATIENTS,
-        shown="found by their profiles, and by unique ids",
+        shown="detected from expression profiles and unique ids",
     )
     scale: str | None = _reading(
         None,
-        "How the values are stored. Counts and linear ones are logged, and a qPCR's Ct values are negated.",
+        "The scale of the input values. Counts and linear values are log2-transformed, and qPCR Ct values are negated.",
         choices=SCALES,
-        shown="by their look",
+        shown="detected from the values",
     )
     reference_genes: Names = _reading(
         None,
-        "Genes on which to normalise each sample's Ct values or counts, with commas between them.",
+        "Housekeeping genes on which to normalise each sample's Ct values or counts, comma-separated.",
         kind=list[str],
         shown="NanoString's housekeeping genes",
     )
 
 
 class FileOptions(KeywordOptions):
-    samples: Paths = _reading((), "The sample sheet of each expression file, in their order.", kind=list[Path])
+    samples: Paths = _reading(
+        (), "The sample sheet of each expression file, in the same order as the files.", kind=list[Path]
+    )
     platform: Paths = _reading(
         (),
-        "A GEO platform file, or a two-column map of ids to genes. Of several, each cohort takes the one that fits. "
-        "'none' keeps a file's own ids.",
+        "Maps probes to genes: a GEO platform file, or a two-column table. If several are given, each cohort uses the "
+        "one that matches its ids. 'none' keeps a file's own ids.",
         kind=list[Path],
     )
 
 
 class OmicsOptions(KeywordOptions):
-    methylation: OnePath | None = _omics(None, "A cohort folder of beta values, of the same patients.", kind=Path)
-    probe_map: OnePath | None = _omics(
-        None, "Each methylation probe's genes.", kind=Path, shown="probe_to_gene.* in that folder"
+    methylation: OnePath | None = _omics(
+        None, "A cohort folder of methylation beta values from the same patients.", kind=Path
     )
-    mirna: OnePath | None = _omics(None, "A cohort folder of log2 miRNA values, of the same patients.", kind=Path)
-    mirna_targets: OnePath | None = _omics(None, "Each miRNA's target genes.", kind=Path)
-    network: Paths | None = _omics(None, "An edge list: CSV, TSV, SIF, STRING or GeneMANIA.", kind=list[Path])
-    time_course: OnePath | None = _omics(None, "A cohort folder whose sheet has a column of times.", kind=Path)
-    keep_unlinked: bool = _omics(False, "Methylation and miRNA patients who are not in the study are other people.")
+    probe_map: OnePath | None = _omics(
+        None, "A table that maps methylation probes to genes.", kind=Path, shown="probe_to_gene.* in that folder"
+    )
+    mirna: OnePath | None = _omics(None, "A cohort folder of log2 miRNA values from the same patients.", kind=Path)
+    mirna_targets: OnePath | None = _omics(None, "A table of miRNAs and their target genes.", kind=Path)
+    network: Paths | None = _omics(
+        None, "A gene network, as an edge list: CSV, TSV, SIF, STRING or GeneMANIA.", kind=list[Path]
+    )
+    time_course: OnePath | None = _omics(
+        None,
+        "Time-course expression for the Granger tests: a cohort folder whose sample sheet has a column of times.",
+        kind=Path,
+    )
+    keep_unlinked: bool = _omics(
+        False, "Also use methylation and miRNA samples whose patient ids are not in the study, as different people."
+    )
 
 
 class ReadingOptions(SheetOptions, FileOptions, OmicsOptions):
@@ -124,10 +148,10 @@ class ThresholdOptions(Options):
         panel=CALLS,
     )
     min_sensitivity: float | None = _minimum(
-        None, "Take the most specific threshold that finds this share of the training cases."
+        None, "Use the most specific threshold with at least this training sensitivity, such as 0.9."
     )
     min_specificity: float | None = _minimum(
-        None, "Take the most sensitive threshold that clears this share of the training controls."
+        None, "Use the most sensitive threshold with at least this training specificity, such as 0.9."
     )
 
 
@@ -136,19 +160,20 @@ def _check_device(flag: str, device: Any) -> None:
 
 
 class DeviceOptions(KeywordOptions):
-    device: "str | Device" = option(
-        "auto", "auto gives large batches to a CUDA card.", _check_device, choices=DEVICES, kind=str, recorded=False
+    device: "str | Device" = _hardware(
+        "auto",
+        "Where to compute. auto uses a CUDA GPU, if there is one, for large workloads.",
+        _check_device,
+        choices=DEVICES,
+        kind=str,
     )
-
-
-_cluster = partial(option, panel=CLUSTER, recorded=False)
 
 
 class HardwareOptions(DeviceOptions):
-    workers: int | None = _cluster(
-        None, "Start a local cluster of this many workers, at most one for each GPU or core.", count(1, 10_000)
+    workers: int | None = _hardware(
+        None, "Start a local dask cluster of this many workers, at most one for each GPU or core.", count(1, 10_000)
     )
-    scheduler: str | None = _cluster(None, "Join the dask scheduler at this address instead.")
+    scheduler: str | None = _hardware(None, "Use the existing dask scheduler at this address.")
 
 
 class ProgressOptions(KeywordOptions):

@@ -60,7 +60,7 @@ class ClassDifferences:
 
 
 def class_differences(study: Study, labels: tuple[str, ...], shared: pd.Index, advance: Advance) -> ClassDifferences:
-    """``study.y`` holds places in ``labels``. A pair is compared in the cohorts that have both of its classes."""
+    """``study.y`` holds indices in ``labels``. A pair is compared in the cohorts that have both of its classes."""
     by_cohort = pd.concat(map(_f_tests, study.cohorts), ignore_index=True)
     contrasts, within, across = [], [], []
     for pair in (pairs := list(combinations(range(len(labels)), 2))):

@@ -126,9 +126,9 @@ def survival_effects(study: Study, shared: pd.Index, advance: Advance, device: D
     if others:
         hazards = _hazards(study.with_genes(genes), device)
     else:
-        places = first.genes.get_indexer(genes)
-        hazards = GeneHazards._make(part[places] for part in fits[first.name])
-        pooled = pooled.join(found.by_cohort[["effect_size", "effect_size_se"]].take(places).reset_index(drop=True))
+        indices = first.genes.get_indexer(genes)
+        hazards = GeneHazards._make(part[indices] for part in fits[first.name])
+        pooled = pooled.join(found.by_cohort[["effect_size", "effect_size_se"]].take(indices).reset_index(drop=True))
     stratified = hazards.table().drop(columns="untested").rename(columns={"coefficient": LOG_HAZARD_RATIO})
     table = pd.concat([found.consensus["gene"], stratified, pooled], axis=1)
     table = table.take(np.lexsort((genes, -np.abs(hazards.z).round(6)))).reset_index(drop=True)
@@ -179,11 +179,11 @@ def across_cohorts(
 ) -> DifferentialExpression:
     tables, counts, on_shared, effects = [], [], [], []
     for cohort in study.cohorts:
-        (tests, size, variance, table), places = effects_of(cohort), cohort.genes.get_indexer(shared)
+        (tests, size, variance, table), indices = effects_of(cohort), cohort.genes.get_indexer(shared)
         tables.append(table.assign(effect_size=size, effect_size_se=np.sqrt(variance)))
         counts.append(tests.counts(cohort.name))
-        on_shared.append(tests.take(places))
-        effects.append(np.where(places >= 0, [size[places], variance[places]], np.nan))
+        on_shared.append(tests.take(indices))
+        effects.append(np.where(indices >= 0, [size[indices], variance[indices]], np.nan))
         advance(1)
     genes, meta = consensus(shared, on_shared, rule := agreement_rule(len(counts))), None
     consistent, expected = genes["gene"][genes["consistent"]].tolist(), genes.pop("chance").sum()

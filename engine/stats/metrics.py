@@ -132,8 +132,8 @@ def two_class_validation(found: Evaluated, outcome: TwoClasses, prevalence: floa
             )
         )
     case_labels, control_labels = (dict(zip(labels, each, strict=False)) for labels in merged)
-    counts, judged = calls.counts, with_probability(table)
-    enough = len(judged) >= MIN_JUDGED and outcome.has_contrast(judged["y"].to_numpy())
+    counts, scored = calls.counts, with_probability(table)
+    enough = len(scored) >= MIN_JUDGED and outcome.has_contrast(scored["y"].to_numpy())
     return Validation(
         **shared,
         cohorts=cohorts,
@@ -145,8 +145,8 @@ def two_class_validation(found: Evaluated, outcome: TwoClasses, prevalence: floa
         control_labels=[ControlLabel(*row) for row in _label_rows(control_labels, "specificity")] or None,
         at_prevalence=None if prevalence is None else calls.predictive_values(prevalence),
         larger_class_guess={name: float(v) for name, v in outcome.call_metrics(_majority_calls(counts)).items()},
-        calibration=calibration_metrics(judged, trained=bool(trained)) if enough else None,
-        decision_curve=decision_curve(judged, prevalence) if enough else None,
+        calibration=calibration_metrics(scored, trained=bool(trained)) if enough else None,
+        decision_curve=decision_curve(scored, prevalence) if enough else None,
     )
 
 

@@ -47,7 +47,7 @@ class DeviceStatus:
 def devices() -> list[DeviceStatus]:
     """What hardware there is, and which of it ``auto`` takes."""
     card = checked_card(*EVERY_CHECK)
-    taken = "taken by --device auto"
+    taken = "used by --device auto"
     note = f"{taken} for small batches" if isinstance(card, Device) else taken
     found = [DeviceStatus("cpu", select_device("cpu").description, True, note)]
     if not isinstance(card, Device):

@@ -17,7 +17,7 @@ BATCH_SHARE, SCRATCH_SHARE = 0.25, 0.5
 """The shares of the free memory that a batch's data, and then its workers' scratch, may take."""
 MAX_BATCH_BYTES = 4 << 30
 """A batch passes through host memory too, and one of this size fills any card."""
-_MAKE_ROOM = "Free the card's memory, or use --device cpu."
+_MAKE_ROOM = "Free GPU memory, or use --device cpu."
 
 
 class CudaDevice(Device):
@@ -38,8 +38,8 @@ class CudaDevice(Device):
         """Work on a card is queued, so its faults surface at a later copy or wait."""
         if cupy.cuda.runtime.getDevice() != self._card.id:
             raise DeviceError(
-                f"This process began on {self.description}, and CuPy's current card is now another. "
-                "Choose one card with CUDA_VISIBLE_DEVICES."
+                f"This process started on {self.description}, and CuPy's current GPU is now a different one. Choose "
+                "one GPU with CUDA_VISIBLE_DEVICES."
             )
         try:
             yield
@@ -115,7 +115,7 @@ class CudaDevice(Device):
 def _describe(index: int) -> str:
     card = cupy.cuda.runtime.getDeviceProperties(index)
     memory = card["totalGlobalMem"] / 2**30
-    return f"CUDA card {index} ({card['name'].decode()}, sm_{card['major']}{card['minor']}, {memory:.0f} GiB)"
+    return f"CUDA GPU {index} ({card['name'].decode()}, sm_{card['major']}{card['minor']}, {memory:.0f} GiB)"
 
 
 def describe_cards() -> list[str]:

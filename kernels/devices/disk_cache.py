@@ -123,7 +123,7 @@ def cached_on_disk(dispatcher: Any, base: Any = caching.FunctionCache, compiler:
                 super().save_overload(signature, compiled)
             except OSError as error:
                 _say_once(
-                    f"The compiled code cannot be kept ({error.strerror}), so the next run will compile it again. "
+                    f"The compiled code cannot be cached ({error.strerror}), so the next run will compile it again. "
                     "Set NUMBA_CACHE_DIR to a folder that you can write to."
                 )
 

@@ -41,7 +41,7 @@ def select_device(device: str | Device, *checks: Check, threads: int | None = No
     if device == "cuda":
         card = checked_card(*checks)
         if not isinstance(card, Device):
-            raise DeviceError(f"No working CUDA card: {card}. To go on without one, use --device cpu.")
+            raise DeviceError(f"No working CUDA GPU: {card}. To continue without one, use --device cpu.")
         return card
     from genesift.kernels.devices.cpu import AutoDevice, CpuDevice
 
@@ -113,7 +113,7 @@ def _objection(card: Device, check: Check) -> str:
         agrees = all(np.allclose(*pair, rtol=check.tolerance, atol=check.tolerance) for pair in pairs)
     except Exception as error:  # As above.
         return one_line(error)
-    return "" if agrees else f"{card.description} gave other results than the CPU on a small test of {check.name}"
+    return "" if agrees else f"{card.description} gave different results from the CPU on a small test of {check.name}"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Small diagnostic gene signatures from case/control expression data, honestly validated.
+"""Small gene signatures for classes, survival or a numeric trait, validated on held-out cohorts.
 
 Names are imported when they are first used, so that ``genesift --help`` loads no numerical library.
 """

@@ -82,7 +82,7 @@ def test_killed_at_random_moments(plan, tmp_path):
 def test_a_full_disk(plan, tmp_path):
     process = start(plan, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)))
     status, said = finish(process)
-    assert (status, "Make room on the disk" in said, "Traceback" in said) == (2, True, False)
+    assert (status, "Free some disk space" in said, "Traceback" in said) == (2, True, False)
     assert 0 < genesift.sweep(plan, out=tmp_path, device="cpu").summary["tasks"]["run"] < TASKS
     assert_as_if_undisturbed(plan, tmp_path)
 

@@ -93,7 +93,7 @@ def test_another_allocator_cannot_use_what_cupys_pool_holds(card, cuda, monkeypa
 @pytest.mark.parametrize(
     ("place", "fault", "said"),
     [
-        ("zeros", MemoryError("Out of memory allocating 8 bytes"), "ran out of memory.*8 bytes.*Free the card"),
+        ("zeros", MemoryError("Out of memory allocating 8 bytes"), "ran out of memory.*8 bytes.*Free GPU memory"),
         ("asnumpy", RuntimeError("cudaErrorIllegalAddress"), "simulated.*failed.*IllegalAddress.*--device cpu"),
         ("synchronize", Exception("CUDA_ERROR_LAUNCH_TIMEOUT"), "simulated.*failed.*TIMEOUT.*--device cpu"),
     ],

@@ -25,7 +25,7 @@ from tests import datasets
 from tests.engine import studies
 from tests.kernels.emulation import StrictDevice
 
-NAME = "CUDA card 0 (Fake)"
+NAME = "CUDA GPU 0 (Fake)"
 SPEED = CardSpeed(cores=100, slowdown=40)
 
 
@@ -71,8 +71,8 @@ class TestAuto:
     def test_a_card_that_computes_wrongly_is_not_trusted(self, cuda, caplog):
         get, cuda.card.get = cuda.card.get, lambda array: get(array).round(2)
         assert chosen(100_000) == "cpu"
-        assert "other results than the CPU" in caplog.text
-        with pytest.raises(DeviceError, match="other results than the CPU"):
+        assert "different results from the CPU" in caplog.text
+        with pytest.raises(DeviceError, match="different results from the CPU"):
             selection.select_device("cuda")
 
     @pytest.mark.parametrize(

@@ -57,9 +57,9 @@ def sample_files(folder: Path) -> list[Path]:
     # A tool may write several kinds of file for a sample, but no sample may have only a kind that is not read.
     samples, own_folders = set(map(_sample, kinds[chosen])), {path.parent for path in kinds[chosen]} - {folder}
     for kind, paths in kinds.items():
-        strays = [path for path in paths if _sample(path) not in samples and path.parent not in own_folders]
-        if strays and kind != _COUNTER:
-            raise _mixed(strays[0], kind, kinds[chosen][0], chosen)
+        unexpected = [path for path in paths if _sample(path) not in samples and path.parent not in own_folders]
+        if unexpected and kind != _COUNTER:
+            raise _mixed(unexpected[0], kind, kinds[chosen][0], chosen)
     return kinds[chosen]
 
 

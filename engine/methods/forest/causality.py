@@ -70,7 +70,7 @@ def _check_length(course: TimeCourse, lag: int) -> None:
         possible = [shorter for shorter in range(1, lag) if _points_needed(shorter) <= points]
         fix = f"Use --lag {possible[-1]} or less" if possible else "Give a longer time course, or none"
         raise InputError(
-            f"{course.source}: the series is too short for its lag. It has {points} even time points, and "
+            f"{course.source}: the series is too short for its lag. It has {points} evenly spaced time points, and "
             f"the tests at lag {lag} need {_points_needed(lag)}. {fix}."
         )
 

@@ -37,7 +37,7 @@ def _fit_cuml(X: Floats, y: Bools, parameters: dict[str, Any]) -> Any:
         return RandomForestClassifier(**parameters | own).fit(X.astype(np.float32), y.astype(np.int32)).as_sklearn()
     except (ImportError, MemoryError, OSError, RuntimeError) as error:
         raise DeviceError(
-            f"cuML failed ({one_line(error)}). It needs a CUDA card with free memory. Without one, use --engine {OWN}."
+            f"cuML failed ({one_line(error)}). It needs a CUDA GPU with free memory. Without one, use --engine {OWN}."
         ) from error
 
 
@@ -51,7 +51,7 @@ _FITTERS: dict[str, Fitter] = {"sklearn": _fit_sklearn, "cuml": _fit_cuml}
 
 def check_engine(name: str) -> None:
     if name == "cuml" and find_spec("cuml") is None:
-        raise InputError(f"--engine cuml needs cuML and a CUDA card. {how_to_install('cuml')}")
+        raise InputError(f"--engine cuml needs cuML and a CUDA GPU. {how_to_install('cuml')}")
 
 
 def make_engine(name: str, problems: Sequence[Problem], trees: int, device: Device) -> "Grower | _Estimators":

@@ -218,7 +218,7 @@ def test_age_is_named_and_can_be_adjusted_for():
     found = genesift.find((values, sheet), **QUICK)
     for cautions in (found.run.cautions, genesift.compare((values, sheet), **QUICK).run.cautions):
         assert [text for text in cautions if "confounder" in text] == [cautions[0]]
-        assert cautions[0].startswith("'age' goes with both the label and the score")
+        assert cautions[0].startswith("'age' is associated with both the label and the score")
     net = genesift.find((values, sheet), adjust="age", **QUICK)
     assert found.auc > 0.75
     assert net.auc < 0.65

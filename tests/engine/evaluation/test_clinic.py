@@ -71,10 +71,10 @@ def test_find_sets_the_minimum_on_training_samples(tmp_path):
     assert results["sensitivity"].mean() == pytest.approx(held_out)
     for options, message in [
         ({"min_sensitivity": 95}, "such as 0.9 for 90%"),
-        ({"min_specificity": float("nan")}, "must be a share"),
+        ({"min_specificity": float("nan")}, "must be a proportion"),
         ({"prevalence": 1}, "under 1"),
         ({"min_sensitivity": 0.99, "min_specificity": 0.99}, "cannot be reached"),
-        ({"prevalence": 0.1, "validate": "none"}, "needs held-out figures"),
+        ({"prevalence": 0.1, "validate": "none"}, "needs held-out metrics"),
     ]:
         with pytest.raises(InputError, match=message):
             genesift.find(data, **QUICK | options)
@@ -196,7 +196,7 @@ def test_gaps_and_single_levels_in_covariates():
     found = genesift.find((X, sheet), **QUICK, covariates="age,sex")
     assert (found.summary["covariates"]["samples"], found.summary["validation"]["samples"]) == (73, 80)
     assert "'age' is missing for 7" in " ".join(found.summary["notes"])
-    for covariates, message in [("site", "single level"), ("agee", "Did you mean 'age'"), ("late", "and has 0")]:
+    for covariates, message in [("site", "single level"), ("agee", "Did you mean 'age'"), ("late", "but there are 0")]:
         with pytest.raises(InputError, match=message):
             genesift.find((X, sheet), **QUICK, covariates=covariates)
 

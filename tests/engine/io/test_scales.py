@@ -127,7 +127,7 @@ def test_one_unlogged_sample_is_named(size):
     assert make_study({"a": (table, None)}).cohorts[0].scale.kind == "log"
     table.loc["S7"] = 2 ** table.loc["S7"]
     table.loc["S3", "G0"] = 9
-    with pytest.raises(InputError, match="values of 'S7' look unlogged"):
+    with pytest.raises(InputError, match="values of 'S7' appear to be untransformed"):
         make_study({"a": (table, None)})
 
 

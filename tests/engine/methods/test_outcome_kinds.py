@@ -150,7 +150,7 @@ def test_given_signs_point_to_a_higher_risk_or_trait(kind):
 
 def test_given_signs_are_refitted_for_several_classes():
     chosen, study = strategy("panel", panel="-G000,G002,G004"), simulated("classes")
-    assert "One score cannot tell several classes apart" in " ".join(chosen.cautions(study, [None]))
+    assert "One score cannot separate several classes" in " ".join(chosen.cautions(study, [None]))
     assert over_chance(folds(chosen, study)) > 0.6
 
 

@@ -143,7 +143,7 @@ def test_its_signature_opens_without_the_selectors_package(tmp_path):
     ("selector", "message"),
     [
         (SelectKBest, "an object with a method fit"),
-        (KNeighborsClassifier(), "neither selects nor weighs"),
+        (KNeighborsClassifier(), "neither selects nor weights"),
         (make_pipeline(PCA(3), Ridge()), "a step that mixes the genes"),
         (SelectKBest(chi2), "SelectKBest could not be fitted on 90 samples.*non-negative"),
     ],
@@ -190,7 +190,7 @@ class TestInASweep:
         ("old", "new", "message"),
         [
             ("selection.RFE", "selection.RFF", "cannot be imported"),
-            ("sklearn.feature_selection.RFE", "pathlib.Path", "no estimator's class"),
+            ("sklearn.feature_selection.RFE", "pathlib.Path", "not an estimator class"),
             ("step =", "stop =", "RFE cannot take these parameters.*It has estimator"),
             ("[2, 30]", "[]", "empty list"),
             ("parameters =", "parameter =", "Did you mean 'parameters'"),
