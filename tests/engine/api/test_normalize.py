@@ -94,7 +94,7 @@ def test_boxes_mark_a_failed_array(tmp_path):
     values = raw.intensities(len(PROBES), 5)
     values[3] = values[3, ::-1]
     result = genesift.normalize(write_illumina(tmp_path, values, "abcde"))
-    assert [caution[:22] for caution in result.summary["cautions"]] == ["The relative log expression of 'd' is "]
+    assert [caution[:38] for caution in result.summary["cautions"]] == ["The relative log expression of 'd' is "]
     expression = result.expression.to_numpy()
     stages = {"raw": np.log2(values), "normalised": expression, "relative": expression - np.median(expression, axis=0)}
     for stage, table in stages.items():
