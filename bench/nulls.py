@@ -62,15 +62,14 @@ def rdfs_permutations(setting):
 
 def default_p(setting):
     """What the permutations that nobody asked for add to the command."""
-    jobs = [("ttest", "tb", "active_tb"), ("ttest", "glioma", "glioblastoma"), ("rdfs", "tb", "active_tb")]
-    for strategy, name, case in jobs if datasets.data_folder() else ():
-        command = "find", datasets.data_folder() / name, "--case", case, "--strategy", strategy
+    for name, case in (("tb", "active_tb"), ("glioma", "glioblastoma")) if datasets.data_folder() else ():
+        command = "find", datasets.data_folder() / name, "--case", case, "--strategy", "ttest"
         with tempfile.TemporaryDirectory() as out:
             without, default = (
                 run_genesift(*command, "--device", setting.device.kind, "--out", f"{out}/{k}", *more).seconds
                 for k, more in enumerate([("--permutations", "0"), ()])
             )
-        yield Figure(f"find with {strategy} on {name}: the default against none", default / without, "×", at_most=1.2)
+        yield Figure(f"find with ttest on {name}: the default against none", default / without, "×", at_most=1.2)
 
 
 def uniform_p(setting):

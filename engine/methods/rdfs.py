@@ -55,8 +55,8 @@ RUN_PARTS = 10
 MIN_RUN_SAMPLES = 4
 FALLBACK_CANDIDATES = 50
 """How many of the strongest genes are searched when fewer than two are consistent."""
-_TEST_SECONDS, _RUN_SECONDS, _DESCENT_SECONDS, _DESCENT_POWER = 8e-9, 0.3e-3, 0.4e-6, 1.25
-"""On one core: a gene's test in one cohort, the set-up of a run, and a descent, by a power of its candidates."""
+_TEST_SECONDS, _RUN_SECONDS, _DESCENT_SECONDS = 8e-9, 0.3e-3, 1.4e-6
+"""On one core: a gene's test in one cohort, the set-up of a run, and a descent for each of its candidates."""
 _Runs: TypeAlias = list[tuple[int, Bools]]
 """Each run's random key and samples."""
 
@@ -159,7 +159,7 @@ class Rdfs(RdfsOptions, Batched):
     def search_seconds(self, batch: SplitBatch) -> float:
         """The candidates are counted, since correlated genes give permutations far more than chance would."""
         tests = len(batch) * len(batch.genes) * (_TEST_SECONDS * len(batch.rows.cohorts))
-        descents = sum(_DESCENT_SECONDS * len(own) ** _DESCENT_POWER for own in self._candidates(batch))
+        descents = _DESCENT_SECONDS * sum(map(len, self._candidates(batch)))
         return float(tests + self.runs * (len(batch) * _RUN_SECONDS + self.branches * descents))
 
     def _candidates(self, batch: SplitBatch) -> list[Ints]:
