@@ -19,6 +19,7 @@ from genesift.kernels.arrays import Bools, Floats, Ints
 COUNTS, LINEAR, LOG, CT = "counts", "linear", "log", "ct"
 SAMPLE, FROZEN, COHORT, REFERENCE = "sample", "frozen", "cohort", "reference"
 NO_ADJUSTMENT = "none"
+_MANY_GENES = 1000
 
 
 class ValueScale(NamedTuple):
@@ -189,8 +190,9 @@ class Cohort:
 
 def values_of(cohort: Cohort, genes: Sequence[str]) -> Floats:
     """Samples × these genes, with NaN for a gene that the cohort lacks."""
-    # The index keeps its hash table, and most often has every gene as it is spelt.
-    if ((columns := cohort.genes.get_indexer(pd.Index(genes, cohort.genes.dtype))) < 0).any():
+    # The index keeps its hash table, which is worth pandas' overhead where there are many genes.
+    columns = cohort.genes.get_indexer(pd.Index(genes, cohort.genes.dtype)) if len(cohort.genes) > _MANY_GENES else None
+    if columns is None or (columns < 0).any():
         columns = match_ids(genes, cohort.genes.tolist())
     return np.where(columns >= 0, cohort.values[:, columns], np.nan)
 
