@@ -141,7 +141,11 @@ def main():
             if options.json:
                 print(json.dumps(rows))
                 continue
-            other = {} if options.against == "none" else measure_commit(options.against, name, card, options)
+            try:
+                other = {} if options.against == "none" else measure_commit(options.against, name, card, options)
+            except subprocess.CalledProcessError:
+                other = {}
+                print(f"This clone lacks the commit {options.against}, or that lacks {name}.")
             print(f"\n{f'{name}, each, on a simulated {CARDS[card].name}':<44}{'this tree':>14}{options.against:>14}")
             for what, value in rows.items():
                 beside = f"{other[what]:>14,.0f}{value / other[what]:>8.2f} ×" if other.get(what) else ""

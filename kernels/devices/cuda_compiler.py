@@ -171,7 +171,8 @@ def _signature(job: Any) -> tuple[Any, ...]:
 
 @cache
 def _compiled(body: Body, signature: tuple[Any, ...]) -> Any:
-    kernel = cuda.jit(lto=False, launch_bounds=WARP)(_TARGET.entry(_kernel, _body=body))
+    # numba-cuda optimises it at link time, after which ptxas needs fewer registers.
+    kernel = cuda.jit(launch_bounds=WARP)(_TARGET.entry(_kernel, _body=body))
     cached_on_disk(kernel, CUDACache, version("numba-cuda")).compile(signature)
     # As with cuda.jit(signature), a launch takes this one version and does not look at its arguments' types.
     kernel._specialized = True

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import shutil
 import subprocess
 import tempfile
 from enum import IntEnum
@@ -90,6 +91,8 @@ def compiled(source):
     digest = hashlib.sha256(b"".join([source, *map(Path.read_bytes, sorted(_HERE.glob("*.[ch]")))]))
     library = _HERE / "__pycache__" / f"{digest.hexdigest()[:16]}.so"
     if not library.exists():
+        if not shutil.which("cc"):
+            raise FileNotFoundError("the simulator needs a C compiler, as cc")
         library.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
             command = ["cc", *_FLAGS, "-I", _HERE, "-x", "c", "-", "-o", Path(folder, library.name), "-lm"]
