@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check bench gpu-sim gpu-sim-ci gpu-check
+.PHONY: demo docs test lint install-check bench gpu-sim gpu-sim-ci gpu-check
 
 demo: .venv/installed
 	$(BIN)/genesift demo --out demo-run --overwrite
@@ -27,6 +27,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# The manual as a site in site/, with its reference pages made anew from the code.
+docs: .venv/installed-dev
+	$(BIN)/python scripts/build_reference.py
+	$(BIN)/mkdocs build --quiet
 
 install-check: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python .ci/check_install.py

@@ -48,4 +48,14 @@ def outcomes(folder):
     studies.write(folder, {"new-cohort": new[1]})
 
 
+def own_cohorts(folder):
+    """A user's three cohorts and a fourth, with labels and survival, and one patient's file."""
+    names = {"time": "os_months", "event": "os_event", "trait": "fev1", "labels": ["disease", "healthy", "healthy"]}
+    *training, (_, new) = studies.with_every_outcome(sizes=(30, 30, 30, 30), **names).items()
+    studies.write(folder / "cohorts", dict(training))
+    studies.write(folder, {"new-cohort": new})
+    new[0][:1].T.to_csv(folder / "patient.csv")
+
+
 MAKERS = {f"{make.__name__}.md": make for make in (tutorial, network, normalize, outcomes)}
+MAKERS |= dict.fromkeys(("README.md", "one-patient.md"), own_cohorts)

@@ -6,16 +6,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
 
 import genesift
-from genesift.cli.app import app
 from genesift.engine.methods import registry
+from scripts import build_reference
 from tests.manual_files import MAKERS
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+MAX_WORDS = 28_000
 NEEDS_A_NETWORK_OR_A_GPU = re.compile(r"^genesift fetch |--device cuda")
 
 
@@ -66,18 +68,19 @@ def test_links():
             assert not anchor or anchor in anchors(PAGES[target.resolve()]), f"{path.name} links to {file}#{anchor}"
 
 
-def test_every_page_is_listed_and_every_option_is_described():
-    readme, manual = PAGES[ROOT / "README.md"], "".join(PAGES.values())
-    assert [path.name for path in PAGES if path.parent != ROOT and f"docs/{path.name}" not in readme] == []
-    options = {
-        name
-        for command in get_command(app).commands.values()
-        for one in command.params
-        for name in (one.secondary_opts or one.opts)
-    }
-    assert [name for name in sorted(options) if name.startswith("--") and name not in manual] == []
+def test_the_site_builds_with_every_page(tmp_path):
+    """It is strict, so a page that its navigation lacks, or a broken link, fails it."""
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path)))
+    index = PAGES[ROOT / "docs/index.md"]
+    assert [path.name for path in PAGES if f"{path.name})" not in index] == ["README.md", "index.md"]
+    assert len(list(tmp_path.glob("**/*.html"))) >= len(PAGES) - 1
 
 
-def test_every_public_name_is_in_the_manual():
-    manual = PAGES[ROOT / "docs/commands.md"] + PAGES[ROOT / "docs/strategies.md"]
-    assert [name for name in genesift.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+@pytest.mark.parametrize("file", build_reference.PAGES)
+def test_the_generated_reference_is_current(file):
+    assert PAGES[build_reference.FOLDER / file] == build_reference.PAGES[file](), "run make docs"
+
+
+def test_the_manual_stays_short():
+    written = (text for path, text in PAGES.items() if path.parent != build_reference.FOLDER)
+    assert sum(len(re.findall(r"\S*\w\S*", text)) for text in written) <= MAX_WORDS
