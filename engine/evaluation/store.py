@@ -116,7 +116,8 @@ class Store:
         """The key, seed and fold of each result on the true labels whose calls are still those of format 1."""
         query = f"SELECT checksum, seed, fold, {_SCORED} FROM results WHERE setting = ? AND permutation = 0"
         rows = self._database.execute(query, (self._id(setting),)) if self._calls else ()
-        return [(*at, _unpacked(None, *row[3:])) for row in rows if self._calls.get((at := row[:3])[0], 1) is None]
+        waiting = (row for row in rows if row[0] in self._calls and self._calls[row[0]] is None)
+        return [(key, seed, fold, _unpacked(None, *fields)) for key, seed, fold, *fields in waiting]
 
     def renew_calls(self, key: bytes, counts: Sequence[int]) -> None:
         self._database.execute("UPDATE calls SET counts = ? WHERE checksum = ?", (json.dumps(counts), key))
