@@ -18,6 +18,8 @@ from genesift.kernels.probit.sweep import run_sweep
 MAX_SAMPLES = 50_000
 MAX_FOLD_VALUES = 1 << 28
 """The most samples × genes of one signature: 2 GiB."""
+CACHED_BYTES, REGRESSIONS_PER_WORKER = 16 << 20, 32
+"""A batch with enough for every worker ends at this size, and so stays in the cache and in pages that are mapped."""
 SAFE_RANGE = (1e-30, 1e30)
 """Values whose largest lies outside this range are rescaled, since eigenvectors take fourth powers of them."""
 ON_A_CARD = CardSpeed(cores=18, slowdown=40)
@@ -132,9 +134,11 @@ def probit_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device
 def _sweep(folds: Iterable[Fold], device: Device, progress: Progress | None) -> Iterator[Floats]:
     batch: list[Fold] = []
     extent, budget = Extent(), device.memory_budget()
+    enough = REGRESSIONS_PER_WORKER * device.workers(MAX_FOLD_VALUES, 1)
     for fold in folds:
         alike = not batch or fold.whole is batch[-1].whole or np.array_equal(fold.whole.sizes, batch[0].whole.sizes)
-        if batch and not (alike and extent.including(fold).bytes <= budget):
+        room = min(budget, CACHED_BYTES) if len(batch) * len(fold.whole.sizes) >= enough else budget
+        if batch and not (alike and extent.including(fold).bytes <= room):
             yield from _sweep_batch(batch, extent, device, progress)
             batch, extent = [], Extent()
         batch.append(fold)
@@ -152,7 +156,7 @@ def _folds(problem: Problem, device: Device) -> list[Fold]:
     columns = Ranking(values, y, device, problem.required).contenders(int(sizes[-1]), max(map(len, patients)))
     values = device.xp.take(values, device.put(columns), axis=1) if len(columns) < X.shape[1] else values
     ranking = Ranking(values, y, device, np.searchsorted(columns, problem.required).tolist())
-    genes = [ranking.strongest(int(sizes[-1]), left_out) for left_out in patients]
+    genes = ranking.strongest_each(int(sizes[-1]), patients)
     chosen = np.zeros(len(columns), np.bool_)
     for strongest in genes:
         chosen[strongest] = True

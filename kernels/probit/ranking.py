@@ -1,5 +1,6 @@
 """Genes in order of pooled-variance |t|, with any few samples left out at the cost of those samples alone."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -40,18 +41,36 @@ class Ranking:
 
     def strongest(self, count: int, left_out: Ints) -> Ints:
         """The columns of largest |t| among the other samples, strongest first. A constant gene has t = 0."""
+        return self.strongest_each(count, [left_out])[0]
+
+    def strongest_each(self, count: int, folds: Sequence[Ints]) -> list[Ints]:
+        """``strongest`` for each fold. Those that leave out as many of each class are worked out together."""
+        alike, found = defaultdict(list), {}
+        for k, left_out in enumerate(folds):
+            alike[len(left_out), int(self._y[left_out].sum())].append(k)
+        step = max(1, BLOCK // 4 // self._values.shape[1])
+        for numbers in alike.values():
+            for first in range(0, len(numbers), step):
+                block = numbers[first : first + step]
+                strengths = self._strengths(np.array([folds[k] for k in block], np.int64))
+                found |= {k: _top(strength, count) for k, strength in zip(block, strengths, strict=True)}
+        return [found[k] for k in range(len(folds))]
+
+    def _strengths(self, left_out: Ints) -> Floats:
+        """Folds × genes, for folds × the samples that they leave out."""
         xp, device = self._device.xp, self._device
         controls, cases = (
-            self._without(whole, left_out[self._y[left_out] == label]) for label, whole in enumerate(self._classes)
+            self._without(whole, left_out[self._y[left_out] == label].reshape(len(left_out), -1))
+            for label, whole in enumerate(self._classes)
         )
         sound = controls.squares + cases.squares >= self._least_squares
-        strength = np.array(device.get(xp.where(sound, self._strength(controls, cases), -1.0)))
-        if len(again := np.flatnonzero(strength < 0)):
-            rows = np.delete(np.arange(len(self._y)), left_out)
+        strengths = np.array(device.get(xp.where(sound, self._strength(controls, cases), -1.0)), ndmin=2)
+        for k in np.flatnonzero(strengths.min(axis=1) < 0):
+            again, rows = np.flatnonzero(strengths[k] < 0), np.delete(np.arange(len(self._y)), left_out[k])
             columns = xp.take(self._values, device.put(again), axis=1)
-            strength[again] = device.get(self._strength(*self._describe(columns, rows)))
-        strength[self._required] = REQUIRED
-        return _top(strength, count)
+            strengths[k, again] = device.get(self._strength(*self._describe(columns, rows)))
+        strengths[:, self._required] = REQUIRED
+        return strengths
 
     def contenders(self, count: int, most_left_out: int) -> Ints:
         """Rising columns that hold the strongest of every fold which leaves out at most so many samples.
@@ -89,9 +108,6 @@ class Ranking:
     def _sums(self, values: DeviceArray, rows: Ints, origin: DeviceArray, offset: DeviceArray | float) -> DeviceArray:
         """Σd and Σd² over these rows."""
         xp = self._device.xp
-        if len(rows) == 1:
-            d = (values[int(rows[0]), :] - origin) - offset
-            return d, d * d
         total = squares = 0.0
         for d in self._deviations(values, rows, origin, offset):
             total, squares = total + xp.sum(d, axis=0), squares + xp.sum(d * d, axis=0)
@@ -107,11 +123,15 @@ class Ranking:
         return classes
 
     def _without(self, whole: _Class, rows: Ints) -> _Class:
-        """With m samples left, the mean falls by Σd/m, and the squares by Σd² + (Σd)²/m."""
-        if not len(rows):
+        """``rows`` is folds × samples. With m left, the mean falls by Σd/m, and the squares by Σd² + (Σd)²/m."""
+        if not rows.size:
             return whole
-        left = whole.samples - len(rows)
-        total, squares = self._sums(self._values, rows, whole.origin, whole.offset)
+        left, total, squares = whole.samples - rows.shape[1], 0.0, 0.0
+        for of_each_fold in rows.T:
+            d = (
+                self._device.xp.take(self._values, self._device.put(of_each_fold), axis=0) - whole.origin
+            ) - whole.offset
+            total, squares = total + d, squares + d * d
         shift = total / left
         return _Class(left, whole.origin, whole.offset - shift, whole.squares - squares - shift * total)
 
