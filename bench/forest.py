@@ -12,8 +12,8 @@ from genesift import forest_cv
 from tests import datasets
 
 TREES, SUBSETS, REPEATS = 500, 63, 2000
-TARGET = 15
-"""Times the fastest peer, on six genes."""
+TARGET, LEAST = 15, 12
+"""Times the fastest peer: on six genes, and on any shape."""
 
 _R = """
 files <- commandArgs(trailingOnly = TRUE)
@@ -107,11 +107,11 @@ def forests(setting):
         for size, count, timed in ((6, SUBSETS, SUBSETS), (1, SUBSETS, 20), (20, 20, 10), (148, 8, 4)):
             masks = datasets.random_subsets(random, count, X.shape[1], size)
             yield from _compare(
-                f"{name}, {size} random", X, y, masks, timed, peers, setting, TARGET if size == 6 else 1
+                f"{name}, {size} random", X, y, masks, timed, peers, setting, TARGET if size == 6 else LEAST
             )
     X, y = datasets.copd_like(setting.seed, 5000, 100)
     yield from _compare(
-        "5,000 samples, 6 genes", X, y, datasets.random_subsets(random, 4, 100, 6), 2, peers, setting, 1
+        "5,000 samples, 6 genes", X, y, datasets.random_subsets(random, 4, 100, 6), 2, peers, setting, LEAST
     )
 
     X, y = next(iter(studied.values()))

@@ -24,12 +24,12 @@ MAX_SAMPLES = 65_000
 MAX_TREES = 100_000
 MAX_VALUES = 1 << 32
 """Indices into the genes' tables are counted in 32 bits."""
-ITEMS_IN_FLIGHT = 650_000
+ITEMS_IN_FLIGHT = 330_000
 """A task's trees times their samples: enough to fill tiles with nodes of one size, and few enough for the cache."""
 _BYTES_PER_VOTE, _BYTES_PER_FOREST, _BYTES_PER_LISTED_GENE, _BYTES_PER_KEPT_ITEM = 16, 1000, 24, 40
-_BINS_PER_ITEM = {np.uint16: 0.5, np.uint32: 3.0}
+_BINS_PER_ITEM = {np.uint16: 1, np.uint32: 2}
 _PAGE_BYTES = 4096
-ON_A_CARD = CardSpeed(cores=160, slowdown=20)
+ON_A_CARD = CardSpeed(cores=150, slowdown=10)
 """For a task of ``WIDTH`` trees."""
 
 
@@ -159,7 +159,7 @@ class Grower:
 
     def _tasks(self, forests: Int32s, trees: range) -> Int32s:
         """Choose a device, cut forests into tasks for all its workers, and put those with the same bags together."""
-        each = 1e-8 * WIDTH * self._samples * genes_to_try(int(forests[:, fields.GENES].max()))
+        each = 8e-9 * WIDTH * self._samples * genes_to_try(int(forests[:, fields.GENES].max()))
         self._device = self._asked.for_batch(Work(FOREST_CHECK, ON_A_CARD, len(forests) * len(trees) // WIDTH, each))
         wanted = self._device.workers(len(forests) * len(trees), 1)
         most = min(ITEMS_IN_FLIGHT // self._samples, len(forests) * len(trees) // wanted)

@@ -64,7 +64,7 @@ class ForestJob(NamedTuple):
     launch_work: int
     filler: int
     """A key of no weight that sorts last."""
-    bins_per_item: float
+    bins_per_item: int
     """Adding items to their bins is faster than sorting them, unless the bins outnumber them more than this."""
     keep_trees: bool
     shifted: bool
