@@ -126,8 +126,8 @@ def probit_scores(X: Floats, y: Bools, new: Floats, panels: Ints, device: Device
     device = device.for_batch(Work(SWEEP_CHECK, ON_A_CARD, len(panels), SECONDS_PER_SAMPLE * len(X)))
     labels, left_out = np.concatenate([y, np.zeros(len(new), np.bool_)]), np.arange(len(X), len(X) + len(new))
     whole = TrainingSet(device.put(np.vstack([X, new]).T), labels, len(X), np.array(panels.shape[1:]), 0, device)
-    results = Results(np.empty((1, len(labels))), np.zeros(1, np.int64))
-    folds = (Fold(whole, left_out, genes, results, True) for genes in panels)
+    asked = np.zeros(1, np.int64)
+    folds = (Fold(whole, left_out, genes, Results(np.empty((1, len(labels))), asked), True) for genes in panels)
     return np.array([found[0, left_out] for found in _sweep(folds, device, None)])
 
 
