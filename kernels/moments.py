@@ -160,8 +160,8 @@ class CohortTable:
                 np.copyto(own, 0, where=np.isnan(own))
                 squares[k] = np.einsum("ij,ij->j", own, own)
         seen = Table(np.vstack([~np.isnan(table) for table in tables], dtype=float)[None], device) if ragged else None
-        described = np.nan_to_num(means), counts, squares, varies
-        return cls(Table(values[None], device), seen, parts, *(array[None] for array in described))
+        offsets = np.nan_to_num(means)
+        return cls(Table(values[None], device), seen, parts, offsets[None], counts[None], squares[None], varies[None])
 
     @cached_property
     def members(self) -> Floats:
@@ -268,11 +268,11 @@ def _terms(levels: Floats) -> Floats:
 
 def less_lines(moments: Moments, lines: Floats, levels: Floats) -> Residuals:
     """``lines`` is batch × (a, s) × samples, with NaN for a sample that has none, and ``levels`` is batch × genes."""
-    varies, (mask, cohorts) = moments.varies, moments.rows
+    varying, (mask, cohorts) = moments.varies, moments.rows
     if (lost := mask & np.isnan(lines[:, 0])).any():
         moments = moments.table.moments(Rows(mask & ~lost, cohorts))
     measured = moments.counts > 0
-    varies = (varies & measured).astype(np.float64)
+    varies = (varying & measured).astype(np.float64)
     (lines, mean_lines), level = moments.centred(lines), levels[:, None]
     fitted_means = Table(_terms(levels)).times(mean_lines.swapaxes(1, 2))
     deviations = np.subtract(moments.raw_means() - level, fitted_means, out=fitted_means)

@@ -28,7 +28,7 @@ _LEAST_DENSITY = 1e-200
 def _densities() -> Floats:
     """Components × the fine grid's points."""
     z, variances = np.arange((round(_LARGEST / _STEP) + 2) * _PARTS + 1) * (_STEP / _PARTS), _VARIANCES[:, None]
-    return np.maximum(np.exp(-0.5 * z**2 / variances) / np.sqrt(variances), _LEAST_DENSITY)
+    return np.asarray(np.maximum(np.exp(-0.5 * z**2 / variances) / np.sqrt(variances), _LEAST_DENSITY))
 
 
 def _sizes(z: Floats) -> tuple[Floats, float]:

@@ -282,7 +282,7 @@ class Categorical(Outcome):
         return Design(target, contrast, means - 1 / max(means.shape[1], 2))
 
     def has_contrast(self, y: Y) -> bool:
-        return sum(np.count_nonzero(rows) > 0 for rows in self.groups(y)) > 1
+        return sum(bool(np.count_nonzero(rows)) for rows in self.groups(y)) > 1
 
     def pairs(self, y: Y) -> int:
         sizes = [int(rows.sum()) for rows in self.groups(y)]

@@ -191,7 +191,7 @@ class Cohort:
 def values_of(cohort: Cohort, genes: Sequence[str]) -> Floats:
     """Samples × these genes, with NaN for a gene that the cohort lacks."""
     # The index keeps its hash table, which is worth pandas' overhead where there are many genes.
-    columns = cohort.genes.get_indexer(pd.Index(genes, cohort.genes.dtype)) if len(cohort.genes) > _MANY_GENES else None
+    columns = cohort.genes.get_indexer(pd.Index(list(genes))) if len(cohort.genes) > _MANY_GENES else None
     if columns is None or (columns < 0).any():
         columns = match_ids(genes, cohort.genes.tolist())
     return np.where(columns >= 0, cohort.values[:, columns], np.nan)
