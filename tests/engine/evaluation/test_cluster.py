@@ -72,7 +72,7 @@ def test_a_worker_with_another_genesift_is_refused(copy, tmp_path, late):
         process = running(start(plan, out, "--scheduler", client.scheduler.address))
         if late:
             dask("worker", "--nthreads", "1", "--no-nanny")
-            wait_until(lambda: (out / "tasks.sqlite").exists() and (out / "tasks.sqlite").stat().st_size > 40_000)
+            wait_until(lambda: (out / "tasks.sqlite").exists() and (out / "tasks.sqlite").stat().st_size > 60_000)
         dask("worker", "--nthreads", "1", "--no-nanny", PYTHONPATH=str(copy.parent))
         status, said = finish(process)
     assert (status, said.count("Error: A worker of the cluster has"), "Traceback" in said) == (2, 1, False)
