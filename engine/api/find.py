@@ -51,7 +51,7 @@ from genesift.engine.reporting.searches import search_account, search_cautions
 class FindResult(Result[FindDetails]):
     signature: Signature
     _sentences: list[str]
-    """The methods, from the genes to the validation."""
+    """The methods paragraph, from gene selection to validation."""
 
     @property
     def genes(self) -> list[str]:
@@ -102,7 +102,7 @@ class FindResult(Result[FindDetails]):
 
 
 class _Comparisons(NamedTuple):
-    """What the signature was held against."""
+    """What the signature was compared with."""
 
     nulls: dict[str, Null]
     ttest: Baseline | None = None

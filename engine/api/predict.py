@@ -46,7 +46,7 @@ from genesift.engine.stats.outcome_models import performance
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictResult(Result[PredictDetails]):
     _procedure: list[str]
-    """The methods, up to the calls."""
+    """The methods paragraph, from reading the data to the predictions."""
 
     @property
     def predictions(self) -> pd.DataFrame:

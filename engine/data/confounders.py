@@ -291,8 +291,9 @@ def _check_separable(study: Study, by_cohort: Sequence[Columns], named: Sequence
         if not (columns and restates_label(cohort, outcome, columns)):
             continue
         names = [name for name in columns if restates_label(cohort, outcome, {name: columns[name]})][:1] or [*columns]
-        together, where = " together" * (len(names) > 1), f" in {quoted(cohort.name)}" * (len(study.cohorts) > 1)
-        fault = f"{listing(names)}{together} cannot be separated from the {outcome.subject}{where}"
+        verb = "together are" if len(names) > 1 else "is"
+        where = f" in {quoted(cohort.name)}" * (len(study.cohorts) > 1)
+        fault = f"{listing(names)} {verb} completely confounded with the {outcome.subject}{where}"
         alone = study.with_cohorts([cohort])
         tests = [test for name in names for test in label_associations(alone, [columns[name]])]
         by_chance = not any(test.holds(len(study.cohorts)) for test in tests)
@@ -303,9 +304,9 @@ def _check_separable(study: Study, by_cohort: Sequence[Columns], named: Sequence
         fixes += ["leave the cohort out"] * (len(study.cohorts) > 1)
         fixes += ["name fewer columns in --adjust"] * any(name in named for name in names)
         raise InputError(
-            f"{cohort.source}: {fault}: {_crossing(cohort, outcome, {name: columns[name] for name in names})}. They "
-            f"are confounded, so any difference in expression could be due to either. {', '.join(fixes)}, or pass "
-            f"--adjust {NO_ADJUSTMENT} to continue without adjustment."
+            f"{cohort.source}: {fault}: {_crossing(cohort, outcome, {name: columns[name] for name in names})}. Any "
+            f"difference in expression could be due to either. {', '.join(fixes)}, or pass --adjust {NO_ADJUSTMENT} "
+            "to continue without adjustment."
         )
     return cautions
 

@@ -97,9 +97,9 @@ class Outcome(ABC):
     control: tuple[str, ...] = ()
 
     kind: ClassVar[str]
-    """As messages name it."""
+    """The kind of outcome, as messages name it."""
     subject: ClassVar[str] = "label"
-    """What a sample has."""
+    """What messages call a sample's outcome, such as its label."""
     prediction: ClassVar[str] = "call"
     """What a sample gets beside its score, unless its values are off the training scale."""
     metric_key: ClassVar[str] = "auc"
@@ -205,7 +205,7 @@ class Outcome(ABC):
     def permuted(self, y: Y, patients: Ints, key: int) -> Y:
         """One cohort's values under the null hypothesis.
 
-        Patients with one value trade it. The others trade all theirs with one who has as many, in a new order.
+        Patients with one value exchange it. The others exchange all theirs, reordered, with one who has as many.
         """
         sizes, first = np.bincount(patients), np.unique(patients, return_index=True)[1]
         varied = np.bincount(patients, y != y[first][patients]) > 0
@@ -244,7 +244,7 @@ class Outcome(ABC):
         return fewer, sum(others) // len(others)
 
     def null_count(self, fewer: Ints, more: Ints) -> Floats:
-        """From ``counts``: the number of coin tosses whose share of heads varies as the metric of noise does."""
+        """From ``counts``: the effective sample size, n of a binomial proportion with the metric's null variance."""
         count: Floats = 3 * fewer * more / (fewer + more + 1)
         return count
 
@@ -348,7 +348,7 @@ class TwoClasses(Categorical):
         return shuffled
 
     def permutations(self, y: Ints, patients: Ints, keys: Sequence[int]) -> Ints:
-        """A patient who has both classes has them swapped or not. The others trade theirs."""
+        """A patient who has both classes has them swapped or not. The others exchange their labels."""
         strata = self.strata(y, patients)
         bits, single = draws(np.array(keys, np.uint64)[:, None], np.arange(len(strata))), strata != 0
         flipped = bits % 2 == 1

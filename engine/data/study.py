@@ -59,7 +59,7 @@ class Anchors(NamedTuple):
 
 class Adjustment(NamedTuple):
     columns: tuple[str, ...] = ()
-    """Of the sample sheets: the classes are compared net of these."""
+    """The columns of the sample sheets to adjust for."""
     turned_off: bool = False
     ignored: tuple[str, ...] = ()
     """Those that would have been adjusted for by default, had that not been turned off."""
@@ -100,7 +100,7 @@ class Cohort:
     covariates: pd.DataFrame
     """The sheet's other columns, row for row."""
     confounders: Floats | None = field(default=None, kw_only=True)
-    """Samples × the numeric design, without gaps or an intercept, that ``values`` is yet to be adjusted for."""
+    """Samples × the numeric design, without NaN or an intercept, that ``values`` is yet to be adjusted for."""
     probe_maxima: Mapping[str, Floats] = field(default_factory=dict)
     """For a gene id that had several rows, each sample's highest value. ``values`` has the row of highest mean."""
     scale: ValueScale = field(default_factory=ValueScale)
@@ -236,7 +236,7 @@ class TimeCourse:
     genes: pd.Index
     """Those that can be tested, as the study spells them."""
     values: Floats
-    """Times × genes, without gaps."""
+    """Times × genes, without NaN."""
     grid: Floats
     """Where the evenly spaced points lie, in rows of ``values``: 2.5 is halfway from row 2 to row 3."""
 

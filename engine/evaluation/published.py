@@ -74,8 +74,8 @@ def beside_signature(
         raise InputError(f"--panel: the data has no values for any gene of {listing(lacking)}. Give other genes.")
     way = "in cases" if study.outcome.has_controls else "with the signature's score"
     cautions = [
-        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all were up-regulated {way}. "
-        "Put a minus before each down-regulated gene."
+        f"Without signs, {listing(unsigned)} was scored as the mean of its genes, as if all increased {way}. Put a "
+        "minus before each gene that decreases."
     ] * bool(unsigned)
     cautions += [f"Left out {listing(lacking)}: the data has none of those genes."] * bool(lacking)
     table = predictions.join(pd.DataFrame(columns, predictions.index))

@@ -59,7 +59,7 @@ def first_of(scores: Floats, count: int) -> Ints:
 
 
 def class_differences(X: Floats, y: Target) -> Floats:
-    """Each gene's mean in the cases less that in the controls, or its slope on a number.
+    """Each gene's mean in the cases minus that in the controls, or its slope on a number.
 
     For several classes it is classes × genes, each class against the rest.
     """
@@ -221,7 +221,7 @@ class TrainingSet(NamedTuple):
     """What ``Ranking.rank`` is given. It holds no held-out sample."""
 
     X: Floats
-    """Samples × genes, scaled within each cohort and without gaps. Constant and often missing genes are left out."""
+    """Samples × genes, scaled within each cohort and imputed. Constant and often missing genes are left out."""
     y: Target
     """True for a case. For the other outcomes that a strategy may take, see ``Outcome.design``."""
     genes: pd.Index
@@ -239,7 +239,7 @@ class TrainingSet(NamedTuple):
         return self.study.cohort_numbers
 
     def relevance(self) -> Floats:
-        """Each gene's r with the target. Sample scaling weighs it down for a gene that platforms shift."""
+        """Each gene's r with the target. Sample scaling down-weights genes that shift between platforms."""
         if self.study.scaling == SAMPLE:
             return explained_deviations(self.X, self.y)
         return class_correlations(self.X, self.y)

@@ -142,7 +142,7 @@ class Signature(Predictor):
 
     @property
     def ids(self) -> list[str]:
-        """Of all that it reads in a new sample: its genes, anchors, landmarks and the genes of its count profile."""
+        """Of every gene that it reads in a new sample: its own, anchors, landmarks and those of its count profile."""
         anchors = self.scaler.sample.profile.anchors if self.scaler.sample else ()
         landmarks = self.profile.landmarks.genes if self.profile else ()
         counted = self.stored.count_profile.genes if self.stored.count_profile else ()
@@ -178,7 +178,7 @@ class Signature(Predictor):
         return line
 
     def was_trained_on(self, cohort: Cohort) -> bool:
-        """Knows a whole training cohort, and with a frozen scale, any batch that holds most of it."""
+        """Recognises a whole training cohort, and with a frozen scale, any batch that holds most of it."""
         used = cohort.take(self.outcome.known(cohort.y)) if self.outcome.has_contrast(cohort.y) else cohort
         if _digest(used, self.genes) in self.training_digests:
             return True

@@ -31,7 +31,7 @@ class Context(NamedTuple):
     advance: Callable[[float], None] = lambda amount: None
     """Reports progress, in training sets searched."""
     sizes: tuple[int | None, ...] = (None,)
-    """The sizes at which panels will be asked for. They may spare a search work, and must change no panel."""
+    """The sizes at which panels will be asked for. They may save a search work, but must not change a panel."""
     seeds: tuple[int, ...] = ()
     """For a strategy that ``mixes_seeds``: each training set's own, in place of ``seed``."""
     spare_size: int = 0
@@ -58,10 +58,10 @@ class Equation(NamedTuple):
 
 
 class Model(ABC):
-    """What a signature has fitted. ``X`` is samples × its genes, in scaled units and without gaps."""
+    """What a signature has fitted. ``X`` is samples × its genes, in scaled units and without missing values."""
 
     learnt = True
-    """False if it owes nothing to the training labels, as a published formula does not."""
+    """False if it was not fitted to the training labels, as with a published formula."""
 
     @abstractmethod
     def score(self, X: Floats) -> Floats:
@@ -157,7 +157,7 @@ class Strategy(ABC):
 
     name: ClassVar[str]
     version: ClassVar[int]
-    """Raised whenever the same data, options and seed give another result."""
+    """Increase it whenever the same data, options and seed would give a different result."""
     units: ClassVar[str]
     """A key of ``scaling.UNITS``."""
     kernels: ClassVar[tuple[Check, ...]] = ()

@@ -162,7 +162,7 @@ def test_the_digest_changes_exactly_with_the_adjustment():
 @pytest.mark.parametrize("command", [genesift.find, genesift.compare, genesift.de])
 @pytest.mark.parametrize("samples", [6, 60])
 def test_a_plate_that_equals_the_label_stops(command, samples):
-    with pytest.raises(InputError, match=r"'plate' cannot be separated from the label.*--adjust none"):
+    with pytest.raises(InputError, match=r"'plate' is completely confounded with the label.*--adjust none"):
         command(confounded_cohort(0, samples=samples, overlap=0), case="d", progress=False)
 
 
@@ -170,7 +170,7 @@ def test_dates_count_as_times_and_ids_as_nothing():
     frames = renamed(confounded_cohort(0, overlap=0.5), "other")
     order = np.argsort(np.argsort(frames[1]["label"].to_numpy(), kind="stable"))
     dates = (pd.Timestamp("2020-01-01") + pd.to_timedelta(order, "D")).strftime("%d %b %Y")
-    with pytest.raises(InputError, match="'scan_date' cannot be separated"):
+    with pytest.raises(InputError, match="'scan_date' is completely confounded"):
         study_of(with_columns(frames, scan_date=dates))
     ids = with_columns(frames, Run=[f"SRR{k}" for k in order], chip_no=order, date_of_birth=dates)
     assert not study_of(ids).adjustment.columns
@@ -187,7 +187,7 @@ def test_sex_that_restates_the_label_of_one_tiny_cohort_is_a_caution():
     sizes = {"a": (80, 0.2), "b": (80, 0.2), "tiny": (6, 0)}
     data = {name: renamed(confounded_cohort(ord(name[0]), n, overlap=o), "sex") for name, (n, o) in sizes.items()}
     found = genesift.find(data, **QUICK)
-    assert any("cannot be separated from the label in 'tiny'" in text for text in found.run.cautions)
+    assert any("completely confounded with the label in 'tiny'" in text for text in found.run.cautions)
     assert [cohort.metric.defined for cohort in found.details.validation.cohorts] == [True, True, False]
 
 
@@ -223,7 +223,7 @@ def test_age_is_named_and_can_be_adjusted_for():
     assert found.auc > 0.75
     assert net.auc < 0.65
     assert not set(net.genes) & PLATE_GENES
-    with pytest.raises(InputError, match="'stage' cannot be separated"):
+    with pytest.raises(InputError, match="'stage' is completely confounded"):
         study_of((values, sheet), "stage")
 
 
