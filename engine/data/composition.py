@@ -77,7 +77,7 @@ def _has_reads(cohort: Cohort) -> bool:
 
 
 def _per_million(cohort: Cohort) -> Bools:
-    """Which samples, each judged alone, hold a whole table of counts per million."""
+    """Which samples, each assessed alone, hold a whole table of counts per million."""
     sums = [np.nansum(np.exp2(np.minimum(sample, 21)) - 1) for sample in cohort.values]
     return np.asarray(np.isclose(sums, 1e6, rtol=0.05) & ~(cohort.values < 0).any(axis=1))
 

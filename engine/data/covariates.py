@@ -199,7 +199,7 @@ def read_covariates(study: Study, given: Names, categorical: Names = None) -> Co
 
 
 def given_covariates(study: Study, covariates: Names, categorical: Names) -> Covariates | None:
-    """Those over which a signature's added value is judged, if any are named."""
+    """Those over which a signature's added value is evaluated, if any are named."""
     if categorical and not covariates:
         raise InputError("--categorical says which covariates are codes, so it also needs --covariates.")
     return read_covariates(study, covariates, categorical) if covariates else None

@@ -145,12 +145,12 @@ class PatientFolds:
     def deals(self, folds: int, keys: Sequence[int], y: Y | None = None) -> Ints:
         """Keys × samples: a ``deal`` for each."""
         strata, count = self._outcome.strata(self._y if y is None else y, self._patients), len(self._cohort)
-        words, folds, places = np.array(keys, np.uint64)[:, None], min(folds, count), np.arange(count)
-        shuffled, piles = np.argsort(draws(words, places), axis=1), strata * (self._cohort.max() + 1) + self._cohort
+        words, folds, positions = np.array(keys, np.uint64)[:, None], min(folds, count), np.arange(count)
+        shuffled, piles = np.argsort(draws(words, positions), axis=1), strata * (self._cohort.max() + 1) + self._cohort
         order = np.take_along_axis(shuffled, np.argsort(piles[shuffled], axis=1, kind="stable"), axis=1)
         # Where the deal starts is drawn too, or the first fold would always take from the first cohort.
         fold = np.empty_like(order)
-        np.put_along_axis(fold, order, (places + (words % np.uint64(folds)).astype(np.int64)) % folds, axis=1)
+        np.put_along_axis(fold, order, (positions + (words % np.uint64(folds)).astype(np.int64)) % folds, axis=1)
         return fold[:, self._patients]
 
 

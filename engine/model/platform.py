@@ -54,7 +54,7 @@ class Landmarks(NamedTuple):
         return enough
 
     def outliers(self, values: Floats) -> Bools:
-        """Which samples, each judged alone, follow the training means much less than the training samples do."""
+        """Which samples, each assessed alone, follow the training means much less than the training samples do."""
         outliers = np.zeros(len(values), bool)
         for k in np.flatnonzero(self.can_judge(values)):
             seen = ~np.isnan(values[k])
@@ -119,7 +119,7 @@ class Pattern(NamedTuple):
         return np.where(counts >= MIN_GENES, distances / np.maximum(counts, 1), 0)
 
     def outliers(self, values: Floats, training_samples: int) -> Bools:
-        """Which samples, each judged alone, fit neither class."""
+        """Which samples, each assessed alone, fit neither class."""
         return self.misfits(values) > self._allowed(1, training_samples)
 
     def fits_batch(self, values: Floats, training_samples: int) -> bool:

@@ -35,7 +35,7 @@ class Replicated(NamedTuple):
     """Cohorts × ``Outcome.counts``, such as the numbers of patients in the smaller and the larger class."""
     outcome: Outcome
     folds: int = 0
-    """How many models were trained for these scores. 0 for a locked one, which is judged in these cohorts alone."""
+    """How many models were trained for these scores. 0 for a locked one, which is evaluated in these cohorts alone."""
 
     def estimate(self) -> Estimate:
         """It is worked out for a share, so a correlation is first put on the range 0 to 1."""

@@ -14,7 +14,7 @@ from genesift.engine.stats.intervals import Z, finite_logit, margin
 from genesift.kernels.arrays import Bools, Floats
 
 MIN_JUDGED = 10
-"""The fewest samples whose probabilities are judged."""
+"""The fewest samples whose probabilities are evaluated."""
 SUMMARY_STEPS = 20
 MIN_SPREAD = 0.2
 """The standard deviation of the logits, under which a slope would only reflect the folds' shares of cases."""
