@@ -11,20 +11,23 @@ from typer.core import TyperGroup
 from typer.main import get_command
 
 import genesift
-from genesift.cli.flags import flags_of, plug_ins_in
+from genesift.cli.flags import VERBOSE, flags_of, plug_ins_in
 from genesift.cli.running import run, talking_to_the_user
 from genesift.engine.api.options import COMMANDS
-from genesift.engine.options.groups import CommandOptions
+from genesift.engine.options.groups import CommandOptions, OutputOptions
 
 
 def _function_of(kind: type[CommandOptions], plug_ins: Mapping[str, type]) -> Callable[..., None]:
     flags = flags_of(kind, plug_ins)
+    # A plug-in's own option of that name keeps its flag.
+    reports = issubclass(kind, OutputOptions) and all(flag.option.name != VERBOSE.name for flag in flags)
 
     def function(**values: Any) -> None:
         given = [flag.keyword(values[flag.option.name]) for flag in flags]
-        run(kind.command, {name: value for keyword in given for name, value in keyword.items()})
+        keywords = {name: value for keyword in given for name, value in keyword.items()}
+        run(kind.command, keywords, verbose=reports and values[VERBOSE.name])
 
-    parameters = [flag.parameter(kind.command) for flag in flags]
+    parameters = [flag.parameter(kind.command) for flag in flags] + [VERBOSE] * reports
     vars(function)["__signature__"] = Signature(parameters)
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     function.__doc__ = kind.__doc__

@@ -9,7 +9,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from genesift.engine.reporting.folder import PAGE
 from genesift.engine.reporting.page import Block, Heading, Paragraph, Table, without_plots
+from genesift.engine.reporting.screen import GAP, Fitted, fitted
 
 _STYLES = {"plain": "", "headline": "bold", "caution": "yellow"}
 _WIDEST = 110
@@ -22,26 +24,37 @@ def _text(text: str, style: str = "") -> Text:
 def show(blocks: Iterable[Block]) -> None:
     console = Console(highlight=False)
     width = min(console.width, _WIDEST)
-    for block in without_plots(blocks):
+    for k, block in enumerate(without_plots(blocks)):
         if isinstance(block, Heading):
-            console.print()
+            console.line(min(k, 1))
             console.print(_text(block.text, "bold underline"), width=width)
         elif isinstance(block, Paragraph) and block.style == "command":
             console.print(_text(block.text), soft_wrap=True)
         elif isinstance(block, Paragraph):
             console.print(_text(block.text, _STYLES[block.style]), width=width)
         elif isinstance(block, Table):
-            table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
-            for k, column in enumerate(block.columns):
-                table.add_column(_text(column), justify="right" if k else "left", overflow="fold")
-            for row in block.rows:
-                table.add_row(*map(_text, row))
-            console.print(table)
+            for part in fitted(block, console.width):
+                console.line()
+                console.print(_table(part))
 
 
-def show_result(blocks: Iterable[Block], device: str, out: Path) -> None:
+def _table(part: Fitted) -> RichTable:
+    """One space of the gap between two columns is the box's, and the rest is the right one's."""
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    for k, (title, width) in enumerate(zip(part.table.columns, part.widths, strict=True)):
+        table.add_column(
+            _text(title), justify="right" if k else "left", overflow="fold", width=width + (GAP - 1) * (k > 0)
+        )
+    for row in part.table.rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+def show_result(blocks: Iterable[Block], device: str, out: Path, *, whole: bool) -> None:
     show(blocks)
-    Console().print(Text("\n"), _text(f"Ran on the {device}. The results are in {out}"), sep="", soft_wrap=True)
+    report = f"Full report: {out / PAGE}" + " (or pass --verbose)" * (not whole)
+    lines = _text(f"Ran on the {device}. The results are in {out}"), _text(report, "bold")
+    Console().print(Text(), *lines, sep="\n", soft_wrap=True)
 
 
 def show_error(message: str) -> None:

@@ -25,6 +25,9 @@ from genesift.engine.options.groups import (
 _PANEL_ORDER = {OUTCOME: -4, SELECTION: -3, RESULTS: -2, VALIDATION: -1, STAGES: 1, HARDWARE: 2}
 """The other panels count as 0, and keep the order in which they are declared."""
 _METAVARS: dict[type, str] = {int: "INTEGER", float: "NUMBER", str: "TEXT", Path: "PATH"}
+_VERBOSE = typer.Option("--verbose", help="Print the whole report, not only its summary.", rich_help_panel=RESULTS)
+VERBOSE = Parameter("verbose", Parameter.KEYWORD_ONLY, annotation=Annotated[bool, _VERBOSE], default=False)
+"""The command line's alone, since the Python functions print nothing."""
 
 
 class Flag(NamedTuple):

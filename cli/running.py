@@ -50,7 +50,7 @@ def _message(error: Exception) -> str:
     return f"Out of memory{cause}. Close other programs, use less data, or on a GPU try --device cpu."
 
 
-def run(command: str, keywords: Keywords) -> None:
+def run(command: str, keywords: Keywords, *, verbose: bool = False) -> None:
     """Call the API function of the same name, and show its result."""
     from genesift.cli.display import show, show_command, show_result
 
@@ -65,6 +65,7 @@ def run(command: str, keywords: Keywords) -> None:
     elif keywords.get("dry_run"):
         show(result.report())
     else:
-        show_result(result.terminal_report(), result.run.device, keywords["out"])
+        blocks = result.report() if verbose else result.terminal_report()
+        show_result(blocks, result.run.device, keywords["out"], whole=verbose)
         if result.summary.get("tasks", {}).get("failed"):
             raise typer.Exit(TASKS_FAILED)

@@ -36,7 +36,7 @@ from genesift.engine.reporting.grid_details import (
     TaskCounts,
     leaderboard_methods,
 )
-from genesift.engine.reporting.leaderboard import dry_run_report, leaderboard_report, sweep_summary
+from genesift.engine.reporting.leaderboard import dry_run_report, leaderboard_answer, leaderboard_report
 from genesift.engine.reporting.page import Block
 from genesift.engine.reporting.result import Result, describe_run
 from genesift.engine.reporting.wording import describe_study
@@ -68,9 +68,8 @@ class CompareResult(Result[GridDetails]):
             return dry_run_report(self.details, self.run)
         return leaderboard_report(self.details, self.run, self.tables)
 
-    def terminal_report(self) -> list[Block]:
-        ranking = self.details.ranking
-        return sweep_summary(self.details, ranking.across, self.run, self.tables) if ranking else self.report()
+    def _answer(self) -> list[Block]:
+        return leaderboard_answer(self.details, self.run, self.tables) if self.tables else self.report()
 
     def _methods(self) -> list[str]:
         return leaderboard_methods(self.details)

@@ -1,6 +1,6 @@
 """``demo``: ``find`` on a simulated study, whose true genes are known."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,17 @@ import pandas as pd
 from genesift.engine.api.command import command
 from genesift.engine.api.find import FindResult, find
 from genesift.engine.api.options import DemoOptions
+from genesift.engine.api.predict import PredictResult, predict
 from genesift.engine.io.studies import make_study
+from genesift.engine.reporting.find import DemoPatient, patient_blocks
+from genesift.engine.reporting.outcomes import report_for
+from genesift.engine.reporting.page import Block
 from genesift.engine.reporting.repeat import repeat_call
+from genesift.engine.reporting.screen import one_screen
 from genesift.kernels.draws import task_key
 
 CASE_LABEL, CONTROL_LABEL = "disease", "healthy"
+SIZES = (70, 60, 80, 50)
 
 
 class Simulation(NamedTuple):
@@ -24,7 +30,7 @@ class Simulation(NamedTuple):
 
 
 def simulate(
-    seed: int, *, sizes: tuple[int, ...] = (70, 60, 80, 50), genes: int = 2000, planted: int = 12, effect: float = 0.9
+    seed: int, *, sizes: tuple[int, ...] = SIZES, genes: int = 2000, planted: int = 12, effect: float = 0.9
 ) -> Simulation:
     """Cohorts on platforms of their own, with nuisance factors, and genes that differ by ``effect`` deviations."""
     random = np.random.default_rng(task_key(seed, "simulation"))
@@ -47,17 +53,24 @@ def simulate(
     return Simulation(cohorts, pd.DataFrame({"gene": names[chosen], "direction": directions}))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class DemoResult(FindResult):
-    """Its summary also has the genes that were planted, and those that were recovered."""
+    """Its summary also has the genes that were planted, those that were recovered, and one new patient's call."""
+
+    patient: PredictResult
+
+    def terminal_report(self) -> list[Block]:
+        return one_screen(self._answer(), self.run.serious, patient_blocks(self.details.patient))
 
 
 @command(DemoOptions)
 def demo(options: DemoOptions) -> DemoResult:
-    """Simulate four cohorts with planted genes, and run ``find`` on them with its defaults.
+    """Simulate four cohorts with planted genes, run ``find`` on them with its defaults, and call one new patient.
 
-    ``out`` also gets the cohorts, under ``study``, as examples of input.
+    ``out`` also gets the cohorts, under ``study``, and ``patient.csv``, as examples of input.
     """
-    cohorts, planted = simulate(options.seed)
+    cohorts, planted = simulate(options.seed, sizes=(*SIZES, 1))
+    _, (patient, truth) = cohorts.popitem()
     found = find(
         make_study(cohorts, case=CASE_LABEL), seed=options.seed, device=options.device, progress=options.progress
     )
@@ -67,5 +80,10 @@ def demo(options: DemoOptions) -> DemoResult:
         tables[f"study/{name}/samples.csv"] = sheet.reset_index()
     genes = planted["gene"].tolist()
     verdict = {"planted": genes, "recovered": [gene for gene in genes if gene in found.genes]}
+    tables["patient.csv"] = patient.T.reset_index()
+    called = predict(found.signature, patient, progress=False)
+    row, (answer, _) = called.predictions.iloc[0], report_for(found.signature.outcome).answer(called.predictions)
+    call = DemoPatient(row["sample"], truth["label"].iloc[0], row["call"], float(row["score"]), answer)
     run = replace(found.run, command=options.command, call=repeat_call(options, options.settings))
-    return DemoResult(replace(found.details, demo=verdict), run, tables, found.signature, found._sentences)
+    details = replace(found.details, demo=verdict, patient=call)
+    return DemoResult(details, run, tables, found.signature, found._sentences, called)

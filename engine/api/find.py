@@ -36,7 +36,14 @@ from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Context, Findings
 from genesift.engine.options.declaration import part_of
 from genesift.engine.progress import progress_bar
-from genesift.engine.reporting.find import FindDetails, PanelDetails, SearchDetails, find_report, validation_cautions
+from genesift.engine.reporting.find import (
+    FindDetails,
+    PanelDetails,
+    SearchDetails,
+    find_answer,
+    find_report,
+    validation_cautions,
+)
 from genesift.engine.reporting.find_methods import procedure_sentences, validation_sentences
 from genesift.engine.reporting.folder import as_json
 from genesift.engine.reporting.gene_names import with_names
@@ -88,6 +95,9 @@ class FindResult(Result[FindDetails]):
 
     def report(self) -> list[Block]:
         return find_report(self.details, self.run, self.tables)
+
+    def _answer(self) -> list[Block]:
+        return find_answer(self.details, self.run, self.tables["genes.csv"]) if self.genes else super()._answer()
 
     def _repr_html_(self) -> str:
         """With the genes for its table."""

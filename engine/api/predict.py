@@ -29,6 +29,7 @@ from genesift.engine.reporting.predict import (
     PredictDetails,
     inversion_cautions,
     locked_sentences,
+    predict_answer,
     predict_report,
     prediction_sentences,
 )
@@ -54,6 +55,9 @@ class PredictResult(Result[PredictDetails]):
 
     def report(self) -> list[Block]:
         return predict_report(self.details, self.run, self.predictions)
+
+    def _answer(self) -> list[Block]:
+        return predict_answer(self.details, self.run, self.predictions)
 
     def _methods(self) -> list[str]:
         prevalence = self.run.settings["prevalence"]

@@ -93,8 +93,8 @@ class AssociateResult(Result[Associations]):
         return [
             Heading(f"{subject} against {in_words(against)}" if against else subject),
             *(Paragraph(text, "headline") for text in answers or [_table_answer(run, cohort_table)]),
-            *cautions(run),
             *_confounded(traits, str(run.settings.get(LABEL) or LABEL), cohort_table),
+            *cautions(run),
             *(_score_section(signature, run, tables) if signature else ()),
             *(block for fit in traits for block in _trait_section(fit, plots.get(fit.trait))),
             *(cox_section(survival) if survival else ()),

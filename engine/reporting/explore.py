@@ -115,6 +115,12 @@ class ExploreResult(Result[Exploration]):
             *input_notes(run),
         ]
 
+    def _answer(self) -> list[Block]:
+        if not (split := self.details.split):
+            return super()._answer()
+        sets = f"The folders training and validation hold {split.training:,} and {split.validation:,} samples."
+        return [*super()._answer(), Paragraph(sets)]
+
     def plot_components(self, by: str = "label", x: int | None = None, y: int | None = None) -> Figure:
         """Two components, PC1 and PC2 by default, coloured by ``"label"``, ``"cohort"`` or any covariate."""
         pair = None if x is None and y is None else (1 if x is None else x, 2 if y is None else y)

@@ -19,7 +19,7 @@ from genesift.engine.records import inline, optional, unrecorded
 from genesift.engine.reporting.find_methods import find_folds
 from genesift.engine.reporting.gene_tables import EquationDetails, gene_list, gene_table
 from genesift.engine.reporting.outcomes import report_for
-from genesift.engine.reporting.page import Block, Heading, Paragraph, Table
+from genesift.engine.reporting.page import Block, Heading, Paragraph, Table, headlines
 from genesift.engine.reporting.performance import Scored, rivals
 from genesift.engine.reporting.result import Run
 from genesift.engine.reporting.search_plots import search_plots
@@ -42,6 +42,12 @@ from genesift.engine.stats.performance import AnyPerformance
 
 _NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
 _NO_PERMUTATIONS = "No permutation test was run, as it could add over a fifth to the time. --permutations 100 runs one."
+_ASK_FOR_PERMUTATIONS = "Permutation test: not run. --permutations 100 runs one."
+_TO_CALL = (
+    Paragraph("The patient comes from a fifth simulated platform. To repeat the call, run in the results folder:"),
+    Paragraph("genesift predict signature.json patient.csv --out call", "command"),
+)
+GENES_ON_SCREEN = 20
 _FITTED_HERE = "The signature was fitted on these samples, so they say nothing of new ones."
 _CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
 
@@ -57,6 +63,17 @@ class SearchDetails:
     summary: object = inline()
     account: list[str]
     findings: Findings = unrecorded()
+
+
+@dataclass(frozen=True)
+class DemoPatient:
+    """A simulated sample that the signature called alone."""
+
+    sample: str
+    label: str
+    call: str
+    score: float
+    answer: str = unrecorded()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,6 +96,7 @@ class FindDetails:
     """How many were run without ``--permutations``. 0 if even the fewest would have added over a fifth to the run."""
     demo: dict[str, list[str]] | None = optional()
     """For a simulated study, the genes that were ``planted`` and those ``recovered``."""
+    patient: DemoPatient | None = optional()
     scored: Scored = unrecorded()
 
 
@@ -88,7 +106,7 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
     rows = {"random_panels": "Random panels", "permutations": f"Permuted {report.observed}"}
     nulls = {rows[name]: null for name, null in found.nulls.items()}
     return [
-        Heading(f"A signature of {counted(len(genes), 'gene')} for {report.subject}"),
+        _title(genes, outcome),
         *([_demo(found.demo, len(genes))] if found.demo else []),
         *gene_list(genes, outcome),
         *(_performance(found, validation, run) if validation else []),
@@ -104,7 +122,38 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
         *search_plots(found.search.findings),
         *([] if validation else report.score_plots(scored, "Training", _FITTED_HERE)),
         *input_notes(run),
+        *([Heading("One new patient"), *patient_blocks(found.patient), *_TO_CALL] if found.patient else []),
     ]
+
+
+def find_answer(found: FindDetails, run: Run, genes: pd.DataFrame) -> list[Block]:
+    """For a terminal: the genes, and how they did in held-out samples against the t-test panel and chance."""
+    validation, outcome, report = found.validation, found.scored.outcome, report_for(found.scored.outcome)
+    blocks: list[Block] = [_title(genes, outcome), *gene_list(genes, outcome, GENES_ON_SCREEN)]
+    blocks += [_demo(found.demo, len(genes))] if found.demo else []
+    if validation:
+        samples = f"{run.study.samples:,} samples in {counted(len(run.study.cohorts), 'cohort')}"
+        blocks += [
+            Paragraph(f"Validation: {samples}, with {find_folds(run.study, validation)}."),
+            *metric_sentence("Held-out", validation, outcome),
+            *report.headline(validation),
+            *([_ttest_panel(found.ttest_panel, outcome)] if found.ttest_panel else []),
+            *(_null_in_brief(name, null, outcome) for name, null in found.nulls.items()),
+            *([Paragraph(_ASK_FOR_PERMUTATIONS)] if found.default_permutations == 0 else []),
+            *headlines([*report.after_cautions(validation), *added_value(found.covariates, outcome)]),
+        ]
+    return [*blocks, *cautions(run)]
+
+
+def _title(genes: pd.DataFrame, outcome: Outcome) -> Heading:
+    return Heading(f"A signature of {counted(len(genes), 'gene')} for {report_for(outcome).subject}")
+
+
+def patient_blocks(patient: DemoPatient | None) -> list[Block]:
+    if not patient:
+        return []
+    text = f"One new patient, called alone: {patient.answer} The true label is {patient.label}."
+    return [Paragraph(text, "headline")]
 
 
 def validation_cautions(study: Study, validation: AnyPerformance | None, rule: ThresholdRule) -> list[str]:
@@ -163,15 +212,17 @@ def _held_out(validation: AnyPerformance, scored: Scored) -> list[Block]:
 
 
 def _other_panels(panels: dict[str, PanelDetails], outcome: Outcome) -> list[Block]:
-    first, *others = panels
+    """``--size`` can replace the rule that a panel is named for, so the signature goes by its description."""
+    (_, signature), *rest = panels.items()
+    others = {name: panel for name, panel in rest if panel.description != signature.description}
     rows = [
         [name, str(len(genes)), share(validation.metric.value), interval(validation.metric)]
-        for name, (_, genes, validation) in panels.items()
+        for name, (_, genes, validation) in {"signature": signature, **others}.items()
         if validation
     ]
-    text = " ".join(f"The {name} panel is {panels[name].description}." for name in others)
+    text = " ".join(f"The {name} panel is {panel.description}." for name, panel in others.items())
     table = Table(["Panel", "Genes", f"Held-out {outcome.metric_name}", "95% interval"], rows)
-    return [Paragraph(f"The signature is the {first} panel. {text}"), table] if others else []
+    return [Paragraph(f"The signature is {signature.description}. {text}"), table] if others else []
 
 
 def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
@@ -195,6 +246,13 @@ def _ttest_panel(found: Baseline, outcome: Outcome) -> Paragraph:
         f"A t-test panel of the same size had {metric} of {share(found.metric.value)}. The signature's is "
         f"{difference(found.difference)}, {verdict}."
     )
+
+
+def _null_in_brief(name: str, null: Null, outcome: Outcome) -> Paragraph:
+    lead, noun = ("Random panels", "panel") if name == "random_panels" else ("Permutation test", "permutation")
+    verdict = random_panel_verdict(null.p, null.count) * (name == "random_panels")
+    median = f"median {outcome.metric_name} {share(null.median_metric)}"
+    return Paragraph(f"{lead}: p = {null.p:.2g} ({counted(null.count, noun)}, {median}).{verdict}")
 
 
 def _null(name: str, null: Null, outcome: Outcome) -> Paragraph:

@@ -24,6 +24,8 @@ from genesift.engine.reporting.wording import (
 
 GENES_NAMED = 40
 """At the top of the page, where more would push the performance off the screen."""
+_LEAST_NAMED = 4
+"""For each direction. With less room, the genes are given in one list."""
 _GENE_TITLES = {"frequency": "Share of runs"}
 
 
@@ -36,13 +38,14 @@ def _largest_first(genes: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
     return genes.loc[report_for(outcome).effect_sizes(genes).sort_values(ascending=False, kind="stable").index]
 
 
-def gene_list(genes: pd.DataFrame, outcome: Outcome) -> list[Block]:
+def gene_list(genes: pd.DataFrame, outcome: Outcome, most: int = GENES_NAMED) -> list[Block]:
     """Each direction gets at least its share of the room."""
     ordered, leads = _largest_first(genes, outcome), report_for(outcome).directions
     each = {lead: ordered["gene"][ordered["direction"] == way].tolist() for way, lead in leads.items()}
-    least = max(GENES_NAMED // len(leads), 1)
+    if (least := most // len(leads)) < _LEAST_NAMED:
+        return [Paragraph(f"Genes: {some_names(ordered['gene'].tolist(), most)}.")]
     return [
-        Paragraph(f"{lead} ({len(own):,}): {some_names(own, max(least, GENES_NAMED - len(genes) + len(own)))}.")
+        Paragraph(f"{lead} ({len(own):,}): {some_names(own, max(least, most - len(genes) + len(own)))}.")
         for lead, own in each.items()
         if own
     ]

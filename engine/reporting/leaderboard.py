@@ -7,7 +7,6 @@ import pandas as pd
 
 from genesift.engine.data.outcome import Outcome
 from genesift.engine.evaluation.leaderboard import MetricColumns
-from genesift.engine.evaluation.study_ranking import StudyRanking
 from genesift.engine.methods.fixed_panel import FixedPanel
 from genesift.engine.names import counted
 from genesift.engine.reporting.grid_details import GridDetails, grid_sentence
@@ -29,6 +28,7 @@ from genesift.engine.reporting.study_ranking import ranking_answer, ranking_cave
 from genesift.engine.reporting.wording import (
     capitalised,
     number,
+    row_name,
     share,
     with_span,
     within_strata,
@@ -56,12 +56,29 @@ def _warnings(run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
     return [*_failures(tables.get("failures.csv")), *cautions(run)]
 
 
-def sweep_summary(
-    found: GridDetails, ranking: StudyRanking, run: Run, tables: Mapping[str, pd.DataFrame]
-) -> list[Block]:
-    """For a terminal, where the last lines are those that are seen. Each study's leaderboard is left to the page."""
-    across = [Heading("Ranking across the studies"), *ranking_answer(ranking), *ranking_caveats(ranking)]
-    return [*_overview(_boards(tables), found), *_warnings(run, tables), *across]
+def leaderboard_answer(found: GridDetails, run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
+    """For a terminal: the ranking across studies, or else each study's best row, or one study's leaderboard."""
+    boards, warnings = _boards(tables), _warnings(run, tables)
+    if found.ranking:
+        across = found.ranking.across
+        return [Heading("Ranking across the studies"), *ranking_answer(across), *ranking_caveats(across), *warnings]
+    if len(boards) != 1:
+        return [*_overview(boards, found), *warnings]
+    ((name, board),) = boards.items()
+    return [*_findings(name, board, found, run), *warnings, *_ranking_table(board, found.studies[name].study.outcome)]
+
+
+def _findings(name: str, board: pd.DataFrame, found: GridDetails, run: Run) -> list[Block]:
+    study = found.studies[name]
+    outcome, lead = study.study.outcome, f"{name}: " if run.command == "sweep" else ""
+    top = _top(board, outcome)
+    return [
+        Heading(f"{lead}{report_for(outcome).subject}, with {study.held_out}"),
+        *([_best(top, outcome)] if top else []),
+        *_verdict(board),
+        *([Paragraph(within_strata(study.study).lstrip())] if study.study.adjusted_for else []),
+        *(_chance(top, outcome, found, run.command) if top else []),
+    ]
 
 
 def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.DataFrame]) -> list[Block]:
@@ -71,15 +88,9 @@ def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.Dat
         across = [*ranking_answer(ranking.across), *ranking_details(ranking.across)] if ranking else []
         blocks += [title, *across, *studies, *warnings]
     for k, (name, board) in enumerate(boards.items()):
-        study = found.studies[name]
-        outcome, lead = study.study.outcome, f"{name}: " if run.command == "sweep" else ""
-        top = _top(board, outcome)
+        outcome = found.studies[name].study.outcome
         blocks += [
-            Heading(f"{lead}{report_for(outcome).subject}, with {study.held_out}"),
-            *([_best(top, outcome)] if top else []),
-            *_verdict(board),
-            *([Paragraph(within_strata(study.study).lstrip())] if study.study.adjusted_for else []),
-            *(_chance(top, outcome, found, run.command) if top else []),
+            *_findings(name, board, found, run),
             *([] if several else warnings),
             *_ranking_table(board, outcome),
             *against_best(tables.get("published.csv"), name, outcome),
@@ -160,7 +171,7 @@ def _chance(top: Row, outcome: Outcome, found: GridDetails, command: str) -> lis
 
 
 def _name(row: Row) -> str:
-    return f"{row['strategy']} {row['settings']}".strip()
+    return row_name(row["strategy"], row["settings"])
 
 
 def _verdict(board: pd.DataFrame) -> list[Block]:

@@ -14,6 +14,7 @@ from genesift.engine.plots import marks
 from genesift.engine.plots.marks import Axes, Figure
 from genesift.engine.plots.plot import Plot
 from genesift.engine.plots.style import BLUE, GREY, INK, LINES, MARKERS, PALE, PALETTE, VERMILION, Mark
+from genesift.engine.reporting.wording import row_name
 
 MOST_ROWS, MOST_SETTINGS = 30, 12
 _BASELINE, _RANDOM, _PERMUTED = Mark(INK, "o", "--"), Mark(GREY, "X", ":"), Mark(VERMILION, "d")
@@ -68,7 +69,7 @@ def short_names(table: pd.DataFrame) -> pd.Series:
     for strategy, own in zip(table["strategy"], options, strict=True):
         shared[strategy] = shared.get(strategy, set(own)) & set(own)
     names = [
-        " ".join([strategy, *(option for option in own if option not in shared[strategy])]).strip()
+        row_name(strategy, " ".join(option for option in own if option not in shared[strategy]))
         for strategy, own in zip(table["strategy"], options, strict=True)
     ]
     return pd.Series(names, table.index)

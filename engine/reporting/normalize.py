@@ -63,12 +63,18 @@ class NormalizeResult(Result[Normalization]):
             box_plots(self.boxes),
             *input_notes(self.run),
             Heading("Next"),
-            Paragraph(
-                f"Put a samples.csv beside expression.csv, with the columns sample ({listing(found.samples, 2)}, as "
-                "in arrays.csv) and label. Then run: genesift find FOLDER --case LABEL. Add --platform FILE to turn "
-                "the probes into genes."
-            ),
+            self._next_step(),
         ]
+
+    def _answer(self) -> list[Block]:
+        return [*super()._answer(), self._next_step()]
+
+    def _next_step(self) -> Paragraph:
+        return Paragraph(
+            f"Put a samples.csv beside expression.csv, with the columns sample ({listing(self.details.samples, 2)}, as "
+            "in arrays.csv) and label. Then run: genesift find FOLDER --case LABEL. Add --platform FILE to map the "
+            "probes to genes."
+        )
 
     def _methods(self) -> list[str]:
         found, channel = self.details, self.run.settings["channel"]

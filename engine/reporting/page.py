@@ -70,16 +70,20 @@ def as_page(command: str, blocks: Sequence[Block], pictures: Mapping[str, str], 
 
 def as_notebook_html(blocks: Sequence[Block], plots: Sequence[str] = (), *, whole: bool = False) -> str:
     """Tables are cut short. Unless the report is to be shown ``whole``, only its answer is."""
-    shown = blocks if whole else _answer(blocks)
+    shown = blocks if whole else answer_of(blocks)
     return _templates().get_template("notebook.html").render(blocks=shown, most=NOTEBOOK_ROWS, plots=plots)
 
 
-def _answer(blocks: Sequence[Block]) -> list[Block]:
+def headlines(blocks: Iterable[Block]) -> list[Block]:
+    return [block for block in blocks if isinstance(block, Paragraph) and block.style == "headline"]
+
+
+def answer_of(blocks: Sequence[Block]) -> list[Block]:
     """The title, the headlines or else the first paragraph, the first table, and the cautions."""
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     return [
         *[block for block in blocks if isinstance(block, Heading)][:1],
-        *([block for block in paragraphs if block.style == "headline"] or paragraphs[:1]),
+        *(headlines(blocks) or paragraphs[:1]),
         *[block for block in blocks if isinstance(block, Table)][:1],
         *(block for block in paragraphs if block.style == "caution"),
     ]

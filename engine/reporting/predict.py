@@ -14,7 +14,7 @@ from genesift.engine.names import counted
 from genesift.engine.records import optional, unrecorded
 from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.outcomes.base import column_table
-from genesift.engine.reporting.page import Block, Heading, Paragraph
+from genesift.engine.reporting.page import Block, Heading, Paragraph, Table, headlines
 from genesift.engine.reporting.performance import Scored
 from genesift.engine.reporting.published import published_blocks, published_sentences
 from genesift.engine.reporting.result import Run
@@ -75,7 +75,7 @@ def predict_report(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
     warnings, inverted = cautions(run), len(inversion_cautions(validation, outcome))
     answer, reading = report.answer(predictions)
     return [
-        Heading(f"{counted(len(predictions), 'sample')} scored on {counted(len(found.genes), 'gene')}"),
+        _title(found, predictions),
         *warnings[:inverted],
         Paragraph(answer, "headline"),
         Paragraph(f"{reading} The signature was used {SCALED[found.scaling]}."),
@@ -91,6 +91,39 @@ def predict_report(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         *(_refitted(found.refitted, outcome) if found.refitted and found.refitted.metric.defined else []),
         *input_notes(run),
     ]
+
+
+def predict_answer(found: PredictDetails, run: Run, predictions: pd.DataFrame) -> list[Block]:
+    """For a terminal: the calls, the metrics where there are labels, and the published panels or else the samples."""
+    validation, outcome, report = found.evaluated, found.scored.outcome, report_for(found.scored.outcome)
+    (answer, reading), refitted = report.answer(predictions), found.refitted
+    extras = [
+        *predictive_values(found.expected, "the signature's held-out calls"),
+        *(report.after_cautions(validation) if validation else []),
+        *added_value(found.covariates, outcome),
+        *(metric_sentence("Refitted", refitted, outcome) if refitted else []),
+    ]
+    tables = published_blocks(found.published, outcome.metric_name)
+    if 1 < len(predictions) <= MAX_SAMPLES_SHOWN:
+        tables += _sample_table(predictions, outcome)
+    return [
+        _title(found, predictions),
+        Paragraph(answer, "headline"),
+        Paragraph(reading),
+        *([*metric_sentence("", validation, outcome), *report.headline(validation)] if validation else []),
+        *headlines(extras),
+        *(block for block in tables if isinstance(block, Table)),
+        *cautions(run),
+    ]
+
+
+def _title(found: PredictDetails, predictions: pd.DataFrame) -> Heading:
+    return Heading(f"{counted(len(predictions), 'sample')} scored on {counted(len(found.genes), 'gene')}")
+
+
+def _sample_table(predictions: pd.DataFrame, outcome: Outcome) -> list[Block]:
+    columns = {"Sample": predictions["sample"].tolist(), **report_for(outcome).sample_columns(predictions)}
+    return column_table(columns, "predictions.csv")
 
 
 def inversion_cautions(validation: AnyPerformance | None, outcome: Outcome) -> list[str]:
@@ -109,9 +142,8 @@ def _samples(predictions: pd.DataFrame, scored: Scored) -> list[Block]:
     report = report_for(scored.outcome)
     blocks: list[Block] = [Paragraph(f"predictions.csv has each sample's {report.written}.")]
     if len(predictions) <= MAX_SAMPLES_SHOWN:
-        columns = {"Sample": predictions["sample"].tolist(), **report.sample_columns(predictions)}
         remarks = " ".join(report.sample_remarks(predictions))
-        blocks = [*column_table(columns, "predictions.csv"), *[Paragraph(remarks)] * bool(remarks)]
+        blocks = [*_sample_table(predictions, scored.outcome), *[Paragraph(remarks)] * bool(remarks)]
     if len(scored.samples) > 1:
         blocks += report.score_plots(scored, "", "Each mark is a sample.")
     return [Heading("The sample" + "s" * (len(predictions) > 1)), *blocks]

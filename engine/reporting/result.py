@@ -17,7 +17,7 @@ import pandas as pd
 
 import genesift
 from genesift.engine.data.study import InputFile, Study
-from genesift.engine.errors import DrawingInterrupted, InputError, rank_of
+from genesift.engine.errors import DrawingInterrupted, InputError, Rank, rank_of
 from genesift.engine.model.strategy import Strategy
 from genesift.engine.names import listing, quoted
 from genesift.engine.options.declaration import Keywords
@@ -38,8 +38,17 @@ from genesift.engine.reporting.folder import (
     write_folder,
 )
 from genesift.engine.reporting.gene_names import RENAMED, renamed_genes, renaming_sentence
-from genesift.engine.reporting.page import Block, Heading, Paragraph, as_notebook_html, as_page, without_plots
+from genesift.engine.reporting.page import (
+    Block,
+    Heading,
+    Paragraph,
+    answer_of,
+    as_notebook_html,
+    as_page,
+    without_plots,
+)
 from genesift.engine.reporting.repeat import Call, repeat_blocks, repeat_call
+from genesift.engine.reporting.screen import one_screen
 from genesift.engine.reporting.wording import StudyDescription, describe_study, study_sentences
 
 if TYPE_CHECKING:
@@ -70,6 +79,8 @@ class Run:
     call: Call = unrecorded()
     renamed: pd.DataFrame = unrecorded()
     """The gene ids that were changed."""
+    serious: int = unrecorded()
+    """How many of the cautions say that the metrics or calls may be wrong."""
 
 
 def describe_run(
@@ -96,6 +107,7 @@ def describe_run(
         [InputFile(path.absolute(), sha256) for path, sha256 in (*study.inputs, *inputs)],
         repeat_call(options, settings, strategies),
         renamed_genes(study),
+        sum(rank_of(text) == Rank.INVALID for text in study.cautions),
     )
 
 
@@ -130,8 +142,12 @@ class Result(ABC, Generic[Details]):
         """The result in words, small tables and plots, the answer first."""
 
     def terminal_report(self) -> list[Block]:
-        """What the command line prints."""
-        return self.report()
+        """The answer in one screen, which the command line prints unless ``--verbose`` asks for ``report``."""
+        return one_screen(self._answer(), self.run.serious)
+
+    def _answer(self) -> list[Block]:
+        """What a terminal would show if it had room."""
+        return answer_of(self.report())
 
     def methods(self) -> str:
         """A paragraph for a paper's methods, written from the settings of this run."""

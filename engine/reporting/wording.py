@@ -1,6 +1,7 @@
 """Numbers, names and sentences as the reports, their figures and the methods paragraphs share them."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from genesift.engine.stats.differential import ALPHA, PER_DISSENT, agreement_rul
 UNKNOWN = "–"
 _MOST_DECIMALS = 4
 MOST_NAMED = 12
+_PANEL_KEY = re.compile(r"\bpanel=(\S*/(?=[^/\s]+/))?")
 _LOGARITHMS = {
     (COUNTS, False): ("Read counts", "log2(counts per million + 1)"),
     (COUNTS, True): ("Counts", "log2(1,000 × count / reference + 1), with each sample's geometric mean of {}"),
@@ -96,6 +98,11 @@ def capitalised(text: str) -> str:
 
 def class_name(labels: Sequence[str]) -> str:
     return " or ".join(labels)
+
+
+def row_name(strategy: str, settings: str) -> str:
+    """Of a leaderboard. A given panel goes by its genes, or by its file and that file's folder."""
+    return f"{strategy} {_PANEL_KEY.sub('', settings)}".strip()
 
 
 def in_words(items: Sequence[str]) -> str:

@@ -30,7 +30,7 @@ def folders(tmp_path):
 
 
 def test_find_then_predict(folders, tmp_path):
-    done = run("find", *folders, "--case", "disease", "--size", 3, "--out", tmp_path / "run", *QUICK)
+    done = run("find", *folders, "--case", "disease", "--size", 3, "--out", tmp_path / "run", "--verbose", *QUICK)
     expected = studies.find(size=3)
     assert done.exit_code == 0
     for text in (*expected.genes, "higher", f"Held-out AUC: {share(expected.auc)} (95% interval", "Sensitivity", "CPU"):
