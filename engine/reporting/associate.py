@@ -91,7 +91,7 @@ class AssociateResult(Result[Associations]):
         plots = trait_plots(traits, "genes", "The strongest genes", bool(run.study.case))
         subject = "The signature" if signature else "Genes" if against else "The patients"
         return [
-            Heading(f"{subject} against {in_words(against)}" if against else subject),
+            Heading(f"{subject}: association with {in_words(against)}" if against else subject),
             *(Paragraph(text, "headline") for text in answers or [_table_answer(run, cohort_table)]),
             *_confounded(traits, str(run.settings.get(LABEL) or LABEL), cohort_table),
             *cautions(run),
@@ -168,7 +168,7 @@ def _score_answers(signature: SignatureTests, run: Run) -> Iterator[str]:
             yield f"The score could not be regressed on {fit.trait}: {row['untested']}."
             continue
         text = f"differs by {fit.trait}" if fit.reference else _slope(row["coefficient"], fit.trait)
-        text = text if fit.p_under_005 else f"shows no clear link with {fit.trait}"
+        text = text if fit.p_under_005 else f"is not significantly associated with {fit.trait}"
         yield f"The score {text} ({_p_is(row['trait_p'])}, {adjustment_words(fit)})."
 
 
@@ -205,7 +205,7 @@ def _score_section(signature: SignatureTests, run: Run, tables: Mapping[str, pd.
     if signature.regressions:
         effects, strata = tables["score_associations.csv"], tables["score_strata.csv"]
         rows = [[_term(row), *_estimate(row), f"{row['n']:,}"] for _, row in effects.iterrows()]
-        blocks += long_table(["The score on", *_ESTIMATE, "n"], rows, "score_associations.csv")
+        blocks += long_table(["Term", *_ESTIMATE, "n"], rows, "score_associations.csv")
         blocks += trait_plots(signature.regressions, "score", "The score", bool(run.study.case)).values()
         blocks += _strata_table(strata.assign(gene=strata["term"]), "score_strata.csv")
     return [*([Heading("The score"), *blocks] if blocks else []), *_direction_section(tables["directions.csv"])]
@@ -227,7 +227,7 @@ def _direction_section(table: pd.DataFrame) -> list[Block]:
         ]
         for gene, own in table.groupby("gene")
     ]
-    titles = ["Gene", "In training", "Cohorts alike", f"Alike, p < {ALPHA}", f"Opposite, p < {ALPHA}"]
+    titles = ["Gene", "In training", "Concordant cohorts", f"Concordant, p < {ALPHA}", f"Discordant, p < {ALPHA}"]
     return [Heading("Each gene's direction in cases"), *long_table(titles, rows, "directions.csv")]
 
 
@@ -241,13 +241,13 @@ def _trait_section(fit: Regression, plot: Plot | None) -> list[Block]:
     unit = f"against {fit.reference}" if fit.reference else f"for each unit of {fit.trait}"
     untested = ", ".join(f"{count:,} {reason}" for reason, count in fit.untested.items())
     text = (
-        f"{fit.p_under_005:,} of {counted(fit.tested, 'gene')} have p < {ALPHA}, where chance would give "
-        f"{ALPHA * fit.tested:,.1f}. A coefficient is the change in expression {unit}."
+        f"{fit.p_under_005:,} of {counted(fit.tested, 'gene')} have p < {ALPHA}, against {ALPHA * fit.tested:,.1f} "
+        f"expected by chance. A coefficient is the change in expression {unit}."
     )
     return [
         Heading(f"The genes most associated with {fit.trait}"),
         Paragraph(f"{text} Not tested: {untested}." if untested else text),
-        *(long_table(["Strongest", *_ESTIMATE, "q", "n"], rows, "associations.csv") if rows else ()),
+        *(long_table(["Gene", *_ESTIMATE, "q", "n"], rows, "associations.csv") if rows else ()),
         *([plot] if plot else ()),
         *_modifier_blocks(fit),
     ]
@@ -262,8 +262,8 @@ def _modifier_blocks(fit: Regression) -> list[Block]:
     if not counts:
         return []
     text = (
-        f"At p < {ALPHA}, the effect varies with {in_words(counts)}. Chance alone would give each up to "
-        f"{ALPHA * fit.tested:,.1f}. strata.csv has the fits by stratum."
+        f"At p < {ALPHA}, the effect varies with {in_words(counts)}. Up to {ALPHA * fit.tested:,.1f} are expected by "
+        "chance for each. strata.csv has the fits by stratum."
     )
     strongest = fit.strata.sort_values("interaction_p", kind="stable")[["gene", "modifier"]].drop_duplicates()
     return [Paragraph(text), *_strata_table(strongest[:MODIFIED_SHOWN].merge(fit.strata), "strata.csv")]
@@ -284,8 +284,10 @@ def _inflation_section(table: pd.DataFrame) -> list[Block]:
     wide = wide.loc[:, ~wide.round(6).T.duplicated()]
     rows = [[str(name), *(_number(vif, ".2f") for vif in own)] for name, own in wide.iterrows()]
     return [
-        Heading("Overlap among the terms"),
-        Paragraph("Variance inflation factors in each model. 1 means that the other terms say nothing about this one."),
+        Heading("Collinearity"),
+        Paragraph(
+            "Variance inflation factors in each model. A VIF of 1 means that the term is uncorrelated with the others."
+        ),
         *long_table(["VIF", *wide.columns], rows, "vif.csv"),
     ]
 
@@ -342,9 +344,10 @@ def _method_sentences(details: Associations, run: Run, cohort_table: pd.DataFram
         yield from cox_methods(details.survival)
     if signature := details.signature:
         size, scale = counted(len(signature.genes), "gene"), SCALED[str(run.settings["scaling"])]
-        regressed = ", and the score was regressed as a gene was" if details.traits else ""
-        regressed += ", and the score, standardised within each cohort, was modelled as a gene was" * bool(
-            signature.hazard
+        regressed = ", and the score was regressed in the same way as the genes" if details.traits else ""
+        regressed += (
+            ", and the score, standardised within each cohort, was modelled in the same way as the genes"
+            * bool(signature.hazard)
         )
         yield f"Samples were scored with a locked signature of {size}, {scale}{regressed}."
         if signature.between_classes:

@@ -63,13 +63,13 @@ def split_section(split: SplitFolders, run: Run, tables: dict[str, pd.DataFrame]
     strata = in_words(["cohort", "label", *run.settings["strata"]])
     blocks: list[Block] = [
         Heading("Training and validation sets"),
-        Paragraph(f"One patient in {run.settings['every']} is set aside for validation, evenly by {strata}."),
+        Paragraph(f"One patient in {run.settings['every']} is set aside for validation, stratified by {strata}."),
         *count_by_label(labels, {name.capitalize(): sets == name for name in SETS}, "split.csv"),
     ]
     if split.validation and (split.outcome or labels.nunique() > 1):
         outcome = shlex.join(split.outcome) or _class_options(run, labels.nunique())
         blocks += [
-            Paragraph("To learn from one set and test on the other, run these in the folder of the results:"),
+            Paragraph("To train on one set and validate on the other, run these in the results folder:"),
             Paragraph(f"genesift find training {outcome} --out signature", "command"),
             Paragraph("genesift predict signature validation --out validated", "command"),
         ]

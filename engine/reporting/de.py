@@ -94,7 +94,13 @@ def _two_class_report(found: DifferentialExpression, genes: pd.DataFrame, run: R
     return [
         Heading(f"Genes that differ in {case} against {control}"),
         *_consistent_genes(found, genes, run, "differ", columns, BETWEEN_CLASSES),
-        *_cohort_section(found, BETWEEN_CLASSES, f"Higher and lower are in {case}", found.genes, "consistent genes"),
+        *_cohort_section(
+            found,
+            BETWEEN_CLASSES,
+            f"Higher and Lower count the genes up- and down-regulated in {case}",
+            found.genes,
+            "consistent genes",
+        ),
     ]
 
 
@@ -102,9 +108,15 @@ def _trait_report(found: DifferentialExpression, genes: pd.DataFrame, run: Run, 
     effect = Effect(SLOPE, "slope", f"Slope on {trait}", f"Rises with {trait}", f"Falls with {trait}")
     columns = {"Slope": (SLOPE, "+.2g"), **_VOTES, **_pooled_columns(found, "Fisher's z")}
     return [
-        Heading(f"Genes that follow {trait}"),
-        *_consistent_genes(found, genes, run, f"follow {trait}", columns, effect),
-        *_cohort_section(found, effect, f"Higher and lower are as {trait} rises", found.genes, "consistent genes"),
+        Heading(f"Genes associated with {trait}"),
+        *_consistent_genes(found, genes, run, f"change with {trait}", columns, effect),
+        *_cohort_section(
+            found,
+            effect,
+            f"Higher and Lower count the genes that rise and fall with {trait}",
+            found.genes,
+            "consistent genes",
+        ),
     ]
 
 
@@ -113,14 +125,16 @@ def _consistent_genes(
 ) -> list[Block]:
     several = len(found.tests) > 1
     rule = (
-        f"the same way {agreement_words(len(found.tests)).replace(', and', ' and')}" if several else f"at p < {ALPHA}"
+        f"in the same direction {agreement_words(len(found.tests)).replace(', and', ' and')}"
+        if several
+        else f"at p < {ALPHA}"
     )
-    source = "the cohorts' t-tests, joined by Stouffer's method" if several else "its t-test"
+    source = "the cohorts' t-tests, combined by Stouffer's method" if several else "its t-test"
     lead = f"Each gene's {effect.name}{', averaged over cohorts,' * several} against the p value of {source}."
     return [
         Paragraph(
-            f"{len(found.genes):,} of {counted(len(genes), 'gene')} {verb} {rule}. "
-            f"Chance would give {found.expected_by_chance:,.1f}. {_discoveries(found)}",
+            f"{len(found.genes):,} of {counted(len(genes), 'gene')} {verb} {rule}. By chance, "
+            f"{found.expected_by_chance:,.1f} are expected. {_discoveries(found)}",
             "headline",
         ),
         *cautions(run),
@@ -152,7 +166,13 @@ def _survival_report(
         Paragraph(PER_UNIT),
         *strongest_ratios(genes),
         *([volcano(genes, HAZARDS, lead, SIGNIFICANT)] if len(tested) else []),
-        *_cohort_section(found, HAZARDS, "Higher and lower are hazards", tested["gene"].tolist() * several, "genes"),
+        *_cohort_section(
+            found,
+            HAZARDS,
+            "Higher and Lower count the genes with a hazard ratio above and below 1",
+            tested["gene"].tolist() * several,
+            "genes",
+        ),
         *follow_up_section(cox.cohorts),
     ]
 
@@ -200,7 +220,7 @@ def _pooled_columns(found: DifferentialExpression, size: str) -> Columns:
 
 
 def _strongest(genes: pd.DataFrame, columns: Columns) -> list[Block]:
-    columns = {"Strongest": ("gene", "s"), **columns, **({"Name": ("name", "s")} if "name" in genes else {})}
+    columns = {"Gene": ("gene", "s"), **columns, **({"Name": ("name", "s")} if "name" in genes else {})}
     rows = [
         [row[name] if form == "s" else number(row[name], form) for name, form in columns.values()]
         for row in genes[:GENES_SHOWN].to_dict("records")
@@ -227,7 +247,7 @@ def _discoveries(found: DifferentialExpression) -> str:
     if not (meta := found.random_effects):
         return f"At a false-discovery rate of {ALPHA:.0%}, the count is {found.tests[0].q_under_005:,}."
     spread = "" if np.isnan(meta.median_i_squared) else f", with a median I² of {meta.median_i_squared:.0%}"
-    return f"A random-effects meta-analysis gives {counted(meta.q_under_005, 'gene')} q < {ALPHA}{spread}."
+    return f"A random-effects meta-analysis gives {counted(meta.q_under_005, 'gene')} at q < {ALPHA}{spread}."
 
 
 def _two_class_methods(found: DifferentialExpression, run: Run) -> list[str]:
@@ -266,7 +286,7 @@ def _survival_methods(found: DifferentialExpression, cox: StratifiedCox, run: Ru
 def _classes_methods(found: ClassDifferences, run: Run) -> list[str]:
     across = [
         _meta_analysis("Hedges' g of each pair"),
-        "A gene's p value across cohorts was the least of its pairs', multiplied by their number.",
+        "A gene's p value across cohorts was the smallest of its pairwise p values, with a Bonferroni correction.",
     ]
     return [
         "Within each cohort, each gene's log2 values were compared among the classes by a moderated F-test, and "
@@ -297,7 +317,7 @@ def _linear_sentences(designs: Sequence[CohortDesign], run: Run, outcome: str, w
 
 def _rule_sentence(cohorts: int) -> str:
     rule = f" with one sign {agreement_words(cohorts, 'with the other sign')}" if cohorts > 1 else ""
-    return f"A gene was taken to be consistent if it had p < {ALPHA}{rule}."
+    return f"A gene was considered consistent if it had p < {ALPHA}{rule}."
 
 
 def _consensus_sentences(found: DifferentialExpression, size: str) -> list[str]:

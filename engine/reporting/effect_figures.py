@@ -55,8 +55,8 @@ def volcano(
     coloured = "Consistent genes" if marked == CONSISTENT else f"Genes with q < {ALPHA}"
     return Plot(
         name,
-        title or "Size and strength of each gene's change",
-        f"{lead} {coloured} are coloured, and the strongest that have room are black and named.",
+        title or "Volcano plot",
+        f"{lead} {coloured} are coloured, and the most significant are black and labelled where there is room.",
         numbers,
         partial(_draw_volcano, effect=effect, marked=marked),
     )
@@ -82,9 +82,9 @@ def _draw_volcano(figure: Figure, table: pd.DataFrame, effect: Effect, marked: s
 def differential_genes(counts: Sequence[CohortCounts], which: str = "Genes", effect: Effect = BETWEEN_CLASSES) -> Plot:
     return Plot(
         "differential_genes",
-        "Differential genes in each cohort",
-        f"{which} with p < {ALPHA} in the cohort's own {effect.test}. Dark ticks mark what chance would give on each "
-        "side.",
+        "Differentially expressed genes in each cohort",
+        f"{which} with p < {ALPHA} in the cohort's own {effect.test}. Dark ticks mark the number expected by chance "
+        "on each side.",
         lambda: pd.DataFrame(counts)[["cohort", "tested", "up", "down"]].assign(by_chance=_by_chance),
         partial(_draw_counts, effect=effect),
     )
@@ -117,9 +117,9 @@ def overlap(genes: pd.DataFrame, cohorts: int, effect: Effect = BETWEEN_CLASSES)
 
     return Plot(
         "overlap",
-        "How far the cohorts agree",
+        "Agreement between cohorts",
         f"Shared genes by the number of cohorts in which they have p < {ALPHA}. Consistent genes are the coloured "
-        f"ones right of the dashed line: they differ one way {agreement_words(cohorts)}.",
+        f"ones right of the dashed line: they change in the same direction {agreement_words(cohorts)}.",
         numbers,
         partial(_draw_overlap, needed=rule.needed, effect=effect),
     )

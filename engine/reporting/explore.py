@@ -47,7 +47,7 @@ COVARIATES_DRAWN = 3
 OUTLIERS_NAMED = 5
 """A branch of at most this many samples, and at most a tenth of all, is named."""
 _OWN = (LABEL, COHORT)
-_BETWEEN = "What differs only between cohorts cannot be told from their other differences, such as the platform."
+_BETWEEN = "A factor that varies only between cohorts is confounded with their other differences, such as the platform."
 Tables = dict[str, pd.DataFrame]
 MOST_GROUPS = 32
 HEAT_MAP_GENES = 40
@@ -100,7 +100,7 @@ class ExploreResult(Result[Exploration]):
         found, run, tables = self.details, self.run, self.tables
         headline, *explained = _components(found.components[:COMPONENTS_SHOWN], tables["associations.csv"])
         return [
-            Heading(f"The main patterns in {counted(run.study.samples, 'sample')}"),
+            Heading(f"Principal components of {counted(run.study.samples, 'sample')}"),
             headline,
             *cautions(run),
             Paragraph(_filter_sentence(found, run)),
@@ -133,12 +133,12 @@ class ExploreResult(Result[Exploration]):
         found, run = self.details, self.run
         sentences = [
             study_sentences(run.study),
-            "Genes were left out if they were constant, or were missing in over half of the samples.",
+            "Genes were excluded if they were constant, or were missing in over half of the samples.",
             _filter_sentence(found, run),
-            "Missing values took their gene's mean. Principal components were computed on centred values, and each "
-            "was regressed on the label, the cohort and each covariate in turn, within cohorts where possible, with "
-            "Benjamini–Hochberg control of the F-tests. Samples and genes were clustered by average linkage on "
-            "Pearson distance.",
+            "Missing values were imputed with the gene's mean. Principal components were computed on centred values, "
+            "and each was regressed on the label, the cohort and each covariate in turn, within cohorts where "
+            "possible, with Benjamini–Hochberg control of the F-tests. Samples and genes were clustered by average "
+            "linkage on Pearson distance.",
         ]
         if split := found.split:
             sentences.append(
@@ -186,8 +186,8 @@ def _filter_sentence(found: Exploration, run: Run) -> str:
 
 def _components(components: list[Component], tests: pd.DataFrame) -> list[Block]:
     names, first = [entry.component for entry in components], components[0]
-    lead = f"The strongest pattern, PC1, holds {first.share:.0%} of the variance."
-    shares = ["Share of the variance", *(f"{entry.share:.0%}" for entry in components)]
+    lead = f"PC1 explains {first.share:.0%} of the variance."
+    shares = ["Variance explained", *(f"{entry.share:.0%}" for entry in components)]
     if tests.empty:
         return [Paragraph(lead, "headline"), Table(["", *names], [shares])]
     between = ~tests["within_cohorts"] & (tests["role"] != COHORT)
@@ -196,16 +196,18 @@ def _components(components: list[Component], tests: pd.DataFrame) -> list[Block]
         cells = dict(zip(own["component"], map(_share, own["adjusted_r2"], own["q"]), strict=True))
         rows.append([f"Explained by {factor}", *(cells.get(name, "–") for name in names)])
     linked = tests[(tests["component"] == "PC1") & (tests["q"] < ALPHA)].sort_values("adjusted_r2")
-    verdict = "Nothing that is known about the samples clearly explains it."
+    verdict = "It is not significantly associated with any sample annotation."
     if len(linked):
         best = linked.iloc[-1]
-        verdict = f"It goes most closely with {best['factor']}, which explains {best['adjusted_r2']:.0%} of it."
+        verdict = (
+            f"It is most strongly associated with {best['factor']}, which explains {best['adjusted_r2']:.0%} of it."
+        )
     return [
         Paragraph(f"{lead} {verdict}", "headline"),
         *long_table(["", *names], [shares, *rows], "associations.csv"),
         Paragraph(
-            "Each principal component (PC) is a pattern in which samples differ. What a factor explains is its "
-            f"adjusted R², and a star marks a link beyond chance (q < {ALPHA})."
+            "A factor's row gives its adjusted R² for each principal component (PC), and an asterisk marks a "
+            f"significant association (q < {ALPHA})."
         ),
         *([Paragraph(_BETWEEN)] if between.any() else []),
     ]
@@ -219,11 +221,14 @@ def _branches(leaves: pd.DataFrame) -> list[Block]:
     first, second = (part["sample"] for _, part in leaves.groupby("branch"))
     small, large = sorted((first, second), key=len)
     if len(small) <= min(OUTLIERS_NAMED, len(leaves) / 10):
-        text = f"The tree first parts {listing(small)} from the other {len(large):,} samples. Check for outliers there."
+        text = (
+            f"The dendrogram's first split separates {listing(small)} from the other {len(large):,} samples. Check "
+            "for outliers there."
+        )
         return [Paragraph(text)]
     branches = {f"Branch {k}": leaves["branch"] == k for k in (1, 2)}
     return [
-        Paragraph(f"The tree's two main branches hold {len(first):,} and {len(second):,} samples."),
+        Paragraph(f"The dendrogram's two main branches contain {len(first):,} and {len(second):,} samples."),
         *(count_by_label(leaves["label"], branches, "sample_order.csv") if leaves["label"].nunique() > 1 else []),
     ]
 
@@ -231,8 +236,9 @@ def _branches(leaves: pd.DataFrame) -> list[Block]:
 def _variance(components: pd.DataFrame) -> Plot:
     return Plot(
         "variance",
-        "The share of each component",
-        "How much of the kept genes' variance it holds. Past where the bars level off, components are mostly noise.",
+        "Scree plot",
+        "The percentage of the retained genes' variance that each component explains. Components beyond the elbow "
+        "are mostly noise.",
         lambda: components[["component", "share", "cumulative_share"]],
         _draw_variance,
     )
@@ -263,8 +269,7 @@ def _components_plot(
     return Plot(
         name,
         f"Samples by {factor}",
-        f"Each sample's score on {' and '.join(drawn.index)}. Groups that lie apart differ in the study's main "
-        "patterns.",
+        f"Each sample's score on {' and '.join(drawn.index)}.",
         lambda: scores[["sample", "cohort", *drawn.index]].assign(value=values),
         partial(_draw_components, factor=factor, shares=drawn, cases=cases),
     )
@@ -346,9 +351,9 @@ def _sample_tree(leaves: pd.DataFrame, merges: pd.DataFrame) -> Plot:
 
     return Plot(
         "sample_tree",
-        "The tree of the samples",
-        "Average linkage on Pearson distance. The rows below mark each sample's label in black and its cohort in blue, "
-        "where there are several. A sample that joins late is unlike all others.",
+        "Sample dendrogram",
+        "Average linkage on Pearson distance. The rows below mark each sample's label in black and its cohort in "
+        "blue, where there are several. A sample that merges late may be an outlier.",
         numbers,
         _draw_tree,
     )
@@ -378,12 +383,15 @@ def _clustered_heat_map(tables: Tables, kept: list[str], values: Callable[[list[
         table = ordered.drop(columns="row").merge(pd.DataFrame({"gene": shown}), "cross")
         return table.assign(z=z[ordered["row"]].ravel().round(4))
 
-    cut = f" {HEAT_MAP_SAMPLES} samples are shown, evenly spaced along their tree." * (len(leaves) > HEAT_MAP_SAMPLES)
+    cut = f" {HEAT_MAP_SAMPLES} samples are shown, evenly spaced along the dendrogram." * (
+        len(leaves) > HEAT_MAP_SAMPLES
+    )
     return Plot(
         "heat_map",
         "The most variable genes",
-        f"The first {min(len(kept), HEAT_MAP_GENES)} of the kept genes, as z-scores over all samples. Genes and "
-        f"samples are in the order of their trees, over the same rows of labels and cohorts as the tree has.{cut}",
+        f"The first {min(len(kept), HEAT_MAP_GENES)} of the retained genes, as z-scores over all samples. Genes and "
+        "samples are ordered by hierarchical clustering. The rows below mark labels and cohorts, as under the "
+        f"dendrogram.{cut}",
         numbers,
         _draw_heat_map,
     )

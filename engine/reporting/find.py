@@ -41,15 +41,15 @@ from genesift.engine.reporting.wording import (
 from genesift.engine.stats.performance import AnyPerformance
 
 _NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
-_NO_PERMUTATIONS = "No permutation test was run, as it could add over a fifth to the time. --permutations 100 runs one."
+_NO_PERMUTATIONS = "No permutation test was run, as it could add over 20% to the run time. --permutations 100 runs one."
 _ASK_FOR_PERMUTATIONS = "Permutation test: not run. --permutations 100 runs one."
 _TO_CALL = (
     Paragraph("The patient comes from a fifth simulated platform. To repeat the call, run in the results folder:"),
     Paragraph("genesift predict signature.json patient.csv --out call", "command"),
 )
 GENES_ON_SCREEN = 20
-_FITTED_HERE = "The signature was fitted on these samples, so they say nothing of new ones."
-_CHOSEN_HERE = " Samples that helped to choose the genes differ more than new ones will."
+_FITTED_HERE = "The signature was fitted on these samples, so their scores are optimistic."
+_CHOSEN_HERE = " The genes were selected on these samples, so their effects are overestimated."
 
 
 class PanelDetails(NamedTuple):
@@ -117,7 +117,7 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
         *([*_held_out(validation, scored), *_other_panels(found.panels, outcome)] if validation else []),
         Heading("The genes"),
         *_genes(found, tables),
-        Heading("Inside the search (search scores, which flatter)"),
+        Heading("Training metrics (optimistic: do not report these)"),
         *map(Paragraph, found.search.account),
         *search_plots(found.search.findings),
         *([] if validation else report.score_plots(scored, "Training", _FITTED_HERE)),
@@ -158,7 +158,10 @@ def patient_blocks(patient: DemoPatient | None) -> list[Block]:
 
 def validation_cautions(study: Study, validation: AnyPerformance | None, rule: ThresholdRule) -> list[str]:
     if not validation:
-        text = "Nothing was held out. predictions.csv scores the training samples, and says nothing of new ones."
+        text = (
+            "Nothing was held out. predictions.csv has the training samples' scores, which do not show performance on "
+            "new samples."
+        )
         return ranked(Rank.CONCLUSION, [text])
     report, metric, chance = report_for(study.outcome), study.outcome.metric_name, study.outcome.chance
     if not validation.metric.defined:
@@ -174,8 +177,9 @@ def validation_cautions(study: Study, validation: AnyPerformance | None, rule: T
     texts = ranked(Rank.CONCLUSION, [*texts, *report.cautions(validation, rule)])
     if validation.scheme == "folds":
         texts.append(
-            f"With {counted(len(study.cohorts), 'cohort')}, the held-out samples were measured alongside the "
-            "training ones. Expect less from a new cohort: the intervals cannot show how far cohorts differ."
+            f"With {counted(len(study.cohorts), 'cohort')}, validation was internal: the held-out samples came from "
+            "the training cohorts. Expect lower performance in a new cohort, since the intervals omit between-cohort "
+            "variation."
         )
     return ranked(Rank.LIMITATION, texts)
 
@@ -183,14 +187,14 @@ def validation_cautions(study: Study, validation: AnyPerformance | None, rule: T
 def _demo(genes: dict[str, list[str]], size: int) -> Paragraph:
     planted, recovered = len(genes["planted"]), len(genes["recovered"])
     others = counted(size - recovered, "other gene")
-    text = f"This study was simulated: {recovered} of the {planted} planted genes came back, with {others}."
+    text = f"This study was simulated: {recovered} of the {planted} planted genes were recovered, with {others}."
     return Paragraph(text, "headline")
 
 
 def _performance(found: FindDetails, validation: AnyPerformance, run: Run) -> list[Block]:
     outcome, report = found.scored.outcome, report_for(found.scored.outcome)
     basis = (
-        f"These figures are from {run.study.samples:,} samples in {counted(len(run.study.cohorts), 'cohort')}. The "
+        f"These metrics are from {run.study.samples:,} samples in {counted(len(run.study.cohorts), 'cohort')}. The "
         f"whole procedure, from the gene filter to {report.last_step}, was repeated with "
         f"{find_folds(run.study, validation)}.{within_strata(run.study)}"
     )
@@ -205,10 +209,10 @@ def _performance(found: FindDetails, validation: AnyPerformance, run: Run) -> li
 
 
 def _held_out(validation: AnyPerformance, scored: Scored) -> list[Block]:
-    remark = "Each row was scored by a signature that never saw it, so compare scores only within a row."
+    remark = "Each row was scored by a signature trained without it, so scores are comparable only within a row."
     report = report_for(scored.outcome)
     scores = report.score_plots(scored, "Held-out", remark)
-    return [Heading("How well it holds in held-out samples"), *report.details(validation, scored, scores)]
+    return [Heading("Held-out performance"), *report.details(validation, scored, scores)]
 
 
 def _other_panels(panels: dict[str, PanelDetails], outcome: Outcome) -> list[Block]:
@@ -230,7 +234,10 @@ def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block
     report, verb = report_for(scored.outcome), "call" if scored.outcome.prediction == "call" else "score"
     mixed = len(scored.outcome.with_contrast(scored.samples["y"].to_numpy(), pd.factorize(scored.samples["cohort"])[0]))
     return [
-        Paragraph(f"Chosen from {counted(found.shared_genes, 'gene')}: {panel.description}."),
+        Paragraph(
+            f"The signature was selected from {counted(found.shared_genes, 'gene')}. It consists of "
+            f"{panel.description}."
+        ),
         *gene_table(tables["genes.csv"], scored.outcome),
         *([Paragraph(_NORMALISERS.format(", ".join(found.normalisers), verb))] if found.normalisers else []),
         report.heat_map(scored, _CHOSEN_HERE),

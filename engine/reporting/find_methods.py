@@ -34,7 +34,7 @@ from genesift.engine.reporting.wording import (
 )
 from genesift.engine.stats.performance import AnyPerformance
 
-_IN_FOLDS = "on the same folds, with the score's weight learnt from held-out scores only"
+_IN_FOLDS = "on the same folds, with the score's coefficient estimated from held-out scores only"
 _IN_MOST = (
     "were measured in most cohorts. Where a held-out cohort lacked over a third of its fold's signature, that fold was "
     "searched again among the genes that the cohort had"
@@ -64,7 +64,7 @@ def _probes(study: Study, scaling: str) -> list[str]:
     if not any(cohort.probe_maxima for cohort in study.cohorts):
         return []
     model = "" if scaling == COHORT else ", but the model took each sample's highest value"
-    return [f"Of a gene's several probes, that of highest mean was used{model}."]
+    return [f"Of a gene's several probes, the one with the highest mean was used{model}."]
 
 
 def _gene_lists(study: Study) -> list[str]:
@@ -72,16 +72,16 @@ def _gene_lists(study: Study) -> list[str]:
     shared = "were common to all cohorts" if len(study.cohorts) > 1 else "were available"
     partial = len(study.cohorts) >= MIN_COHORTS and not all(cohort.measured.all() for cohort in study.cohorts)
     sentences = [f"In all, {counted(genes + study.unlisted, 'gene')} {_IN_MOST if partial else shared}."]
-    ways = {"genes": "limited to a given list", "exclude": "cleared of an exclusion list"}
+    ways = {"genes": "limited to a given list", "exclude": "filtered by an exclusion list"}
     if limits := [way for option, way in ways.items() if settings.get(option)]:
         sentences.append(f"They were {in_words(limits)}, which left {genes:,}.")
     if study.required:
-        sentences.append(f"Every signature was required to hold {some_names(list(study.required), MOST_NAMED)}.")
+        sentences.append(f"Every signature was required to include {some_names(list(study.required), MOST_NAMED)}.")
     return sentences
 
 
 def _training_scale(study: Study, units: str, scaling: str) -> str:
-    gaps = "a missing value took its gene's training mean"
+    gaps = "missing values were imputed with the gene's training mean"
     if (anchors := study.cohorts[0].anchors) and scaling == SAMPLE:
         line = (
             f"Each sample was regressed on the mean training profile over {counted(len(anchors.genes), 'anchor gene')}"
@@ -90,8 +90,8 @@ def _training_scale(study: Study, units: str, scaling: str) -> str:
             f"{line}, and its residuals were kept" if anchors.genes else "There were too few genes to normalise samples"
         )
         return (
-            f"{lead}. Each gene was centred {report_for(study.outcome).centre}, and divided by "
-            f"the root of its variance within cohorts plus half of that between them; {gaps}."
+            f"{lead}. Each gene was centred {report_for(study.outcome).centre}, and divided by the square root of its "
+            f"within-cohort variance plus half its between-cohort variance; {gaps}."
         )
     if scaling == REFERENCE:
         return (
@@ -121,16 +121,16 @@ def validation_sentences(
     outcome, report = study.outcome, report_for(study.outcome)
     by_cohort, several = validation.scheme == "cohorts", len(validation.cohorts) > 1
     strata = "" if by_cohort else f", stratified by {'cohort and ' * several}{report.stratified_by}"
-    spent = "of their own cohort, which counted in no figure" if by_cohort else "from outside the fold"
+    spent = "of their own cohort, which were excluded from all metrics" if by_cohort else "from outside the fold"
     scales = {
-        SAMPLE: f"each on itself, and those unlike the training profile got no {outcome.prediction}",
+        SAMPLE: f"one at a time, and those unlike the training profile got no {outcome.prediction}",
         FROZEN: "as their fold's training samples had been",
         COHORT: f"within their whole cohort, without its {report.observed}",
         REFERENCE: f"on up to {USUAL_REFERENCE} controls {spent}",
     }
     sentences = [
-        f"For validation, the whole procedure, from the scaling and the choice of genes to {report.last_step}, "
-        f"was repeated with {find_folds(describe_study(study), validation)}{strata}.",
+        f"For validation, the whole procedure, from the scaling and gene selection to {report.last_step}, was "
+        f"repeated with {find_folds(describe_study(study), validation)}{strata}.",
         f"Held-out samples were scaled {scales[study.scaling]}.",
         *report.metric_sentences(validation),
         *strata_sentences(describe_study(study)),
@@ -158,5 +158,8 @@ def _nulls(nulls: Mapping[str, Null], outcome: Outcome) -> list[str]:
         "({:,} times).",
     }
     sentences = [texts[name].format(null.count) for name, null in nulls.items()]
-    p = f"A null's p value is (b + 1)/(B + 1), where b of its B {outcome.metric_name}s reached the signature's."
+    p = (
+        f"Empirical p values were (b + 1)/(B + 1), where b of the B null {outcome.metric_name}s were at least the "
+        "signature's."
+    )
     return [*sentences, p] if sentences else []

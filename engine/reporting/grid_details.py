@@ -102,7 +102,7 @@ def leaderboard_methods(found: GridDetails) -> list[str]:
     limits = [f"{size:,}" for size in found.sizes if size is not None]
     if len(limits) > _SIZES_NAMED:
         limits = [f"{len(limits):,} sizes up to {max(filter(None, found.sizes)):,}"]
-    sizes = [f"at most {in_words(limits)} genes"] * bool(limits) + ["their own sizes"] * (None in found.sizes)
+    sizes = [f"at most {in_words(limits)} genes"] * bool(limits) + ["their default sizes"] * (None in found.sizes)
     sentences = [
         sentence
         for name, study in studies.items()

@@ -24,8 +24,8 @@ HAZARDS = Effect(
 """Per standard deviation, since a gene that hardly varies has a huge ratio for one unit."""
 RATIO_TITLES = ["Hazard ratio", "95% interval"]
 PER_UNIT = (
-    "A hazard ratio is for one unit more of a gene, which is a doubling of log2 values. Above 1, higher expression "
-    "goes with earlier events."
+    "A hazard ratio is per log2 unit, which is a doubling of expression. Above 1, higher expression is associated "
+    "with earlier events."
 )
 GENES_LISTED, GENES_DRAWN = 10, 20
 _RATIO = ["hazard_ratio", "hazard_ratio_low", "hazard_ratio_high"]
@@ -50,7 +50,8 @@ def follow_up_section(cohorts: Sequence[CohortSurvival]) -> list[Block]:
         Heading("Follow-up"),
         *long_table(["Cohort", "Patients", "Events", "Median survival", "Median follow-up"], rows, "summary.json"),
         Paragraph(
-            "Medians are Kaplan–Meier estimates, in the units of the times. That of follow-up is the reverse one."
+            "Medians are Kaplan–Meier estimates, in the units of the times. Median follow-up is the reverse "
+            "Kaplan–Meier estimate."
         ),
     ]
 
@@ -110,13 +111,13 @@ def cox_section(fit: CoxRegression) -> list[Block]:
     ]
     untested = ", ".join(f"{count:,} with {reason}" for reason, count in fit.untested.items())
     text = (
-        f"{fit.p_under_005:,} of {counted(fit.tested, 'gene')} have p < {ALPHA}, where chance would give "
-        f"{ALPHA * fit.tested:,.1f}. {PER_UNIT}"
+        f"{fit.p_under_005:,} of {counted(fit.tested, 'gene')} have p < {ALPHA}, against {ALPHA * fit.tested:,.1f} "
+        f"expected by chance. {PER_UNIT}"
     )
     return [
         Heading(f"The genes most associated with {fit.time}"),
         Paragraph(f"{text} Not tested: {untested}." if untested else text),
-        *([Table(["Strongest", *RATIO_TITLES, "p", "q", "Events"], rows)] if rows else []),
+        *([Table(["Gene", *RATIO_TITLES, "p", "q", "Events"], rows)] if rows else []),
         *strongest_ratios(fit.effects),
         *follow_up_section(fit.cohorts),
     ]
@@ -128,7 +129,7 @@ def strongest_ratios(genes: pd.DataFrame) -> list[Block]:
     plot = Plot(
         "hazard_ratios",
         "Hazard ratios of the strongest genes",
-        "Each gene's hazard ratio for one unit, with its 95% interval. The genes were chosen by their p values, so "
+        "Each gene's hazard ratio per log2 unit, with its 95% interval. The genes were selected by their p values, so "
         "their ratios lie further from 1 than they would in new patients.",
         lambda: shown[["gene", *_RATIO, "p", "q"]].reset_index(drop=True),
         _draw_ratios,

@@ -101,7 +101,7 @@ def platform_inspection(path: Path, platform: Platform) -> Inspection:
         f"Of its {counted(len(platform.genes), 'probe')}, {outcomes[None]:,} have one gene. The others: {dropped}."
     ]
     if platform.absent_rows:
-        notes.append(f"It is cut short: it lacks {counted(platform.absent_rows, 'row')} that it declares.")
+        notes.append(f"It is truncated: it lacks {counted(platform.absent_rows, 'row')} that it declares.")
     notes.append("Give it to find with --platform.")
     return Inspection(
         path, f"GEO platform {platform.accession}".strip(), ids=id_kind(platform.genes), notes=tuple(notes)

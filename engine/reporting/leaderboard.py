@@ -105,10 +105,10 @@ def leaderboard_report(found: GridDetails, run: Run, tables: Mapping[str, pd.Dat
         *blocks,
         Heading("How to read this"),
         Paragraph(
-            "Differences are from ttest at the same size, on the same patients. One is better or worse if it exceeds "
-            f"{NOISE} and has p < {FAMILY_ERROR} after Holm's adjustment for the study's number of comparisons. "
-            "Stability is 1 if every fold chose the same genes, and 0 for chance. The top row was selected by its "
-            "held-out metric, which is therefore slightly optimistic."
+            "Each row is compared with ttest at the same size, on the same patients. It is better or worse if the "
+            f"difference exceeds {NOISE} and has p < {FAMILY_ERROR} after Holm's adjustment for the study's number of "
+            "comparisons. Stability is 1 if every fold selected the same genes, and 0 for random selection. The top "
+            "row was selected by its held-out metric, which is therefore slightly optimistic."
         ),
         Paragraph(
             f"{grid_sentence(found)}{stored} Each size's seconds include the whole search, which the sizes share."
@@ -149,7 +149,7 @@ def _best(top: Row, outcome: Outcome) -> Paragraph:
     genes = counted(round(top["gene_count"]), "gene")
     text = f"Highest held-out {outcome.metric_name}: {_metric(top, outcome)}, from {_name(top)} with {genes}."
     if pd.notna(top["difference"]):
-        size = "its own size" if pd.isna(top["size"]) and top["strategy"] != FixedPanel.name else "the same size"
+        size = "its default size" if pd.isna(top["size"]) and top["strategy"] != FixedPanel.name else "the same size"
         text += f" A t-test panel of {size} has {share(top[outcome.metric_key] - top['difference'], 3)}."
     return Paragraph(text, "headline")
 
@@ -158,7 +158,7 @@ def _chance(top: Row, outcome: Outcome, found: GridDetails, command: str) -> lis
     columns, metric = MetricColumns.of(outcome), outcome.metric_name
     if not found.panels:
         option = "Pass --panels 200" if command == "compare" else "Put panels = 200 in the sweep's file"
-        text = f"Random panels were not scored. {option} to see what any genes would give."
+        text = f"Random panels were not scored. {option} to compare with random genes."
     else:
         p, count, median = top["random_p"], found.panels, share(top[columns.random])
         text = f"Random panels of the top row's size have a median {metric} of {median} ({null_p(p, count)})."

@@ -53,8 +53,8 @@ def leaderboard_plots(board: pd.DataFrame, outcome: Outcome, suffix: str = "") -
         *plot(
             f"{columns.value}_by_stability",
             f"Held-out {metric} against stability",
-            "Stability is 1 if every fold chose the same genes, and 0 for chance. Larger marks have more genes. The "
-            "upper right is best.",
+            "Stability is 1 if every fold selected the same genes, and 0 for random selection. Larger marks have more "
+            "genes. The upper right is best.",
             done[done["stability"].notna()],
             ["stability"],
             _draw_stability,
@@ -123,7 +123,7 @@ def _draw_sizes(outcome: Outcome, figure: Figure, table: pd.DataFrame) -> None:
         axes.plot(ordered["gene_count"], ordered[columns.value], rasterized=dense, **look)  # type: ignore[arg-type]
     chance = table[short_names(table) == BASELINE].dropna(subset=columns.random).sort_values("gene_count")
     if len(chance):
-        looks[f"random panels, as {BASELINE}"] = _RANDOM
+        looks[f"random panels, scored as {BASELINE}"] = _RANDOM
         axes.plot(chance["gene_count"], chance[columns.random], color=GREY, marker=_RANDOM.marker, linestyle=":")
     least, most = table["gene_count"].min(), table["gene_count"].max()
     if most >= 8 * least > 0:

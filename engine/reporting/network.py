@@ -91,7 +91,7 @@ class NetworkResult(Result[NetworkDetails]):
             Heading("Stage by stage"),
             *map(Paragraph, found.stages.account),
             *stage_plots(tables),
-            *(long_table(["Arrow", "Pearson r", "Granger p"], edges, "arrows.csv") if edges else []),
+            *(long_table(["Directed edge", "Pearson r", "Granger p"], edges, "arrows.csv") if edges else []),
             *_comparison(found.comparison, self.run.settings["repeats"]),
             _stage_scores(tables["comparison.csv"]),
             *input_notes(self.run),
@@ -100,15 +100,15 @@ class NetworkResult(Result[NetworkDetails]):
     def _methods(self) -> list[str]:
         found = self.details
         settings, folds = self.run.settings, max(row.folds for row in found.comparison)
-        held_out = f"For held-out figures, all stages were repeated with {held_out_words(self.run.study, folds)}."
+        held_out = f"For held-out metrics, all stages were repeated with {held_out_words(self.run.study, folds)}."
         return [
             study_sentences(self.run.study),
             usable_sentence(self.run.study),
             *stage_sentences(found.stages.summary),
             f"Each stage's genes were scored with a random forest of {counted(settings['trees'], 'tree')}.",
             f"{held_out} {CROSS_VALIDATED_INTERVALS}" if folds else "No samples were held out.",
-            f"Search scores are means of {counted(settings['repeats'], 'repeat')} of five-fold cross-validation on the "
-            "samples from which the genes were chosen.",
+            f"Training metrics are means of {counted(settings['repeats'], 'repeat')} of five-fold cross-validation on "
+            "the samples on which the genes were selected.",
         ]
 
     def _other_files(self) -> dict[str, str]:
@@ -117,13 +117,13 @@ class NetworkResult(Result[NetworkDetails]):
 
 def _headline(found: NetworkDetails) -> str:
     summary, last = found.stages.summary, "candidates"
-    steps = [counted(summary.diff_genes, "diff-gene"), counted(summary.candidates, "candidate")]
+    steps = [counted(summary.diff_genes, "differential gene"), counted(summary.candidates, "candidate")]
     if summary.network:
         steps[1], last = counted(summary.network.hubs, "hub"), "hubs"
     if summary.causal:
         steps, last = [*steps, counted(summary.causal.independent, "independent gene")], "independent"
     auc = next(row for row in found.comparison if row.stage == last).held_out("auc")
-    score = f" A forest on the last has a held-out AUC of {with_span(*auc, 3)}." * auc.defined
+    score = f" A random forest on the last set has a held-out AUC of {with_span(*auc, 3)}." * auc.defined
     return f"{', then '.join(steps)}.{score}"
 
 
@@ -133,7 +133,7 @@ def _strongest(stages: Stages) -> Table:
         [str(gene), f"{row['log2_fold_change']:+.2f}", *([f"{row['degree']:,.0f}"] if hubs else []), row["sources"]]
         for gene, row in known.items()
     ]
-    return Table(["Strongest", "log2 fold change", *["Degree"] * hubs, "Sources"], rows)
+    return Table(["Gene", "log2 fold change", *["Degree"] * hubs, "Sources"], rows)
 
 
 def _comparison(sets: list[StageMetrics], repeats: int) -> list[Block]:
@@ -144,20 +144,26 @@ def _comparison(sets: list[StageMetrics], repeats: int) -> list[Block]:
             for row in sets
         ]
         blocks += [
-            Heading("A forest on each stage's genes, in held-out samples"),
+            Heading("Held-out performance of each stage's genes"),
             Paragraph("The stages were run again in each fold. A set is scored in the folds in which it had genes."),
-            Table(["Genes of", "Folds", "Accuracy (95%)", "AUC (95%)"], rows),
+            Table(["Gene set", "Folds", "Accuracy (95%)", "AUC (95%)"], rows),
         ]
-    names = {"accuracy": "Accuracy", "sensitivity": "Sens.", "specificity": "Spec.", "mcc": "MCC", "auc": "AUC"}
+    names = {
+        "accuracy": "Accuracy",
+        "sensitivity": "Sensitivity",
+        "specificity": "Specificity",
+        "mcc": "MCC",
+        "auc": "AUC",
+    }
     rows = [[row.stage, f"{row.genes:,}", *(share(row.training(name), 3) for name in names)] for row in sets]
     return [
         *blocks,
-        Heading("The paper's comparison (search scores, which flatter)"),
+        Heading("Training metrics, as in the paper (optimistic: do not report these)"),
         Paragraph(
-            f"Means of {counted(repeats, 'repeat')} of five-fold cross-validation, "
-            "on the samples from which the genes were chosen."
+            f"Means of {counted(repeats, 'repeat')} of five-fold cross-validation, on the samples on which the genes "
+            "were selected."
         ),
-        Table(["Genes of", "Genes", *names.values()], rows),
+        Table(["Gene set", "Genes", *names.values()], rows),
         *(Paragraph(_JOINED_SETS[row.stage]) for row in sets if row.stage in _JOINED_SETS),
     ]
 
@@ -196,21 +202,21 @@ def stage_sentences(summary: StageSummary) -> Iterator[str]:
     }
     ways = ", or ".join(rules[source] for source in summary.diff_genes_by_source)
     yield (
-        f"Diff-genes ({summary.diff_genes:,}) were those that {ways}, by pooled-variance t-tests at a "
+        f"Diff-genes ({summary.diff_genes:,}) were the genes that {ways}, by pooled-variance t-tests at a "
         f"Benjamini–Hochberg false discovery rate of {options.fdr:g}."
     )
     if network := summary.network:
         rule = "of highest degree" if options.min_degree is None else f"of degree {options.min_degree} or more"
         yield f"In the interaction network among them, the {counted(network.hubs, 'gene')} {rule} were hubs."
     else:
-        yield f"The {counted(summary.candidates, 'strongest gene')} went on as candidates."
+        yield f"The {counted(summary.candidates, 'strongest gene')} were kept as candidates."
     if causal := summary.causal:
         yield (
             f"Interacting hubs whose time courses were correlated (Pearson p < {CORRELATION_ALPHA}), and either "
-            "stationary (augmented Dickey–Fuller test) or cointegrated (Engle–Granger test), were given Granger's test "
-            f"both ways at lag {options.lag}. A pair with p < {ALPHA} in one direction alone got an arrow "
-            f"({causal.arrows:,} did), and the {counted(causal.independent, 'hub')} with no incoming arrow, on a "
-            "cycle, or untestable went on."
+            "stationary (augmented Dickey–Fuller test) or cointegrated (Engle–Granger test), were given Granger's "
+            f"test both ways at lag {options.lag}. A pair with p < {ALPHA} in one direction only became a directed "
+            f"edge ({causal.arrows:,} did), and the {counted(causal.independent, 'hub')} with no incoming edge, on a "
+            "cycle, or untestable were kept."
         )
 
 
@@ -230,7 +236,7 @@ def _by_source(summary: StageSummary) -> str:
 
 def stage_account(summary: StageSummary) -> Iterator[str]:
     stages, network, causal = summary.stages, summary.network, summary.causal
-    yield f"{counted(summary.diff_genes, 'diff-gene')} among {len(stages.diff.genes):,}: {_by_source(summary)}."
+    yield f"{counted(summary.diff_genes, 'differential gene')} among {len(stages.diff.genes):,}: {_by_source(summary)}."
     if network and stages.hubs:
         yield (
             f"The network joins {counted(int(stages.hubs.degrees.sum()) // 2, 'pair')} of them. It gives "
@@ -238,15 +244,15 @@ def stage_account(summary: StageSummary) -> Iterator[str]:
             f"with {counted(network.hub_pairs, 'interacting pair')} among them."
         )
     elif (others := summary.candidates - summary.diff_genes) > 0:
-        yield f"With no network, the candidates are the diff-genes and the {others:,} strongest others."
+        yield f"With no network, the candidates are the differential genes and the {others:,} strongest others."
     else:
         yield f"With no network, the candidates are the {summary.candidates:,} strongest of them."
     if causal and stages.course:
         null = causal.shuffled_arrows
         yield (
             f"On {len(stages.course.grid):,} time points, {counted(causal.tested_pairs, 'pair')} could be tested, "
-            f"{causal.correlated_pairs:,} showed a correlation, and {causal.arrows:,} got an arrow. Shuffled time "
-            f"points give {null.mean:,.1f} arrows on average, and at least as many in {null.at_least_as_many} of "
+            f"{causal.correlated_pairs:,} showed a correlation, and {causal.arrows:,} gave a directed edge. Shuffled "
+            f"time points give {null.mean:,.1f} edges on average, and at least as many in {null.at_least_as_many} of "
             f"{null.shuffles} shuffles."
         )
         yield (
@@ -266,9 +272,9 @@ def stage_cautions(summary: StageSummary) -> Iterator[str]:
         yield f"The {source} table has no cases or no controls among the training patients."
     if stages.diff.too_few:
         yield (
-            f"The stage of diff-genes is {'nearly ' * (summary.diff_genes > 0)}empty ({_by_source(summary)}), so the "
-            f"search went on with {counted(len(stages.pool), 'gene')}, the strongest making up the number. Where "
-            "values are z-scores or effects are small, lower --fold-change."
+            f"The stage of differential genes is {'nearly ' * (summary.diff_genes > 0)}empty ({_by_source(summary)}), "
+            f"so the search went on with {counted(len(stages.pool), 'gene')}, filled up with the most significant "
+            "others. Where values are z-scores or effects are small, lower --fold-change."
         )
     else:
         empty = (source for source, count in summary.diff_genes_by_source.items() if not count)
@@ -282,8 +288,8 @@ def stage_cautions(summary: StageSummary) -> Iterator[str]:
             )
         if not hubs.degrees.any():
             yield (
-                f"No edge of {hubs.source} joins two of the {len(stages.pool):,} genes that came to it, "
-                "so the hubs are simply the strongest of them."
+                f"No edge of {hubs.source} joins two of the {len(stages.pool):,} genes that entered this stage, so "
+                "the hubs are simply the strongest of them."
             )
     if not stages.course:
         return
@@ -293,8 +299,8 @@ def stage_cautions(summary: StageSummary) -> Iterator[str]:
         yield f"No two interacting hubs can be tested in {stages.course.source}, so every hub was kept."
     elif causal.arrows and (null := causal.shuffled_arrows).p > ALPHA:
         yield (
-            f"The time course gives {counted(causal.arrows, 'arrow')}, and shuffled time points give {null.mean:,.1f} "
-            f"on average (p = {null.p:.2f}). Do not read the arrows as regulation."
+            f"The time course gives {counted(causal.arrows, 'directed edge')}, and shuffled time points give "
+            f"{null.mean:,.1f} on average (p = {null.p:.2f}). Do not interpret the edges as regulation."
         )
 
 
@@ -304,8 +310,8 @@ def stage_plots(tables: Mapping[str, pd.DataFrame]) -> list[Plot]:
     genes = Plot(
         "stages",
         "Genes left at each stage, and their sources",
-        "The number of genes, and their shares by the kind of data in which they differ, in the order of the legend. "
-        "The candidates are what the last stage hands on, and no dependant is among them.",
+        "The number of genes, and the percentage from each omics source, in the order of the legend. The candidates "
+        "are the last stage's output, which excludes dependent genes.",
         lambda: stages.groupby(["stage", "sources"], sort=False).size().reset_index(name="genes"),
         _draw_stages,
     )
@@ -328,7 +334,7 @@ def _draw_stages(figure: Figure, table: pd.DataFrame) -> None:
     right.set_xlim(0, 100)
     marks.name_rows(left, counts.index.tolist())
     marks.name_rows(right, counts.index.tolist(), most=0)
-    names = {source: "none: taken to fill up" if source == FILLER else source.replace(";", " +") for source in counts}
+    names = {source: "none (added to fill up)" if source == FILLER else source.replace(";", " +") for source in counts}
     marks.legend(figure, {name: Mark(_COLOURS[source], "") for source, name in names.items()}, width=34)
 
 
@@ -338,12 +344,12 @@ def _causal_network(edges: pd.DataFrame, stages: pd.DataFrame) -> Plot:
         table = edges.nsmallest(MAX_EDGES, "granger_p")[["cause", "effect", "r", "granger_p"]]
         return table.assign(cause_role=table["cause"].map(roles), effect_role=table["effect"].map(roles))
 
-    cut = f" These are the {MAX_EDGES} strongest of {len(edges):,} arrows." if len(edges) > MAX_EDGES else ""
+    cut = f" These are the {MAX_EDGES} strongest of {len(edges):,} edges." if len(edges) > MAX_EDGES else ""
     return Plot(
         "causal_network",
         "The causal network",
-        "An arrow leads from a gene to one whose time course it predicts, by Granger's test. Only independent genes go "
-        f"on: those that no arrow reaches, and those on a cycle. Hubs without any arrow are not shown.{cut}",
+        "An edge points from a gene to one whose time course it predicts, by Granger's test. Only independent genes "
+        f"are kept: those with no incoming edge, and those on a cycle. Hubs without any edge are not shown.{cut}",
         numbers,
         _draw_network,
     )
@@ -385,15 +391,16 @@ def _draw_network(figure: Figure, table: pd.DataFrame) -> None:
         look: dict[str, Any] = {"color": VERMILION if r > 0 else BLUE, "linestyle": "-" if r > 0 else (0, (3, 1.5))}
         look |= {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bow}", "mutation_scale": 8, "linewidth": 0.8}
         axes.add_artist(FancyArrowPatch((x0 + out * half, y0), (x1 + into * half, y1), in_layout=False, **look))
-    kinds = {"Rise and fall together": Mark(VERMILION, "", "-"), "Move in opposite ways": Mark(BLUE, "", "--")}
+    kinds = {"Positively correlated": Mark(VERMILION, "", "-"), "Negatively correlated": Mark(BLUE, "", "--")}
     marks.legend(figure, kinds, lines=True)
 
 
 def _stage_scores(comparison: pd.DataFrame) -> Plot:
     return Plot(
         "stage_scores",
-        "A forest on each stage's genes",
-        "Held-out AUC with its 95% interval, beside the search score, for which the same samples chose the genes.",
+        "Random forest AUC of each stage's genes",
+        "Held-out AUC with its 95% interval, and the training AUC, which is optimistic because the genes were "
+        "selected on the same samples.",
         lambda: comparison[["stage", "genes", "auc", "auc_low", "auc_high", "search_auc"]],
         _draw_scores,
     )
@@ -407,4 +414,4 @@ def _draw_scores(figure: Figure, table: pd.DataFrame) -> None:
     marks.points(axes, table["search_auc"], rows + 0.2, _SEARCH, alpha=1)
     axes.locator_params(axis="x", nbins=6)
     marks.auc_ticks(axes, "x")
-    marks.legend(figure, ({"Held out": _HELD_OUT} if table["auc"].count() else {}) | {"Search score": _SEARCH})
+    marks.legend(figure, ({"Held out": _HELD_OUT} if table["auc"].count() else {}) | {"Training (optimistic)": _SEARCH})

@@ -99,8 +99,8 @@ def box_plots(boxes: pd.DataFrame) -> Plot:
     return Plot(
         "boxplots",
         "Each array before and after normalisation",
-        "Quartiles and medians, with whiskers of up to 1.5 boxes. Normalisation makes the middle panel even, so a poor "
-        "array shows on the right, as a long box or one away from 0.",
+        "Quartiles and medians, with whiskers of up to 1.5 interquartile ranges. Quantile normalisation equalises the "
+        "middle panel, so a poor array shows in the right panel, as a wide box or one not centred on 0.",
         lambda: boxes,
         _draw,
     )

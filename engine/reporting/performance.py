@@ -110,13 +110,13 @@ def group_names(table: pd.DataFrame) -> pd.Series:
 
 def rivals(validation: AnyPerformance, outcome: Outcome, ttest: Baseline | None, nulls: Mapping[str, Null]) -> Plot:
     """``nulls`` are under the names of their rows."""
-    grey = f" Grey shows how the {outcome.metric_name}s of a null are spread, with their median and their middle 95%."
+    grey = f" Grey shows the null distribution of the {outcome.metric_name}, with its median and central 95% range."
     parts = "cohorts" if len(validation.cohorts) > 1 else "folds"
     return Plot(
         outcome.metric_key,
-        f"The held-out {outcome.metric_name} beside its rivals",
-        f"The mean over {parts} with its 95% interval, all on the same folds. A rival has as many genes as the "
-        f"signature of each fold.{grey * bool(nulls)}",
+        f"Held-out {outcome.metric_name} against the baselines",
+        f"The mean over {parts} with its 95% interval, all on the same folds. In each fold, a baseline has as many "
+        f"genes as the signature.{grey * bool(nulls)}",
         partial(_rival_numbers, validation, outcome.metric_key, ttest, nulls),
         partial(_draw_rivals, outcome=outcome),
     )
@@ -204,8 +204,9 @@ def contingency(counts: Sequence[Sequence[int]], scored: Scored) -> Plot:
 
     return Plot(
         "contingency",
-        "Calls against labels",
-        f"All calls together, with their shares of each row. Blue is right, and orange wrong.{scored.reference_note}",
+        "Confusion matrix",
+        "Calls pooled over all samples, with row percentages. Correct calls are blue, and errors "
+        f"orange.{scored.reference_note}",
         numbers,
         partial(_draw_contingency, names=[scored.groups[kind].name for kind in kinds]),
     )
@@ -214,7 +215,7 @@ def contingency(counts: Sequence[Sequence[int]], scored: Scored) -> Plot:
 def _draw_contingency(figure: Figure, table: pd.DataFrame, names: list[str]) -> None:
     count = len(names)
     figure.set_figheight(min(1.9 + 0.4 * (count - 2), 4.4))
-    axes = figure.add_subplot(xlabel="Called", ylabel="Labelled", xlim=(-0.5, count - 0.5))
+    axes = figure.add_subplot(xlabel="Predicted class", ylabel="True class", xlim=(-0.5, count - 0.5))
     for k, cell in enumerate(table.to_dict("records")):
         (row, column), part = divmod(k, count), np.nan_to_num(cell["share"])
         if count <= MOST_WITH_COUNTS or part:

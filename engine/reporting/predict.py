@@ -85,7 +85,11 @@ def predict_report(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         *(report.after_cautions(validation) if validation else []),
         *added_value(found.covariates, outcome),
         *published_blocks(found.published, outcome.metric_name),
-        *([Heading(f"Against the {report.observed}"), *report.details(validation, scored, [])] if validation else []),
+        *(
+            [Heading(f"Performance against the known {report.observed}"), *report.details(validation, scored, [])]
+            if validation
+            else []
+        ),
         *_samples(predictions, scored),
         *_genes(found),
         *(_refitted(found.refitted, outcome) if found.refitted and found.refitted.metric.defined else []),
@@ -145,7 +149,7 @@ def _samples(predictions: pd.DataFrame, scored: Scored) -> list[Block]:
         remarks = " ".join(report.sample_remarks(predictions))
         blocks = [*_sample_table(predictions, scored.outcome), *[Paragraph(remarks)] * bool(remarks)]
     if len(scored.samples) > 1:
-        blocks += report.score_plots(scored, "", "Each mark is a sample.")
+        blocks += report.score_plots(scored, "", "Each point is a sample.")
     return [Heading("The sample" + "s" * (len(predictions) > 1)), *blocks]
 
 
@@ -161,7 +165,7 @@ def _genes(found: PredictDetails) -> list[Block]:
 def _refitted(refitted: AnyPerformance, outcome: Outcome) -> list[Block]:
     return [
         Heading("Refitted on these samples (not the locked signature)"),
-        Paragraph("The same genes got a new model, cross-validated within each cohort."),
+        Paragraph("A new model was fitted on the same genes, and cross-validated within each cohort."),
         *metric_sentence("Refitted", refitted, outcome),
         *report_for(outcome).refitted(refitted),
     ]
@@ -172,10 +176,12 @@ def locked_sentences(signature: Signature, study: Study, scaling: str, reference
     controls = in_words([f"{count:,}" for count in sorted({len(cohort) for cohort in references.values()})])
     scales = {
         SAMPLE: "scaled as in training, after each sample had been regressed on the training profile",
-        FROZEN: f"{UNIT_WORDS[signature.units]} by the figures stored from the training samples",
+        FROZEN: f"{UNIT_WORDS[signature.units]} with the parameters stored from the training samples",
         COHORT: f"{UNIT_WORDS[signature.units]} within each new cohort",
-        REFERENCE: f"scaled so that known controls ({controls}), which counted in no figure, had the mean and standard "
-        "deviation of the training controls",
+        REFERENCE: (
+            f"scaled so that known controls ({controls}), which were excluded from all metrics, had the mean "
+            "and standard deviation of the training controls"
+        ),
     }
     return [
         f"A locked signature of {counted(len(signature.genes), 'gene')} for {report_for(signature.outcome).subject} "
@@ -183,7 +189,7 @@ def locked_sentences(signature: Signature, study: Study, scaling: str, reference
         f"{counted(signature.training_samples, 'sample')}) was applied to {counted(len(study), 'sample')} in "
         f"{counted(len(study.cohorts), 'cohort')}.",
         *logarithm_sentences(describe_study(study)),
-        f"Each gene was {scales[scaling]}; a missing value took its gene's training mean.",
+        f"Each gene was {scales[scaling]}; missing values were imputed with the gene's training mean.",
         *report_for(study.outcome).locked_sentences(signature, study),
     ]
 
@@ -198,7 +204,7 @@ def prediction_sentences(found: PredictDetails, prevalence: float | None) -> lis
     sentences += published_sentences(found.published, outcome.metric_name)
     if found.refitted:
         sentences.append(
-            "Apart from that, the strategy's model was refitted on the same genes at its default settings, and "
+            "In addition, the strategy's model was refitted on the same genes at its default settings, and "
             "cross-validated within each cohort in up to five folds of the patients."
         )
     sentences += prevalence_sentences(prevalence if found.validation or found.expected else None)

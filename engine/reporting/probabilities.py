@@ -22,8 +22,8 @@ MOST_BINS, LEAST_PER_BIN = 10, 10
 CURVE_STEPS = 100
 _KINDS = {"probability": ("Calibrated probability", Mark(BLUE)), "score": ("Score", Mark(ORANGE, "s", ":"))}
 _POLICIES = {
-    "probability": ("By the probability", Mark(BLUE, "")),
-    "calls": ("By the calls", Mark(VERMILION, "", "--")),
+    "probability": ("Calibrated probability", Mark(BLUE, "")),
+    "calls": ("Calls at the threshold", Mark(VERMILION, "", "--")),
     "treat_all": ("Treat all", Mark(GREY, "", "-.")),
     "treat_none": ("Treat none", Mark(INK, "", ":")),
 }
@@ -58,8 +58,8 @@ def _has_posterior(samples: pd.DataFrame) -> bool:
 def _calibration_sentences(found: CalibrationMetrics) -> str:
     (brier, least, most), (slope, low, high) = found.brier_score, found.slope
     text = (
-        f"The Brier score is {brier:.3f} ({least:.3f} to {most:.3f}); giving every sample the share of cases would "
-        f"score {found.null_brier_score:.3f}, and lower is better. "
+        f"The Brier score is {brier:.3f} ({least:.3f} to {most:.3f}); predicting the prevalence for every sample "
+        f"would score {found.null_brier_score:.3f}, and lower is better. "
     )
     if not found.slope.defined:
         return text + "There is no calibration slope: the probabilities barely vary, or they separate the classes."
@@ -79,8 +79,8 @@ def _intervals(scored: Scored) -> Plot:
         "intervals",
         "Posterior probabilities with credible intervals",
         f"Each sample's score, the posterior probability of {class_name(scored.outcome.case)}, with its 95% credible "
-        "interval and the threshold in black. They take the genes as given, and so are overconfident."
-        f"{scored.reference_note}",
+        "interval and the threshold in black. The intervals ignore the uncertainty of gene selection, so they are too "
+        f"narrow.{scored.reference_note}",
         numbers,
         partial(_draw_intervals, scored=scored),
     )
@@ -111,10 +111,9 @@ def _calibration(found: CalibrationMetrics, scored: Scored) -> Plot:
     return Plot(
         "calibration",
         "Calibration",
-        "Samples in groups of about equal size: what was predicted, against the share that is "
-        f"{class_name(scored.outcome.case)}. Bars are Jeffreys's 95% intervals, which take samples to be independent. "
-        "Points on the diagonal are well calibrated. The probability assumes the training samples' share of cases."
-        f"{scored.reference_note}",
+        f"Predicted probability against the observed frequency of {class_name(scored.outcome.case)}, in bins of about "
+        "equal size. Bars are Jeffreys's 95% intervals, which assume independent samples. Points on the diagonal are "
+        f"well calibrated. The probability assumes the training prevalence.{scored.reference_note}",
         partial(_calibration_numbers, scored),
         partial(_draw_calibration, found=found),
     )
@@ -154,7 +153,7 @@ def draw_calibration(figure: Figure, curves: Sequence[tuple[pd.DataFrame, Mark]]
 def _draw_calibration(figure: Figure, table: pd.DataFrame, found: CalibrationMetrics) -> None:
     kinds = {kind: _KINDS[kind] for kind in table["of"].unique()}
     curves = [(table[table["of"] == kind], mark) for kind, (_, mark) in kinds.items()]
-    axes = draw_calibration(figure, curves, "Share of cases")
+    axes = draw_calibration(figure, curves, "Observed frequency of cases")
     slope, intercept = (number(one.value, "z.2f") for one in (found.slope, found.intercept))
     axes.set_title(f"Slope {slope}, intercept {intercept}, Brier score {found.brier_score.value:.3f}")
     marks.legend(figure, dict(kinds.values()) if len(kinds) > 1 else {}, lines=True)
@@ -165,12 +164,12 @@ def _decision(scored: Scored, prevalence: float | None) -> Plot:
         curve = decision_curve(with_probability(scored.samples), prevalence, CURVE_STEPS)
         return pd.DataFrame(curve._asdict()).assign(treat_none=0.0)[["prevalence", "threshold", *_POLICIES]]
 
-    basis = "these samples' share of cases; --prevalence gives another"
+    basis = "the prevalence in these samples; --prevalence gives another"
     return Plot(
         "decision_curve",
         "Decision curve",
-        "Net benefit is true positives less false positives weighted by the odds of the threshold, for each person "
-        "tested. The signature is of use at thresholds where it lies above both treating all and treating none. It "
+        "Net benefit is true positives minus false positives weighted by the odds of the threshold, per person "
+        "tested. The signature is useful at thresholds where it lies above both treating all and treating none. It "
         f"assumes {f'a prevalence of {100 * prevalence:.4g}%' if prevalence else basis}.{scored.reference_note}",
         numbers,
         _draw_decision,

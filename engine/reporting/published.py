@@ -11,7 +11,7 @@ from genesift.engine.reporting.page import Block, Heading, Paragraph
 from genesift.engine.reporting.sections import long_table
 from genesift.engine.reporting.wording import UNKNOWN, capitalised, share, with_span
 
-_OURS = {"better": "ours is better", "worse": "ours is worse"}
+_OURS = {"better": "the signature is better", "worse": "the signature is worse"}
 
 
 def _difference(change: float, low: float, high: float, verdict: str) -> str:
@@ -38,7 +38,7 @@ def against_best(table: pd.DataFrame | None, study: str, outcome: Outcome) -> li
     ]
     return [
         Paragraph(f"Each given panel against {name}, whose {metric} is {share(best[columns.value], 3)}:"),
-        *long_table(["Panel", f"Held-out {metric}", "Ours less the panel's (95%)"], rows, "published.csv"),
+        *long_table(["Panel", f"Held-out {metric}", "Signature minus panel (95%)"], rows, "published.csv"),
     ]
 
 
@@ -58,12 +58,12 @@ def published_blocks(panels: Sequence[PublishedScore] | None, metric: str) -> li
     columns = [
         "Panel",
         f"{capitalised(metric)} (95%)",
-        f"Our {metric} (95%)",
-        "Ours less the panel's (95%)",
+        f"Signature's {metric} (95%)",
+        "Signature minus panel (95%)",
         "In predictions.csv",
     ]
     return [
-        Heading("Beside published panels"),
+        Heading("Comparison with published panels"),
         Paragraph("Each panel was scored on the same samples by its own signs or weights. Nothing was fitted."),
         *long_table(columns, rows, "summary.json"),
     ]
@@ -73,8 +73,8 @@ def published_sentences(panels: Sequence[PublishedScore] | None, metric: str) ->
     if not panels:
         return []
     sentence = (
-        "Published panels were scored on log2 values without refitting: by their weights, or as the mean of the genes "
-        "that rise less the mean of those that fall."
+        "Published panels were scored on log2 values without refitting: by their weights, or as the mean of the "
+        "up-regulated genes minus the mean of the down-regulated ones."
     )
     paired = f"Their {metric}s were compared with the signature's on the same bootstrap replicates."
     return [sentence, *[paired] * any(one.verdict for one in panels)]

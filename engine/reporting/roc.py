@@ -25,13 +25,13 @@ _TITLES = {"xlabel": "1 − specificity", "ylabel": "Sensitivity"}
 
 def roc(scored: Scored, in_folds: bool) -> Plot:
     several = scored.samples["cohort"].nunique() > 1
-    each = "A curve for each cohort that has both classes, since scores are never pooled. " * several
+    each = "Each cohort with both classes has its own curve, since scores are never pooled. " * several
     averaged = " A curve is the mean of its folds' curves, so its area is their mean AUC, and the dot can lie off it."
     return Plot(
         "roc",
         "ROC curve" + "s" * several,
-        f"{each}A dot marks the calls that were made, and the dashed diagonal is chance.{averaged * in_folds}"
-        f"{scored.reference_note}",
+        f"{each}A dot marks the operating point of the calls, and the dashed diagonal is "
+        f"chance.{averaged * in_folds}{scored.reference_note}",
         partial(_roc_numbers, scored),
         lambda figure, table: draw_roc(figure, list(table.groupby("cohort", sort=False))),
     )

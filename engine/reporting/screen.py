@@ -14,7 +14,7 @@ COLUMNS, LINES = 80, 21
 GAP = 2
 """Between a table's columns."""
 _LEAST_ROWS, _MOST_ROWS = 3, 12
-_MOST_FORCED = 3
+_MOST_FORCED = 2
 _FIRST_COLUMN = 0.6
 """The largest share of the width that the names of the rows may take."""
 
@@ -66,7 +66,7 @@ def _height(blocks: Iterable[Block]) -> int:
 def one_screen(answer: Sequence[Block], serious: int = 0, closing: Sequence[Block] = ()) -> list[Block]:
     """The title and paragraphs of ``answer``, as many of its cautions as fit, and the top of its first table.
 
-    Cautions come in order of rank. The first is shown whether or not it fits, and so are the ``serious`` ones.
+    Cautions come in order of rank. The first is shown whether or not it fits, and so is a second ``serious`` one.
     """
     cautions: list[Block] = [one for one in answer if isinstance(one, Paragraph) and one.style == "caution"]
     texts: list[Block] = [one for one in answer if isinstance(one, Heading | Paragraph) and one not in cautions]
@@ -86,5 +86,5 @@ def one_screen(answer: Sequence[Block], serious: int = 0, closing: Sequence[Bloc
     forced, rows = min(len(cautions), max(serious, 1), _MOST_FORCED), min(length, _LEAST_ROWS)
     paragraphs = most(((k, screen(k, 0, 0)) for k in range(1, min(len(texts), LINES) + 1)), len(texts))
     warnings = most(((k, screen(paragraphs, k, rows)) for k in range(forced, min(len(cautions), LINES) + 1)), forced)
-    rows = most(((k, screen(paragraphs, warnings, k)) for k in range(1, min(length, _MOST_ROWS) + 1)), 0)
+    rows = most(((k, screen(paragraphs, warnings, k)) for k in range(rows, min(length, _MOST_ROWS) + 1)), rows)
     return screen(paragraphs, warnings, rows)

@@ -39,12 +39,12 @@ def interval(estimate: Estimate, least: int = 2) -> str:
 
 def null_p(p: float, count: int) -> str:
     """A few draws from a null cannot give a small p, however good the signature."""
-    return f"p = {p:.2g}" + f", the least that {count:,} can give" * math.isclose(p, 1 / (count + 1))
+    return f"p = {p:.2g}" + f", the smallest possible with {count:,}" * math.isclose(p, 1 / (count + 1))
 
 
 def random_panel_verdict(p: float, count: int) -> str:
     """To follow a sentence. Empty if the signature beat them, or if they are too few to tell."""
-    return " Many other genes would do as well." if p > max(ALPHA, 1.5 / (count + 1)) else ""
+    return " The signature is not significantly better than random genes." if p > max(ALPHA, 1.5 / (count + 1)) else ""
 
 
 def metric_sentence(lead: str, validation: AnyPerformance, outcome: Outcome) -> list[Block]:
@@ -74,7 +74,7 @@ def predictive_values(found: PredictiveValues | None, basis: str) -> list[Block]
         f"{share(one.value, 3)} (95% interval {interval(one, 3)})" if one.defined else "undefined" for one in found[1:]
     )
     percent = f"{100 * found.prevalence:.4g}%"
-    text = f"Where {percent} of those tested are cases, {basis} give a PPV of {ppv} and an NPV of {npv}."
+    text = f"At a prevalence of {percent}, {basis} give a PPV of {ppv} and an NPV of {npv}."
     return [Paragraph(text, "headline")]
 
 
@@ -97,7 +97,7 @@ def added_value(found: AddedValue | None, outcome: Outcome) -> list[Block]:
         "Both": found.metric_together,
     }
     return [
-        Heading("Beside the clinical covariates"),
+        Heading("Added value over clinical covariates"),
         Paragraph(
             f"The signature {verdict}: with it, the held-out {metric} is {difference(found.difference)}.", "headline"
         ),
@@ -112,7 +112,7 @@ def prevalence_sentences(prevalence: float | None) -> list[str]:
     """For a methods paragraph."""
     if prevalence is None:
         return []
-    return [f"Predictive values were also worked out by Bayes's rule for a prevalence of {100 * prevalence:.4g}%."]
+    return [f"Predictive values were also calculated by Bayes's rule for a prevalence of {100 * prevalence:.4g}%."]
 
 
 def added_value_sentences(added: AddedValue | None, regressions: str, metric: str, how: str) -> list[str]:

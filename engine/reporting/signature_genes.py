@@ -55,7 +55,7 @@ def signature_heat_map(scored: Scored, observed: str, remark: str) -> Plot:
     )
     return Plot(
         "heat_map",
-        "The signature's genes in each sample",
+        "Heat map of the signature's genes",
         "Values are z-scores within each cohort, and grey where missing. Samples and genes are clustered by Ward's "
         f"method, without the {observed}, which the strips below show.{remark}{cuts}"
         f"{scored.reference_note}",
@@ -175,9 +175,9 @@ def selection(chosen: pd.DataFrame, genes: Sequence[str]) -> Plot:
 
     return Plot(
         "selection",
-        "How often the folds chose each gene",
-        "The signature's genes, and any other that over half of the folds chose. A gene that few folds chose owes its "
-        "place to particular samples, or has stand-ins that do as well.",
+        "Selection frequency across folds",
+        "The signature's genes, and any other selected in over half of the folds. A rarely selected gene depends on "
+        "particular samples, or is interchangeable with correlated genes.",
         numbers,
         partial(_draw_selection, folds=chosen["fold"].nunique()),
     )
@@ -186,9 +186,9 @@ def selection(chosen: pd.DataFrame, genes: Sequence[str]) -> Plot:
 def _draw_selection(figure: Figure, table: pd.DataFrame, folds: int) -> None:
     """A bar for each gene, or where they are too many to name, for each number of folds."""
     table = table[table["in_signature"] | (table["share"] > 0.5)].reset_index(drop=True)
-    axes, legend = figure.add_subplot(xlabel=f"Folds that chose the gene, of {folds}"), {}
+    axes, legend = figure.add_subplot(xlabel=f"Folds that selected the gene, of {folds}"), {}
     named, below = len(table) <= marks.MOST_NAMED, np.zeros(folds + 1)
-    for inside, name, colour in ((True, "In the signature", BLUE), (False, "Not in it", PALE)):
+    for inside, name, colour in ((True, "In the signature", BLUE), (False, "Not in the signature", PALE)):
         if (own := table[table["in_signature"] == inside]).empty:
             continue
         legend[name] = Mark(colour, "")

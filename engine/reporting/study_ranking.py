@@ -104,8 +104,8 @@ def _departures(ranking: StudyRanking) -> list[str]:
         sentences.append("Differences in Spearman correlation were halved, since its range is twice that of an AUC.")
     if round(ranking.effective_studies, 1) < ranking.studies:
         sentences.append(
-            "Some studies have related outcomes on the same samples, so tests took the "
-            f"{ranking.studies:,} as {ranking.effective_studies:.1f} independent studies."
+            f"Some studies have related outcomes on the same samples, so tests treated the {ranking.studies:,} as "
+            f"{ranking.effective_studies:.1f} independent studies."
         )
     if (partial := table["studies"] < ranking.studies).any():
         counts = [f"{name} ({count:,})" for name, count in zip(short_names(table), table["studies"], strict=True)]
@@ -144,7 +144,8 @@ def _plots(ranking: StudyRanking) -> list[Plot]:
             Plot(
                 "differences",
                 f"Difference from {BASELINE} across studies",
-                f"The held-out metric less that of {BASELINE} in each study, and the mean with its 95% interval.{best}",
+                f"The held-out metric minus that of {BASELINE} in each study, and the mean with its 95% "
+                f"interval.{best}",
                 lambda: means.merge(cells, on=SETTING, suffixes=("", "_in_study")),
                 _draw_differences,
             )
@@ -152,8 +153,10 @@ def _plots(ranking: StudyRanking) -> list[Plot]:
     joined = (
         "There are too few studies for a critical difference."
         if math.isnan(distance)
-        else f"A bar joins strategies whose mean ranks differ by at most the critical difference, {distance:.2f} "
-        "(Nemenyi's test at 5%): the studies do not tell them apart."
+        else (
+            f"A bar joins strategies whose mean ranks differ by at most the critical difference, {distance:.2f} "
+            "(Nemenyi's test at 5%): they do not differ significantly."
+        )
     )
     ranks = table.nsmallest(MOST_ROWS, "mean_rank")[[*SETTING, "name", "mean_rank"]]
     numbers = partial(ranks.assign, critical_difference=distance)
@@ -165,7 +168,7 @@ def _plots(ranking: StudyRanking) -> list[Plot]:
 
 def _draw_differences(figure: Figure, table: pd.DataFrame) -> None:
     means = table.drop_duplicates(SETTING)
-    axes = marks.row_axes(figure, means["name"].tolist(), f"Held-out metric less that of {BASELINE}", 0.3, 32)
+    axes = marks.row_axes(figure, means["name"].tolist(), f"Held-out metric minus that of {BASELINE}", 0.3, 32)
     rows, places = np.arange(len(means)), table.groupby(SETTING, sort=False).ngroup()
     marks.guide(axes, x=0)
     below = places + 0.12 + 0.2 * marks.jitter(table.index)

@@ -58,8 +58,8 @@ def _label_table(validation: Validation) -> list[Block]:
 def metric_forest(validation: AnyPerformance, outcome: Outcome, counts: Mapping[str, Sequence[int]]) -> list[Block]:
     """Nothing unless several cohorts have a metric. ``counts`` are more columns for its table, such as the cases."""
     caption = (
-        f"Each cohort's {outcome.metric_name} with its 95% interval. A square's area follows the cohort's size. The "
-        "diamond is the unweighted mean with its 95% interval."
+        f"Each cohort's {outcome.metric_name} with its 95% interval. A square's area is proportional to the cohort's "
+        "size. The diamond is the unweighted mean with its 95% interval."
     )
     if validation.metric_prediction_interval:
         caption += (

@@ -27,9 +27,9 @@ _LOGARITHMS = {
     (CT, True): ("Ct values", "−ΔCt, from each sample's mean Ct of {}"),
 }
 """By the kind of values, and whether there are reference genes."""
-UNIT_WORDS = {MIN_MAX: "scaled to the range 0 to 1", CENTRED: "centred", Z_SCORES: "turned into z-scores"}
+UNIT_WORDS = {MIN_MAX: "scaled to the range 0 to 1", CENTRED: "centred", Z_SCORES: "converted to z-scores"}
 SCALED = {
-    SAMPLE: "with each sample normalised on itself",
+    SAMPLE: "with single-sample normalisation",
     FROZEN: "on its training scale",
     COHORT: "on each cohort's own scale",
     REFERENCE: "on the scale of known controls",
@@ -37,9 +37,9 @@ SCALED = {
 """How a locked signature met new samples."""
 REPLICATED = f"The 95% intervals came from {REPLICATES:,} replicates of a Bayesian bootstrap of patients"
 BOOTSTRAP = (
-    f"{REPLICATED}, with the fitted "
-    "models held fixed and half a patient added to each cell of the calls; an AUC's was widened if it was perfect, or "
-    f"rested on under {FEW_PATIENTS} patients of a class per cohort."
+    f"{REPLICATED}, with the fitted models held fixed and a Jeffreys prior that added 0.5 to each cell of the "
+    f"confusion matrix. An AUC's interval was widened if the AUC was perfect, or rested on fewer than {FEW_PATIENTS} "
+    "patients of a class per cohort."
 )
 CROSS_VALIDATED_INTERVALS = (
     f"{REPLICATED}. Their variance was "
@@ -159,7 +159,7 @@ def study_sentences(study: StudyDescription) -> str:
     patients, cases = sum(cohort.patients for cohort in cohorts), sum(cohort.cases for cohort in cohorts)
     names = f" ({in_words([cohort.cohort for cohort in cohorts])})" if len(cohorts) <= MOST_NAMED else ""
     source = f" from {counted(patients, 'patient')}" if patients < samples else ""
-    text = f"The study held {counted(samples, 'sample')}{source} in {counted(len(cohorts), 'cohort')}{names}."
+    text = f"The study included {counted(samples, 'sample')}{source} in {counted(len(cohorts), 'cohort')}{names}."
     if study.case and study.control:
         text += f" Cases ({cases:,}) were labelled {class_name(study.case)}, and controls {class_name(study.control)}."
     return " ".join([text, *logarithm_sentences(study)])
@@ -185,7 +185,7 @@ def logarithm_sentences(study: StudyDescription) -> list[str]:
 def usable_sentence(*studies: StudyDescription, samples: str = "training samples") -> str:
     counts = any(cohort.scale == COUNTS for study in studies for cohort in study.cohorts)
     return (
-        f"Genes were left out if they {'had barely any reads, or ' * counts}were constant, or were missing in over "
+        f"Genes were excluded if they {'had very low counts, or ' * counts}were constant, or were missing in over "
         f"{MAX_MISSING_SHARE:.0%} of the {samples}."
     )
 
@@ -212,7 +212,7 @@ def strata_sentences(study: StudyDescription) -> list[str]:
     if study.outcome.has_controls:
         compared, permutation = (
             "cases and controls",
-            "Pooled metrics of the calls took overlap weights, and any permutation",
+            "Pooled classification metrics used overlap weights, and any permutation",
         )
     return [
         f"The {study.outcome.metric_name} compared only {compared} of one stratum of {in_words(study.adjusted_for)}, "
@@ -241,9 +241,9 @@ def consistency_sentences(cohorts: int, kind: str) -> str:
     """The tests of ``de``, and those of the filter of RDFS."""
     test = f"cases were compared with controls for each gene by a two-sided {kind} t-test on log2 values."
     if cohorts == 1:
-        return f"The {test} Genes with p < {ALPHA} were taken to differ."
+        return f"The {test} Genes with p < {ALPHA} were considered differentially expressed."
     return (
-        f"Within each cohort, {test} A gene was taken to be consistent if it had p < {ALPHA} with one sign "
-        f"{agreement_words(cohorts, 'with the other sign')}. Such genes were ranked by Stouffer's z, with each "
-        "cohort weighted by the square root of its size."
+        f"Within each cohort, {test} A gene was considered consistent if it had p < {ALPHA} with one sign "
+        f"{agreement_words(cohorts, 'with the other sign')}. Such genes were ranked by Stouffer's z, with each cohort "
+        "weighted by the square root of its size."
     )

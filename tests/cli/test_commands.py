@@ -51,7 +51,7 @@ def test_de(folders, tmp_path):
 
 
 def test_demo_writes_a_study_that_gives_its_result(tmp_path):
-    assert "of the 12 planted genes came back" in run("demo", "--out", tmp_path).stdout
+    assert "of the 12 planted genes were recovered" in run("demo", "--out", tmp_path).stdout
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert len(summary["demo"]["recovered"]) >= 9
     assert genesift.find(tmp_path / "study", case="disease").auc == summary["validation"]["auc"]

@@ -106,8 +106,8 @@ def test_verbose_prints_the_whole_report():
 
 
 def test_cautions_that_do_not_fit_are_counted_and_serious_ones_are_always_shown():
-    cautions = [Paragraph(f"Caution {k}: {'word ' * 140}", "caution") for k in range(5)]
-    for serious, shown in ((0, 2), (3, 3)):
+    cautions = [Paragraph(f"Caution {k}: {'word ' * 200}", "caution") for k in range(5)]
+    for serious, shown in ((0, 1), (3, 2)):
         blocks = one_screen([Heading("Title"), *cautions], serious)
         assert blocks[1:] == [*cautions[:shown], Paragraph(f"The report has {5 - shown} more cautions.")]
 

@@ -132,15 +132,14 @@ def calibration(scored: Scored, outcome: Classes) -> Plot:
 
     def draw(figure: Figure, table: pd.DataFrame) -> None:
         curves = [(own, scored.groups[str(label)].mark) for label, own in table.groupby("class", sort=False)]
-        draw_calibration(figure, curves, "Observed share of the class")
+        draw_calibration(figure, curves, "Observed frequency of the class")
         marks.legend(figure, scored.legend(table), lines=True)
 
     return Plot(
         "calibration",
         "Calibration of each class",
-        "For each class, samples in groups of about equal size: its predicted probability, against the share that is "
-        "of that class. Bars are Jeffreys's 95% intervals, which take samples to be independent. Points on the "
-        "diagonal are well calibrated.",
+        "Each class's predicted probability against its observed frequency, in bins of about equal size. Bars are "
+        "Jeffreys's 95% intervals, which assume independent samples. Points on the diagonal are well calibrated.",
         numbers,
         draw,
     )
@@ -159,8 +158,8 @@ def class_effects(scored: Scored, outcome: Classes, remark: str) -> Plot:
     return Plot(
         "gene_effects",
         "Each gene's effect in each class",
-        "The mean of a class less that of all other samples within a cohort, averaged over the cohorts by their sizes. "
-        f"The CSV file has each cohort's, with 95% intervals.{remark}{cut}",
+        "The log2 fold change of each class over all other samples within a cohort, averaged over cohorts weighted by "
+        f"size. The CSV file has each cohort's, with 95% intervals.{remark}{cut}",
         numbers,
         _draw_class_effects,
     )

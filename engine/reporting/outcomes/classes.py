@@ -31,7 +31,7 @@ from genesift.engine.stats.probabilities import MIN_JUDGED
 
 MOST_IN_TITLE = 5
 """More classes than this are counted in a title, and not counted in the table of cohorts."""
-_TRAINING_SHARES = "the classes' shares of the training samples"
+_TRAINING_SHARES = "the training class frequencies"
 
 
 class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
@@ -100,8 +100,8 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
 
     def effect_remarks(self) -> list[str]:
         return [
-            "Each class's column is its log2 fold change against all other samples, within cohorts. These samples "
-            "selected the genes, so the changes are larger than they will be in new ones."
+            "Each class's column is its log2 fold change against all other samples, within cohorts. The genes were "
+            "selected on these samples, so the fold changes are overestimated."
         ]
 
     def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
@@ -135,8 +135,8 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
         blocks += scores
         if validation.called >= MIN_JUDGED and validation.null_brier_score > 0:
             brier = (
-                f"The multiclass Brier score is {validation.brier_score:.3f}; giving every sample the classes' shares "
-                f"would score {validation.null_brier_score:.3f}, and lower is better."
+                f"The multiclass Brier score is {validation.brier_score:.3f}; predicting the class frequencies for "
+                f"every sample would score {validation.null_brier_score:.3f}, and lower is better."
             )
             blocks += [Paragraph(brier), class_plots.calibration(scored, self.outcome)]
         return blocks
@@ -170,12 +170,12 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
     def decision_sentence(self, rule: ThresholdRule, scaling: str, *, held_out: bool) -> str:
         shifts = " and the shifts between cohorts added as noise" * (scaling == SAMPLE)
         return (
-            f"The scores were turned into probabilities by linear discriminant analysis at {_TRAINING_SHARES}, with "
+            f"The scores were converted to probabilities by linear discriminant analysis at {_TRAINING_SHARES}, with "
             f"the genes' class differences shrunk by empirical Bayes{shifts}, and the most probable class was called."
         )
 
     def locked_sentences(self, signature: Signature, study: Study) -> list[str]:
-        labels = f"The labels were {self._counts(study)}, and had no part in any score."
+        labels = f"The labels were {self._counts(study)}, and were not used in scoring."
         return [
             f"Each sample was called as its most probable class, at {_TRAINING_SHARES}.",
             *[labels] * bool(self.outcome.known(study.y).any()),

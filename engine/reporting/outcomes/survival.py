@@ -54,12 +54,12 @@ _EFFECT = GeneEffect(
 
 class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
     observed = "survival times"
-    last_step = "the cut between the risk groups"
+    last_step = "the risk-group cut-off"
     stratified_by = "event status"
     centre = "within each training cohort"
     regressions = "Cox models"
     baseline = "the signed mean of as many genes of largest |t| against the martingale residuals"
-    contrast = "an event, and a patient who outlasted it,"
+    contrast = "an event, and a patient with longer follow-up,"
     weak = 0.55
     inversion = (
         "patients with higher scores had later events, so do not use these risk groups. Likely causes are reversed "
@@ -142,7 +142,8 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
     def effect_remarks(self) -> list[str]:
         return [
             "Each hazard ratio is per standard deviation (SD) of the gene, from its own Cox model stratified by "
-            "cohort. These patients selected the genes, so the ratios lie further from 1 than they will in new ones."
+            "cohort. The genes were selected on these patients, so the ratios lie further from 1 than they will in "
+            "new patients."
         ]
 
     def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
@@ -217,7 +218,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         return "High risk was defined as a score above the median of the training samples."
 
     def locked_sentences(self, signature: Signature, study: Study) -> list[str]:
-        known = f"The follow-up ({_events(study)}) had no part in any score."
+        known = f"The follow-up ({_events(study)}) was not used in scoring."
         return [
             f"High risk was a score above {signature.threshold:.4g}, the median of the training samples.",
             *[known] * bool(self.outcome.known(study.y).any()),

@@ -31,8 +31,8 @@ def kaplan_meier_plot(validation: SurvivalValidation, time: str) -> Plot:
     return Plot(
         "kaplan_meier",
         "Kaplan–Meier curves of the risk groups",
-        "Each patient's group comes from a cut that was set on training samples. Bands are pointwise 95% intervals, "
-        f"and ticks mark censored times.{pooled * (len(validation.cohorts) > 1)}",
+        "Each patient's group comes from a cut-off that was set on training samples. Bands are pointwise 95% "
+        f"intervals, and ticks mark censored times.{pooled * (len(validation.cohorts) > 1)}",
         numbers,
         partial(_draw_curves, time=time, p=validation.log_rank.p if validation.log_rank else None),
     )
@@ -82,8 +82,8 @@ def hazard_ratio_forest(validation: SurvivalValidation) -> list[Plot]:
 
     caption = (
         "Each cohort's hazard ratio per standard deviation of the score, with its 95% interval. Above 1, a higher "
-        "score goes with earlier events. A square's area follows the cohort's size, and the diamond is the "
-        f"random-effects estimate. I² = {validation.hazard_ratio_i_squared:.0%}."
+        "score is associated with earlier events. A square's area is proportional to the cohort's size, and the "
+        f"diamond is the random-effects estimate. I² = {validation.hazard_ratio_i_squared:.0%}."
     )
     return [Plot("hazard_ratios", "Hazard ratio in each cohort", caption, numbers, _draw_ratios)] * (len(cohorts) > 1)
 

@@ -69,12 +69,12 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
         if len(samples.dropna(subset=["observed", "predicted"])) < 2:
             title = capitalised(f"{which} scores".strip())
             return [scores(scored, title, f"{remark} The score is in the units of {name}.")]
-        lead = "No signature saw the samples that it predicted." if which == "Held-out" else remark
+        lead = "Each sample was predicted by a signature trained without it." if which == "Held-out" else remark
         plot = Plot(
             "predicted_against_observed",
             f"Predicted against observed {name}",
-            f"{lead} Points on the dashed line are exact. The weaker a signature is, the nearer its predictions stay "
-            "to the training mean.",
+            f"{lead} The dashed line marks perfect prediction. The weaker a signature is, the nearer its predictions "
+            "stay to the training mean.",
             lambda: samples[["sample", *scored.keys, "observed", "predicted"]].dropna(ignore_index=True),
             partial(_draw_predictions, name=name),
         )
@@ -128,8 +128,8 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
 
     def effect_remarks(self) -> list[str]:
         return [
-            "Each correlation is Spearman's within cohorts, weighted by their sizes. These samples selected the genes, "
-            "so the correlations are stronger than they will be in new ones."
+            "Each correlation is Spearman's within cohorts, weighted by their sizes. The genes were selected on these "
+            "samples, so the correlations are overestimated."
         ]
 
     def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
@@ -181,15 +181,15 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
     def decision_sentence(self, rule: ThresholdRule, scaling: str, *, held_out: bool) -> str:
         shifts = " and the shifts between cohorts added as noise" * (scaling == SAMPLE)
         return (
-            "The score was put into the trait's units by linear regression within the training cohorts, with the "
+            "The score was converted to the trait's units by linear regression within the training cohorts, with the "
             f"genes' effects shrunk by empirical Bayes{shifts}."
         )
 
     def locked_sentences(self, signature: Signature, study: Study) -> list[str]:
         known = int(self.outcome.known(study.y).sum())
         return [
-            "The score was put into the trait's units by a line that was fixed in training.",
-            *[f"The trait was observed in {counted(known, 'sample')}, and had no part in any score."] * bool(known),
+            "The score was converted to the trait's units by a linear calibration that was fixed in training.",
+            *[f"The trait was observed in {counted(known, 'sample')}, and was not used in scoring."] * bool(known),
         ]
 
     def metric_sentences(self, validation: TraitValidation) -> list[str]:

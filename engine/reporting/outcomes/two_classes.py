@@ -31,10 +31,10 @@ from genesift.engine.stats.metrics import Validation
 from genesift.engine.stats.signature_effects import mean_differences
 
 _CALL_METRICS = {
-    "sensitivity": "Sensitivity (cases found)",
-    "specificity": "Specificity (controls cleared)",
-    "ppv": "PPV (case calls right)",
-    "npv": "NPV (control calls right)",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value (PPV)",
+    "npv": "Negative predictive value (NPV)",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "f_score": "F-score",
@@ -42,7 +42,7 @@ _CALL_METRICS = {
 }
 _CRITERIA = {YOUDEN: "Youden's index", "f-score": "the F-score"}
 _EXPECTED = "the training samples, with the genes' class differences shrunk by empirical Bayes"
-_TRAINING_SHARE = "the training samples' share of cases"
+_TRAINING_SHARE = "the training prevalence"
 
 
 class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
@@ -78,7 +78,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         return predictions["y"].map(CLASSES).tolist()
 
     def score_plots(self, scored: Scored, which: str, remark: str) -> list[Block]:
-        side = f"The side of {self._case} is to the right of the black threshold."
+        side = f"Scores to the right of the black threshold are called {self._case}."
         plot = scores(scored, f"{which} scores by class" if which else "Scores", f"{remark} {side}")
         # Held-out intervals follow the calls, in ``details``.
         return [plot] if which == "Held-out" else [plot, *credible_intervals(scored)]
@@ -87,8 +87,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         first = predictions.iloc[0]
         return (
             self._one_answer(first) if len(predictions) == 1 else call_tally(predictions),
-            f"A score above {first['threshold']:.3f} is on the side of {self._case}, and any other on that of "
-            f"{self._control}.",
+            f"A score above {first['threshold']:.3f} indicates {self._case}, and any other indicates {self._control}.",
         )
 
     def _one_answer(self, sample: pd.Series) -> str:
@@ -104,13 +103,13 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
             and "score_low" in sample
             and sample["score_low"] <= sample["threshold"] < sample["score_high"]
         ):
-            answer += " The call is uncertain: the score's 95% interval holds the threshold."
+            answer += " The call is uncertain: the score's 95% interval includes the threshold."
         return answer
 
     def sample_columns(self, predictions: pd.DataFrame) -> Columns:
         columns = {"Score": [number(score, ".3f") for score in predictions["score"]], "Call": call_cells(predictions)}
         columns |= label_columns(predictions)
-        for name, title in (("probability", "Probability"), ("probability_at_prevalence", "At the prevalence")):
+        for name, title in (("probability", "Probability"), ("probability_at_prevalence", "At the given prevalence")):
             if name in predictions:
                 columns[title] = [number(value, ".2f") for value in predictions[name]]
         if "score_low" in predictions:
@@ -120,7 +119,10 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
 
     def sample_remarks(self, predictions: pd.DataFrame) -> list[str]:
         remarks = {
-            "score_low": "The score and its credible interval take the genes as given, and are overconfident.",
+            "score_low": (
+                "The score and its credible interval ignore the uncertainty of gene selection, so they are "
+                "overconfident."
+            ),
             "probability": f"The probability is calibrated on held-out scores, at {_TRAINING_SHARE}.",
         }
         return [remark for column, remark in remarks.items() if column in predictions]
@@ -142,7 +144,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         }
 
     def effect_plots(self, scored: Scored, cohorts: int, remark: str = "") -> list[Plot]:
-        meaning = f"The mean of {self._case} less that of {self._control}"
+        meaning = f"The log2 fold change of {self._case} over {self._control}"
         effect = GeneEffect("log2_fold_change", "log2 fold change", meaning, partial(mean_differences, code=CASE))
         return [gene_effects(scored, effect, cohorts, remark)]
 
@@ -167,7 +169,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         ]
         if not validation.scheme and len(cohorts) == 1 and defined:
             p = cohorts[0].rank_sum_p
-            blocks.append(Paragraph(f"Rank-sum test of the scores, taking samples to be independent: p = {p:.2g}."))
+            blocks.append(Paragraph(f"Rank-sum test of the scores, assuming independent samples: p = {p:.2g}."))
         counts = [list(validation.confusion[:2]), list(validation.confusion[2:])]
         return [
             *blocks,
@@ -185,22 +187,24 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
     def cohort_columns(self, validation: Validation) -> Columns:
         return {
             "Cases": [f"{one.cases:,}" for one in validation.cohorts],
-            "Sens.": [share(one.sensitivity.value) for one in validation.cohorts],
-            "Spec.": [share(one.specificity.value) for one in validation.cohorts],
+            "Sensitivity": [share(one.sensitivity.value) for one in validation.cohorts],
+            "Specificity": [share(one.specificity.value) for one in validation.cohorts],
         }
 
     def cautions(self, validation: Validation, rule: ThresholdRule) -> list[str]:
         texts = [
-            f"The held-out {name} is {validation.calls[name].value:.2f}, short of the {least:g} that the threshold "
-            "gave on training samples. Expect the held-out figure."
+            (
+                f"The held-out {name} is {validation.calls[name].value:.2f}, short of the {least:g} that the threshold "
+                "gave on training samples. Expect the held-out value in new samples."
+            )
             for name, least in rule.minimums.items()
             if validation.calls[name].value < least
         ]
         if validation.scheme == "cohorts" and not rule.minimums and (leaning := _leaning(validation)):
             texts.append(
                 f"The threshold did not suit {listing(leaning)}: sensitivity or specificity was clearly under 0.5 "
-                "there. A new cohort's calls may lean one way too; known controls (--reference in predict) correct "
-                "that."
+                "there. Calls in a new cohort may also be biased toward one class; known controls (--reference in "
+                "predict) correct that."
             )
         return texts
 
@@ -215,9 +219,9 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
 
     def locked_sentences(self, signature: Signature, study: Study) -> list[str]:
         cases, others = (int((study.y == code).sum()) for code in (CASE, CONTROL))
-        labels = f"Labels gave {counted(cases, 'case')} and {counted(others, 'control')}, and had no part in any score."
+        labels = f"Labels gave {counted(cases, 'case')} and {counted(others, 'control')}, and were not used in scoring."
         return [
-            f"A score above the threshold of {signature.threshold:.4g}, which was fixed in training, counted for a "
+            f"A score above the threshold of {signature.threshold:.4g}, which was fixed in training, was called a "
             "case.",
             *[labels] * bool(cases + others),
         ]
@@ -225,7 +229,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
     def metric_sentences(self, validation: Validation) -> list[str]:
         lead = f"The AUC was computed {averaging(validation)}"
         if validation.scheme:
-            return [f"{lead}; sensitivity, specificity and the other figures of the calls were pooled."]
+            return [f"{lead}; sensitivity, specificity and the other classification metrics were pooled."]
         if not validation.metric.defined:
             return []
         if len(validation.cohorts) > 1:
@@ -255,6 +259,9 @@ def _call_metrics(validation: Validation) -> list[Block]:
         for name, title in _CALL_METRICS.items()
     ]
     return [
-        Table([f"Calls on {counted(validation.called, 'sample')}", "Value", "95% interval", "Guess"], rows),
-        Paragraph("Guess is what always calling the larger class would score."),
+        Table(
+            [f"Calls on {counted(validation.called, 'sample')}", "Value", "95% interval", "Majority-class baseline"],
+            rows,
+        ),
+        Paragraph("The majority-class baseline assigns every sample to the larger class."),
     ]

@@ -123,7 +123,7 @@ class TestRandomPanels:
         )
         assert planted.summary["nulls"]["random_panels"]["count"] == 2000
         assert planted.summary["nulls"]["random_panels"]["p"] < 0.01
-        assert "Many other genes would do as well" in str(everywhere.report())
+        assert "not significantly better than random genes" in str(everywhere.report())
 
 
 class TestDefaultPermutations:

@@ -146,8 +146,8 @@ def test_predict_scores_panels_beside_the_signature(tmp_path):
     assert any("Without signs" in text for text in result.summary["cautions"])
 
     words = [word.replace("--panel=", "--panel ") for word in shlex.split(result.run.call.line)[1:]]
-    ran = CliRunner().invoke(app, [*" ".join(words).split(), "--out", str(tmp_path / "again")])
-    assert "Beside published panels" in ran.output
+    ran = CliRunner().invoke(app, [*" ".join(words).split(), "--verbose", "--out", str(tmp_path / "again")])
+    assert "Comparison with published panels" in ran.output
     assert np.allclose(pd.read_csv(tmp_path / "again/predictions.csv")[good["column"]], expected)
 
     (alone,) = genesift.predict(tmp_path / "ours", X[:1], panel=SIGNED, progress=False).summary["published"]

@@ -152,7 +152,7 @@ def test_an_empty_stage_goes_on_with_the_strongest(side):
     stages = stages_of(omics.study(**side), fold_change=100, beta_change=1, hubs=50)
     assert "diff-genes" not in stages.gene_sets
     assert (stages.candidates[0], len(stages.pool)) == ("A", 50)
-    assert "diff-genes is empty" in findings_of(stages).cautions[0]
+    assert "differential genes is empty" in findings_of(stages).cautions[0]
 
 
 def test_stages_that_find_nothing_say_so():
@@ -203,7 +203,7 @@ def test_arrows_from_noise_are_called_chance_and_the_shuffles_are_seeded():
     first, again, other = (findings_of(stages_of(study), seed) for seed in (0, 0, 1))
     assert first.summary == again.summary != other.summary
     assert 0.5 < first.summary["shuffled_arrows"]["mean"] / first.summary["arrows"] < 2
-    assert "Do not read the arrows as regulation" in first.cautions[0]
+    assert "Do not interpret the edges as regulation" in first.cautions[0]
 
 
 def test_the_order_of_rows_and_columns_changes_nothing():

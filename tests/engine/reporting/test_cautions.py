@@ -9,7 +9,7 @@ def test_cautions_come_by_rank_and_stay_plain_strings():
     study = studies.study(studies.frames(sizes=(60,), effect=0)).with_warnings(cautions=["Some ids look like dates."])
     study = study.with_warnings(cautions=["A plate goes with the label."], rank=Rank.INVALID)
     cautions = genesift.find(study, strategy="ttest", panels=0).summary["cautions"]
-    expected = ["A plate", "no better than chance", "Expect less from a new cohort", "look like dates"]
+    expected = ["A plate", "no better than chance", "Expect lower performance in a new cohort", "look like dates"]
     assert all(words in text and type(text) is str for words, text in zip(expected, cautions, strict=True))
 
 

@@ -29,7 +29,7 @@ def drawn(result):
 def test_the_page_opens_with_the_answer(tmp_path):
     found = studies.find(studies.frames(sizes=(60,)), panels=20, prevalence=0.1, covariates="age", out=tmp_path)
     answer = ["Higher in disease", "Held-out AUC: ", "Held-out calls", "t-test panel", "Random panels", "Caution:"]
-    rest = ["Where 10% of those", "Beside the clinical", "How well", "The genes ", "Inside the search", "Methods"]
+    rest = ["prevalence of 10%", "Added value", "Held-out performance", "The genes ", "Training metrics", "Methods"]
     assert in_order(pages.words(tmp_path), [*answer, *rest, found.methods(), "genesift.find("])
     assert all(gene in pages.words(tmp_path).split("Held-out AUC")[0] for gene in found.genes)
 
@@ -78,7 +78,7 @@ def test_awkward_names_stay_text_and_match_when_read_back(tmp_path):
         ({"scaling": "cohort"}, ["range 0 to 1", "within their whole cohort", "on the training samples."], ["anchor"]),
         (
             {},
-            ["4 runs", "8 descents", "each on itself", "Youden's", "each cohort held out", "at least half"],
+            ["4 runs", "8 descents", "one at a time", "Youden's", "each cohort held out", "at least half"],
             ["Random"],
         ),
         (

@@ -44,7 +44,7 @@ def test_differences(change, words):
 
 
 def test_a_null_of_few_draws_says_so():
-    assert (null_p(1 / 4, 3), null_p(2 / 4, 3)) == ("p = 0.25, the least that 3 can give", "p = 0.5")
+    assert (null_p(1 / 4, 3), null_p(2 / 4, 3)) == ("p = 0.25, the smallest possible with 3", "p = 0.5")
     assert (random_panel_verdict(1 / 4, 3), bool(random_panel_verdict(2 / 4, 3))) == ("", True)
 
 
