@@ -1,4 +1,7 @@
-"""Ranks and bins each gene's values, into the tables that the forest kernel looks them up in."""
+"""Ranks and bins each gene's values, into the tables that the forest kernel looks them up in.
+
+This runs on the host, once for all the forests of a ``Grower``. ``job.py`` says what ranks and bins are.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""Sorts every column of a tile at once."""
+"""Sorts every column of a tile at once.
+
+Its work grows as n log² n, so nodes that are large beside the number of bins are not sorted.
+"""
 
 from genesift.kernels.lanes import inline, routine
 from genesift.kernels.rows import Row, Tile, greatest, least, load, store

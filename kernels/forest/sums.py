@@ -60,6 +60,7 @@ def add_items(job: ForestJob, worker: int, rows: int, table: Counts, starts: Row
     for row in range(padded(entries)):
         store(sums, row, spread(0, np.uint32))
     prepare_look_ups(job, worker, starts, rows)
+    # A card works each sum out anew, to spare its cache. A CPU keeps them for the other genes.
     if band_depth() > 1:
         for row in bands(rows):
             items = load_band(tile, row)
@@ -73,11 +74,8 @@ def add_items(job: ForestJob, worker: int, rows: int, table: Counts, starts: Row
 @inline
 def cut_bins(job: ForestJob, worker: int, first: int, count: int, total: Row) -> Row:
     """Write the cuts over so many bins, but for empty ones. ``total`` is the sum under them. Returns that over them."""
-    sums, left_weights, left_cases = (
-        job.sums[worker, first:],
-        job.cuts[worker, LEFT_WEIGHT],
-        job.cuts[worker, LEFT_CASES],
-    )
+    sums = job.sums[worker, first:]
+    left_weights, left_cases = job.cuts[worker, LEFT_WEIGHT], job.cuts[worker, LEFT_CASES]
     for row in bands(count):
         more = load_band(sums, row)
         left = total + running_sum(more)
@@ -108,11 +106,8 @@ def sort_items(job: ForestJob, worker: int, rows: int, starts: Row) -> None:
 @inline
 def cut_keys(job: ForestJob, worker: int, first: int, count: int, total: Row) -> Row:
     """As ``cut_bins``, for sorted keys. There is a cut over the last key of each rank."""
-    keys, left_weights, left_cases = (
-        job.sorted_keys[worker, first:],
-        job.cuts[worker, LEFT_WEIGHT],
-        job.cuts[worker, LEFT_CASES],
-    )
+    keys = job.sorted_keys[worker, first:]
+    left_weights, left_cases = job.cuts[worker, LEFT_WEIGHT], job.cuts[worker, LEFT_CASES]
     total_weight, total_cases = convert(total, np.uint16), convert(total >> HALF_BITS, np.uint16)
     for row in bands(count):
         key = load_band(keys, row)

@@ -45,7 +45,8 @@ class Ranking:
 
     def strongest_each(self, count: int, folds: Sequence[Ints]) -> list[Ints]:
         """``strongest`` for each fold. Those that leave out as many of each class are worked out together."""
-        alike, found = defaultdict(list), {}
+        alike: dict[tuple[int, int], list[int]] = defaultdict(list)
+        found: dict[int, Ints] = {}
         for k, left_out in enumerate(folds):
             alike[len(left_out), int(self._y[left_out].sum())].append(k)
         step = max(1, BLOCK // 4 // self._values.shape[1])
