@@ -71,7 +71,7 @@ PEERS = {
     "ovarian_age": 0.206,
 }
 """As given with the tasks, and not measured here: a filter with multinomial regression, Coxnet, and the lasso."""
-STRATEGIES = {"ttest": {}, "lasso": {}, "mrmr": {}, "forward": {}, "rdfs": {"branches": 30}, "random": {}}
+STRATEGIES = {"ttest": {}, "lasso": {}, "mrmr": {}, "forward": {}, "rdfs": {}, "random": {}}
 
 
 def _held_out(study, name, setting):

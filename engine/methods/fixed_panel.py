@@ -89,7 +89,7 @@ class FixedPanel(PanelOptions, Strategy):
 
     @property
     def fitter(self) -> Strategy:
-        return MODELS[self.model]()
+        return Forest(paper=True) if self.model == "forest" else MODELS[self.model]()
 
     @property
     def gene_list(self) -> GeneList:

@@ -68,10 +68,10 @@ class _JoinedSearch(Search):
         ]
 
     def _joined(self, at_size: Callable[[int | None], Sequence[Panel]], size: int | None) -> Panel:
-        """All the classes' genes, or if they are too many, those that the classes take in turn as their panels grow."""
+        """All the classes' genes, or where the size changes them, those that the classes take in turn."""
         whole = at_size(None)
         genes = dict.fromkeys(gene for panel in whole for gene in panel.genes)
-        if size is None or len(genes) <= size:
+        if size is None or (len(genes) <= size and at_size(size) == whole):
             cautions = (
                 f"{label} against the rest: {caution}"
                 for label, panel in zip(self.searches, whole, strict=True)
@@ -79,11 +79,12 @@ class _JoinedSearch(Search):
             )
             rules = " or ".join(dict.fromkeys(panel.description for panel in whole))
             return Panel(whole[0].name, tuple(sorted(genes)), f"{rules}, for any class against the rest", (*cautions,))
-        genes, own = {}, 0
-        while len(genes) < size:
-            own += 1
+        genes, most = {}, len({gene for panel in at_size(size) for gene in panel.genes})
+        for own in range(1, size + 1):
             genes |= dict.fromkeys(gene for panel in at_size(own) for gene in panel.genes)
-        description = f"the strongest genes that were kept for each class against the rest, taken in turn up to {size}"
+            if len(genes) >= min(size, most):
+                break
+        description = f"the best genes of each class against the rest, taken in turn up to {size}"
         return Panel(whole[0].name, tuple(sorted(list(genes)[:size])), description)
 
     def findings(self, size: int | None, context: Context) -> Findings:

@@ -22,6 +22,7 @@ MAX_STAGE_GENES = 5000
 """Hubs or candidates. The pairs to be tested can grow with the square of their number."""
 FIXED_PANEL = "Evaluating a fixed or published gene panel"
 _CANDIDATES = "The maximum number of candidate genes that a search starts from."
+_PAPER = "Use the larger search of the method's paper, which overfits the training cohorts more."
 _selection = partial(option, panel=SELECTION)
 _rdfs = partial(option, panel="The rdfs strategy")
 _forests, _stages = partial(option, panel="Random forests"), partial(option, panel=STAGES)
@@ -35,17 +36,32 @@ def _check_number(flag: str, value: object, most: float = 1) -> None:
 @dataclass(frozen=True, eq=False, repr=False)
 class RdfsOptions(Options):
     runs: int = _rdfs(10, "The number of searches, each on a random 90% of the samples.", count(1, 1000))
-    branches: int = _rdfs(200, "The number of random backward eliminations (descents) in each run.", count(1, 100_000))
-    candidates: int = _selection(1000, _CANDIDATES, count(2, 100_000))
+    branches: int | None = _rdfs(
+        None,
+        "The number of random backward eliminations (descents) in each run.",
+        count(1, 100_000),
+        shown="20 (200 with --paper)",
+    )
+    candidates: int | None = _selection(None, _CANDIDATES, count(2, 100_000), shown="50 (1000 with --paper)")
     keep: str = _rdfs(
         "majority",
         "majority keeps the genes selected in at least half of the runs, persistent those selected in all.",
         one_of(("majority", "persistent")),
     )
+    paper: bool = _selection(False, _PAPER)
+
+    @property
+    def descents(self) -> int:
+        """In each run."""
+        return self.branches or (200 if self.paper else 20)
+
+    @property
+    def most_candidates(self) -> int:
+        return self.candidates or (1000 if self.paper else 50)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.branches * self.candidates > MAX_BRANCH_GENES:
+        if self.descents * self.most_candidates > MAX_BRANCH_GENES:
             raise InputError(f"--branches times --candidates may be at most {MAX_BRANCH_GENES:,}. Lower one of them.")
 
 
@@ -122,11 +138,17 @@ class ForestOptions(Options):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepwiseOptions(ForestOptions, StageOptions):
-    criterion: str = _forests(
-        "balanced-accuracy",
+    criterion: str | None = _forests(
+        None,
         "The metric that stepwise selection maximises: accuracy, balanced-accuracy, mcc or auc.",
         one_of(("accuracy", "balanced-accuracy", "mcc", "auc")),
+        shown="auc (balanced-accuracy with --paper)",
     )
+    paper: bool = _selection(False, _PAPER)
+
+    @property
+    def maximised(self) -> str:
+        return self.criterion or ("balanced-accuracy" if self.paper else "auc")
 
 
 BUILT_IN: dict[str, type[Options]] = {
@@ -152,7 +174,7 @@ def merged(groups: Iterable[type]) -> dict[str, Option]:
         for name, one in declared(group).items():
             if found.setdefault(name, one).default != one.default:
                 takers = {taker: declared(own).get(name) for taker, own in BUILT_IN.items()}
-                shown = ", ".join(f"{own.default} for {taker}" for taker, own in takers.items() if own)
+                shown = ", ".join(f"{own.shown or own.default} for {taker}" for taker, own in takers.items() if own)
                 found[name] = replace(found[name], default=None, shown=shown)
     return found
 

@@ -1,8 +1,8 @@
 """Random depth-first search on PC1. docs/rdfs.md states the method."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, cycle, tee
 from typing import Any, NamedTuple, TypeAlias
 
@@ -27,6 +27,7 @@ from genesift.engine.methods.ranking import (
     row_dot,
     signed_mean_scores,
 )
+from genesift.engine.methods.shortlist import REJECTED, SHORTLIST, Listed, Shortlist
 from genesift.engine.model.batched import Batched
 from genesift.engine.model.strategy import (
     Context,
@@ -55,8 +56,10 @@ RUN_PARTS = 10
 MIN_RUN_SAMPLES = 4
 FALLBACK_CANDIDATES = 50
 """How many of the strongest genes are searched when fewer than two are consistent."""
-_TEST_SECONDS, _RUN_SECONDS, _DESCENT_SECONDS = 8e-9, 0.3e-3, 1.4e-6
-"""On one core: a gene's test in one cohort, the set-up of a run, and a descent for each of its candidates."""
+_TEST_SECONDS, _RUN_SECONDS, _DESCENT_SECONDS, _DESCENT_POWER = 8e-9, 0.3e-3, 0.4e-6, 1.25
+"""On one core: a gene's test in one cohort, the set-up of a run, and a descent, by a power of its candidates."""
+_LISTING_SECONDS = 1e-7
+"""On one core: the scaling and ranking of a listed gene's value."""
 _Runs: TypeAlias = list[tuple[int, Bools]]
 """Each run's random key and samples."""
 
@@ -96,12 +99,16 @@ class _Pc1Record(msgspec.Struct):
 @dataclass(frozen=True)
 class Rdfs(RdfsOptions, Batched):
     name = "rdfs"
-    version = 2
+    version = 3
     units = MIN_MAX
     kernels = (DESCENT_CHECK,)
     mixes_seeds = True
     keeps_required = True
     outcomes = (Outcome,)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"branches": self.descents, "candidates": self.most_candidates}
 
     def variant(self, study: Study) -> tuple[str, ...]:
         return () if agreement_rule(len(study.cohorts)).veto else ("scaled agreement",)
@@ -117,7 +124,7 @@ class Rdfs(RdfsOptions, Batched):
             return self._search(trainings, context)
         # The classes share a run's descents, so that several cost about what two do.
         (classes,) = first.outcome.score_shape
-        each = replace(self, branches=-(-self.branches // classes))
+        each = replace(self, branches=-(-self.descents // classes))
         return against_rest(each._search, trainings, context.part(1 / classes))
 
     def _search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
@@ -125,50 +132,56 @@ class Rdfs(RdfsOptions, Batched):
         ahead, behind = tee(
             self._filter(one, tests, own.seed) for one, own in zip(trainings, context.each(), strict=False)
         )
-        found = self._descend(((one.pooled, one.required, one.runs) for one in ahead), context)
+        found = self._descend(((one.shortlist, one.runs) for one in ahead), context)
         for one in behind:
             yield _RdfsSearch(self, one, [_best(next(found), rows) for _, rows in one.runs])
 
-    def _descend(self, trainings: Iterable[tuple[Pooled, Bools, _Runs]], context: Context) -> Iterator[Descents]:
+    def _descend(self, trainings: Iterable[tuple[Shortlist, _Runs]], context: Context) -> Iterator[Descents]:
+        searched = ((one.on_searched(), one.required[one.searched], runs) for one, runs in trainings)
         problems = (
             Problem(X[rows], y[rows], key, required if required.any() else None)
-            for (X, y, _), required, runs in trainings
+            for (X, y, _), required, runs in searched
             for key, rows in runs
         )
-        each = self.runs * self.branches
-        return descend_all(problems, self.branches, context.device, lambda done: context.advance(done / each))
+        each = self.runs * self.descents
+        return descend_all(problems, self.descents, context.device, lambda done: context.advance(done / each))
 
     def searches_batches(self, study: Study) -> bool:
         return type(self).search is Rdfs.search and not study.outcome.score_shape
 
     def search_batch(self, batch: SplitBatch, context: Context) -> list[list[Ints]]:
-        ranked = self._candidates(batch)
-        columns, samples, outcome = [np.sort(own) for own in ranked], batch.tables.samples, batch.study.outcome
+        samples, outcome = batch.tables.samples, batch.study.outcome
         dealer = cache(lambda rows: PatientFolds(samples[np.frombuffer(rows, bool)], outcome))
         runs = [
             _runs(dealer(member.training.tobytes()), member.y[member.training], outcome, own.seed, self.runs)
             for member, own in zip(batch.members, context.each(), strict=False)
         ]
-        required, panels = [batch.required[own] for own in columns], []
-        found = self._descend(zip(on_candidates(batch, columns, self.units), required, runs, strict=True), context)
-        for order, own, needed, parts in zip(ranked, columns, required, runs, strict=True):
-            votes = _Votes.of([_best(next(found), rows) for _, rows in parts], np.argsort(order), needed)
-            panels.append([own[votes.cut(votes.kept(self.keep), size)] for size in context.sizes])
+        ahead, behind = tee(self._shortlists(batch))
+        found, panels = self._descend(zip((one for _, one in ahead), runs, strict=True), context), []
+        for (columns, shortlist), parts in zip(behind, runs, strict=True):
+            votes = shortlist.votes([_best(next(found), rows).kept for _, rows in parts])
+            panels.append([columns[votes.panel(self.keep, size, fill=not self.paper)] for size in context.sizes])
         return panels
 
     def search_seconds(self, batch: SplitBatch) -> float:
         """The candidates are counted, since correlated genes give permutations far more than chance would."""
-        tests = len(batch) * len(batch.genes) * (_TEST_SECONDS * len(batch.rows.cohorts))
-        descents = _DESCENT_SECONDS * sum(map(len, self._candidates(batch)))
-        return float(tests + self.runs * (len(batch) * _RUN_SECONDS + self.branches * descents))
+        tests = len(batch) * len(batch.genes) * _TEST_SECONDS * len(batch.rows.cohorts)
+        listed = [one for block in _blocks(batch) for one in self._screened(block)]
+        ranks = 0 if self.paper else _LISTING_SECONDS * len(batch.study) * sum(len(one.columns) for one in listed)
+        descents = _DESCENT_SECONDS * sum(one.candidates for one in listed)
+        return float(tests + ranks + self.runs * (len(batch) * _RUN_SECONDS + self.descents * descents))
 
-    def _candidates(self, batch: SplitBatch) -> list[Ints]:
-        """Each member's, in the order of their ranks."""
-        blocks = batch.blocks(len(batch.genes) * len(batch.rows.cohorts) // 4)
-        return [ranked for block in blocks for ranked in self._screened(block)]
+    def _shortlists(self, batch: SplitBatch) -> Iterator[tuple[Ints, Shortlist]]:
+        """Each member's, with its columns."""
+        cohorts = batch.study.cohort_numbers
+        for block in _blocks(batch):
+            listed = list(self._screened(block))
+            scaled = on_candidates(block, [one.columns for one in listed], self.units)
+            for member, one, pooled in zip(block.members, listed, scaled, strict=True):
+                yield one.columns, Shortlist.of(one, pooled, cohorts[member.training], by_evidence=not self.paper)
 
-    def _screened(self, block: SplitBatch) -> list[Ints]:
-        (t, degrees), required, ranked = block.cohort_tests(), np.flatnonzero(block.required), []
+    def _screened(self, block: SplitBatch) -> Iterator[Listed]:
+        (t, degrees), required = block.cohort_tests(), np.flatnonzero(block.required)
         counts, sizes = block.moments.counts, block.moments.sizes
         screens = [
             Screen(sizes[k % len(sizes)], counts[k % len(counts)], own, block.genes) for k, own in enumerate(degrees)
@@ -176,10 +189,17 @@ class Rdfs(RdfsOptions, Batched):
         for own, screen in zip(t, cycle(screens)):
             if not screen.usable.any():
                 raise no_usable_gene(block.study)
-            chosen = screen.consistent(own)
-            chosen = (chosen if len(chosen) >= 2 else screen.strongest(own, FALLBACK_CANDIDATES))[: self.candidates]
-            ranked.append(np.append(chosen, np.setdiff1d(required, chosen)) if len(required) else chosen)
-        return ranked
+            yield self._listed(screen.consistent(own), partial(screen.strongest, own), required)
+
+    def _listed(self, consistent: Ints, strongest: Callable[[int], Ints], required: Ints) -> Listed:
+        """The consistent genes, and the strongest others where they are too few. Both come strongest first."""
+        passed = consistent if len(consistent) >= 2 else consistent[:0]
+        candidates = min(len(passed) or FALLBACK_CANDIDATES, self.most_candidates)
+        length = candidates if self.paper else max(SHORTLIST, candidates)
+        ranked = passed if len(passed) >= length else pd.unique(np.append(passed, strongest(length)))
+        ranked = pd.unique(np.append(ranked[:length], required))
+        columns, ranks = np.sort(ranked), np.argsort(ranked) + 1
+        return Listed(columns, ranks, ranks <= min(len(passed), length), np.isin(columns, required), candidates)
 
     def fit_model(self, pooled: Pooled, training: Callable[[], Study], context: Context) -> Model:
         if type(self).fit is not Rdfs.fit:
@@ -207,26 +227,31 @@ class Rdfs(RdfsOptions, Batched):
         table = consensus(genes, list(tests.values()), agreement_rule(len(tests)))
         if table.empty:
             raise no_usable_gene(training)
-        consistent = table[table["consistent"]]
-        chosen = consistent if len(consistent) >= 2 else table[:FALLBACK_CANDIDATES]
-        searched = chosen["gene"].tolist()[: self.candidates]
-        searched += sorted(set(training.required) - set(searched))
+        order, required = genes.get_indexer(pd.Index(table["gene"])), np.flatnonzero(genes.isin(training.required))
+        listed = self._listed(order[table["consistent"].to_numpy()], lambda count: order[:count], required)
+        names = genes[listed.columns].rename("gene")
+        pooled = pool(training.with_genes(names), self.units)
+        shortlist = Shortlist.of(listed, pooled, training.cohort_numbers, by_evidence=not self.paper)
         # A fold may leave a required gene without a test.
-        chosen = table.set_index("gene")[["z", "up", "down"]].reindex(searched, fill_value=0)
-        chosen = chosen.assign(rank=np.arange(len(chosen)) + 1).sort_index()
+        statistics = table.set_index("gene")[["z", "up", "down"]].reindex(
+            genes[listed.columns].rename("gene"), fill_value=0
+        )
         samples, outcome = training.samples, training.outcome
         return _Filtered(
-            candidates=chosen[["rank", "z", "up", "down"]],
-            required=chosen.index.isin(training.required),
-            consistent=len(consistent),
+            listed=statistics.assign(rank=shortlist.ranks)[["rank", "z", "up", "down"]],
+            shortlist=shortlist,
+            consistent=int(table["consistent"].sum()),
             by_chance=float(table["chance"].sum()),
-            pooled=pool(training.with_genes(chosen.index), self.units),
             samples=samples,
             runs=_runs(PatientFolds(samples, outcome), training.y, outcome, seed, self.runs),
             genes=genes,
             tests=tests,
             outcome=outcome,
         )
+
+
+def _blocks(batch: SplitBatch) -> Iterable[SplitBatch]:
+    return batch.blocks(len(batch.genes) * len(batch.rows.cohorts) // 4)
 
 
 def _runs(dealer: PatientFolds, y: Y, outcome: Outcome, seed: int, count: int) -> _Runs:
@@ -247,12 +272,11 @@ def _run_keys(seed: int, count: int) -> tuple[list[int], list[int]]:
 class _Filtered(NamedTuple):
     """A training set on its candidates, ready for its descents."""
 
-    candidates: pd.DataFrame
-    """Indexed by gene, in the order of the names and of ``pooled``'s columns."""
-    required: Bools
+    listed: pd.DataFrame
+    """Indexed by gene, in the order of the names and of the shortlist."""
+    shortlist: Shortlist
     consistent: int
     by_chance: float
-    pooled: Pooled
     samples: pd.DataFrame
     runs: _Runs
     genes: pd.Index
@@ -300,60 +324,39 @@ class RdfsSummary:
     tests: pd.DataFrame = unrecorded()
     """Of the candidates in each cohort, strongest first."""
     pooled: Pooled = unrecorded()
-    signature: Bools = unrecorded()
-    """Over the columns of ``pooled``."""
+    """The candidates' values."""
+    signature: Floats = unrecorded()
+    """Those of the signature's genes."""
     samples: pd.DataFrame = unrecorded()
     outcome: Outcome = unrecorded()
-
-
-class _Votes(NamedTuple):
-    """How many runs kept each candidate."""
-
-    counts: Ints
-    runs: int
-    ranks: Ints
-    """The required genes come first."""
-
-    @classmethod
-    def of(cls, runs: Sequence[Run], ranks: Ints, required: Bools) -> "_Votes":
-        return cls(np.sum([run.kept for run in runs], axis=0), len(runs), ranks - required * (ranks.max() + 1))
-
-    def qualified(self, rule: str) -> Ints:
-        return np.flatnonzero(self.counts >= (self.runs if rule == "persistent" else self.runs / 2))
-
-    def kept(self, rule: str) -> Ints:
-        """If fewer than two qualify, the most frequent."""
-        if len(columns := self.qualified(rule)) >= 2:
-            return columns
-        return np.sort(np.argsort(-self.counts, kind="stable")[: min(2, np.count_nonzero(self.counts))])
-
-    def cut(self, columns: Ints, size: int | None) -> Ints:
-        return columns if size is None or len(columns) <= size else strongest_kept(self.counts, self.ranks, size)
 
 
 class _RdfsSearch(Search):
     def __init__(self, options: Rdfs, training: _Filtered, runs: list[Run]) -> None:
         self._options, self._training, self._runs = options, training, runs
-        self._votes = _Votes.of(runs, training.candidates["rank"].to_numpy(), training.required)
+        self._votes = training.shortlist.votes([run.kept for run in runs])
 
     def panels(self, size: int | None) -> list[Panel]:
         return [self._panel(rule, size) for rule in sorted(KEEP_RULES, key=lambda rule: rule != self._options.keep)]
 
     def _panel(self, rule: str, size: int | None) -> Panel:
         description, cautions = f"the genes {KEEP_RULES[rule]}", []
-        required, kept = self._training.required, self._votes.kept(rule)
-        if len(self._votes.qualified(rule)) < 2:
-            cautions.append(f"Fewer than two genes were {KEEP_RULES[rule]}, so the most frequent were taken.")
-            description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
-        if len(columns := self._votes.cut(kept, size)) < len(kept):
-            cautions = []
+        required, paper = self._votes.required, self._options.paper
+        columns = self._votes.panel(rule, size, fill=not paper)
+        if size and not paper:
+            description = f"the genes of best rank, where a gene that no run kept counts at {REJECTED} times its rank"
+        elif len(columns) < len(self._votes.kept(rule)):
             most = "differ most between the classes" if self._training.outcome.has_controls else "have the largest |z|"
             description = f"the genes that any run kept, cut to the {size} that {most}"
+        elif len(self._votes.qualified(rule)) < 2:
+            cautions.append(f"Fewer than two genes were {KEEP_RULES[rule]}, so the most frequent were taken.")
+            description = f"the most frequent genes, as fewer than two were {KEEP_RULES[rule]}"
         description += f", with {counted(int(required.sum()), 'required gene')} among them" if required.any() else ""
-        return Panel(rule, tuple(self._training.candidates.index[columns]), description, tuple(cautions))
+        return Panel(rule, tuple(self._training.listed.index[columns]), description, tuple(cautions))
 
     def _run_table(self) -> pd.DataFrame:
-        (X, y, _), cohorts, rows = self._training.pooled, pd.factorize(self._training.samples["cohort"])[0], []
+        X, y, _ = self._training.shortlist.on_searched()
+        cohorts, rows = pd.factorize(self._training.samples["cohort"])[0], []
         outcome, own = self._training.outcome, self._training.samples["y"].to_numpy()
         persistent = np.logical_and.accumulate([run.kept for run in self._runs]).sum(axis=1)
         for k, (used, kept, t, _) in enumerate(self._runs):
@@ -365,26 +368,28 @@ class _RdfsSearch(Search):
 
     def findings(self, size: int | None, context: Context) -> Findings:
         training, runs, frequency = self._training, self._run_table(), self._votes.counts / len(self._runs)
-        genes = pd.DataFrame({"frequency": frequency, "persistent": frequency == 1}, training.candidates.index)
-        candidates = training.candidates.join(genes).sort_values("frequency", ascending=False, kind="stable")
-        ranked = training.candidates["rank"].sort_values().index
+        genes = pd.DataFrame({"frequency": frequency, "persistent": frequency == 1}, training.listed.index)
+        shortlist = training.shortlist
+        candidates = training.listed.join(genes)[shortlist.searched]
+        ranked = candidates["rank"].sort_values().index
+        candidates = candidates.sort_values("frequency", ascending=False, kind="stable")
         columns = training.genes.get_indexer(ranked)
         votes = consensus(training.genes, list(training.tests.values()), agreement_rule(len(training.tests)))
         inside, outside = runs.filter(like="search_").mean()
         summary = RdfsSummary(
             consistent_genes=training.consistent,
             expected_by_chance=training.by_chance,
-            candidates=len(genes),
+            candidates=len(candidates),
             search_metric_90=inside,
             search_metric_10=outside,
             persistent_by_runs=runs["persistent_so_far"].tolist(),
-            branches=self._options.branches,
+            branches=self._options.descents,
             runs=self._runs,
             cohorts=[tests.counts(cohort) for cohort, tests in training.tests.items()],
             votes=votes[["up", "down"]],
             tests=pd.concat(tests.take(columns).table(cohort, ranked) for cohort, tests in training.tests.items()),
-            pooled=training.pooled,
-            signature=genes.index.isin(self.panels(size)[0].genes),
+            pooled=shortlist.on_searched(),
+            signature=shortlist.pooled.X[:, genes.index.isin(self.panels(size)[0].genes)],
             samples=training.samples,
             outcome=training.outcome,
         )
@@ -394,13 +399,3 @@ class _RdfsSearch(Search):
 def _mean_metric(outcome: Outcome, scores: Floats, y: Y, cohorts: Ints) -> float:
     metrics = [outcome.metric(scores[rows], y[rows]) for rows in outcome.with_contrast(y, cohorts).values()]
     return float(np.mean(metrics)) if metrics else np.nan
-
-
-def strongest_kept(counts: Ints, ranks: Ints, size: int) -> Ints:
-    """The columns, in order, of the ``size`` best-ranked candidates that any run kept.
-
-    ``counts`` says how many runs kept each candidate, and ``ranks`` has no ties. One run is enough: strong genes
-    can replace each other and so split the vote, while a frequent gene may only cancel the noise of others.
-    """
-    kept = np.flatnonzero(counts)
-    return np.sort(kept[np.argsort(ranks[kept])[:size]])

@@ -49,7 +49,7 @@ def search_plots(findings: Findings) -> list[Plot]:
                 *[fold_changes(summary.tests, candidates, "candidates")] * summary.outcome.has_controls,
                 _descents(summary),
                 *[_persistent_genes(runs)] * (len(runs) > 1),
-                *[_components(summary)] * int(summary.signature.sum() > 1),
+                *[_components(summary)] * (summary.signature.shape[1] > 1),
             ]
         case ProbitSummary() if len(tables["sizes.csv"]) > 1:
             own = [_size_curve(tables["sizes.csv"])]
@@ -136,7 +136,7 @@ def _components(summary: RdfsSummary) -> Plot:
     case, control = map(class_name, (outcome.case, outcome.control)) if outcome.has_controls else outcome.group_names
 
     def numbers() -> pd.DataFrame:
-        X, y = summary.pooled.X[:, summary.signature], summary.pooled.y
+        X, y = summary.signature, summary.pooled.y
         first = fit_pc1(X, y)
         rest = X - np.outer(first.score(X), first.loadings)
         higher = summary.samples.groupby("cohort")["y"].transform(lambda own: outcome.groups(own.to_numpy())[0])
@@ -210,7 +210,7 @@ def _stepwise(steps: pd.DataFrame, criterion: str) -> Plot:
         "steps",
         "The stepwise selection",
         f"The five-fold {criterion} of a forest after each step, from the top. The same folds chose the steps, so it "
-        "can only rise. The signature is the best set tried that its size allows, and need not be one of these.",
+        "can only rise. With a given size, the signature need not be one of these sets.",
         lambda: steps,
         partial(_draw_steps, criterion=criterion),
     )

@@ -17,12 +17,13 @@ from genesift.engine.data.trait import Trait
 from genesift.engine.methods.baselines import Forward, Mrmr, Random, Ttest
 from genesift.engine.methods.fixed_panel import FixedPanel, PanelSummary
 from genesift.engine.methods.forest.engines import OWN
-from genesift.engine.methods.forest.strategy import MAX_GENES, Forest, ForestSummary
+from genesift.engine.methods.forest.strategy import ADDITIONS_TRIED, BAG_FACTOR, MAX_GENES, Forest, ForestSummary
 from genesift.engine.methods.lasso import Lasso, response_of
 from genesift.engine.methods.one_against_rest import JoinedSummary
 from genesift.engine.methods.probit import Probit, ProbitSummary
 from genesift.engine.methods.ranking import Ranking, RankingSummary
 from genesift.engine.methods.rdfs import FALLBACK_CANDIDATES, Rdfs, RdfsSummary
+from genesift.engine.methods.shortlist import SHORTLIST
 from genesift.engine.methods.sift import NEIGHBOURS, PARTNERS, Sift
 from genesift.engine.methods.tsp import Tsp, TspSummary
 from genesift.engine.model.strategy import Findings, Strategy
@@ -113,12 +114,14 @@ def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) 
                 "patient left out in turn and the genes chosen anew. The size of highest AUC was taken, and among ties "
                 "that with the least sum of |score − label|.",
             ]
-        case Forest(), ForestSummary(filters=filters, criterion=criterion):
+        case Forest(paper=paper), ForestSummary(filters=filters, criterion=criterion):
+            tried = f"Each addition was one of the {ADDITIONS_TRIED} strongest that were not yet in the set."
             return [
                 *stage_sentences(filters),
                 f"Stepwise selection then added the candidate that gave a random forest the highest {criterion} "
                 "in five-fold cross-validation, and dropped any gene whose removal raised it, until no addition helped "
                 f"or {MAX_GENES} genes had been gathered.",
+                *[_evidence_sentence("Of the candidates"), tried] * (not paper),
             ]
         case Ttest() | Probit(), _:
             return [by_statistic]
@@ -163,14 +166,22 @@ def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) 
 
 def _rdfs_sentences(rdfs: Rdfs, summary: RdfsSummary) -> list[str]:
     passed, cohorts = summary.consistent_genes, len(summary.cohorts)
-    searched = "strongest of all genes" if passed < 2 else "strongest" if passed > rdfs.candidates else None
-    count = min(summary.candidates, rdfs.candidates, passed if passed >= 2 else FALLBACK_CANDIDATES)
+    searched = "strongest of all genes" if passed < 2 else "strongest" if passed > rdfs.most_candidates else None
+    count = min(summary.candidates, rdfs.most_candidates, passed if passed >= 2 else FALLBACK_CANDIDATES)
     return [
         _filter_sentences(summary.outcome, cohorts),
         f"That gave {counted(passed, 'gene')}, against {summary.expected_by_chance:,.1f} expected by chance, and "
         f"{f'the {count:,} {searched}' if searched else 'all'} were candidates for a random depth-first search (RDFS).",
+        *[_evidence_sentence(f"Of up to {max(SHORTLIST, count):,} genes of largest |z|")] * (not rdfs.paper),
         *_descent_sentences(rdfs, summary),
     ]
+
+
+def _evidence_sentence(among: str) -> str:
+    return (
+        f"{among}, the strongest were those of best rank by the correlation of their values and ranks with the outcome "
+        "within cohorts, plus a term for their co-expression with other strong genes."
+    )
 
 
 def _filter_sentences(outcome: Outcome, cohorts: int) -> str:
@@ -200,8 +211,9 @@ def _joined_sentences(rdfs: Rdfs, summaries: dict[str, RdfsSummary]) -> list[str
     return [
         "Each class was compared with the rest, in the cohorts that had it, by a random depth-first search (RDFS) of "
         "its own, and the classes' genes were joined.",
-        f"The candidates ({counts}) were the strongest genes, by Stouffer's z, of those whose pooled-variance t-tests "
-        f"agreed between cohorts at p < {ALPHA}; or of all genes, where fewer than two did.",
+        f"The candidates ({counts}) were the strongest of the genes whose pooled-variance t-tests, combined by "
+        f"Stouffer's z, agreed between cohorts at p < {ALPHA}; or of all genes, where fewer than two did.",
+        *[_evidence_sentence(f"Of up to {max(SHORTLIST, rdfs.most_candidates):,} such genes")] * (not rdfs.paper),
         *_descent_sentences(rdfs, next(iter(summaries.values()))),
     ]
 
@@ -231,11 +243,12 @@ def model_sentences(strategy: Strategy, study: Study) -> list[str]:
                 "Leave-one-out scores of the training samples served to set the threshold, and to calibrate the "
                 "reported probability by Platt's method, with its slope shrunk where the evidence was weak.",
             ]
-        case Forest(trees=trees, engine=engine):
+        case Forest(trees=trees, engine=engine, paper=paper):
+            bags = "" if paper else f" of {BAG_FACTOR}√n of the n samples"
             grown = "" if engine == OWN else f", grown by {engine}"
             return [
                 f"The score was the share of votes for a case in a random forest of {counted(trees, 'tree')}{grown} "
-                "(bootstrap samples, ⌊√p⌋ of the p genes tried at each split, Gini impurity, grown to purity).",
+                f"(bootstrap samples{bags}, ⌊√p⌋ of the p genes tried at each split, Gini impurity, grown to purity).",
                 "Out-of-fold votes of the training samples served to set the threshold.",
             ]
         case Lasso():

@@ -46,6 +46,8 @@ class Problem(NamedTuple):
     """If given, only this many folds are held out in turn. The later ones are always trained on."""
     shifts: Floats | None = None
     """Up to ``SHIFT_GROUPS`` × genes. Trees take the rows in turn, and add theirs to their thresholds as they vote."""
+    bag_size: int = MAX_SAMPLES
+    """A tree draws this many samples with replacement, or as many as it is trained on if those are fewer."""
 
     @property
     def held_out(self) -> Ints:
@@ -102,6 +104,7 @@ class Grower:
         inputs = tables._asdict() | {
             "shifts": np.concatenate([_shifts(problem) for problem in problems]),
             "keys": np.array([key for problem in problems for key in problem.keys], np.uint64),
+            "bag_sizes": np.array([problem.bag_size for problem in problems for _ in problem.keys], np.int32),
             "folds": _stacked([problem.folds for problem in problems], self._samples, np.int32, -1),
             "labels": _stacked(labels, self._samples, np.uint8),
         }

@@ -83,6 +83,8 @@ class ForestJob(NamedTuple):
     """The lowest rank in each bin."""
     # Per split of the samples into folds
     keys: Words
+    bag_sizes: Int32s
+    """The most draws in a bootstrap sample."""
     folds: Int32s
     """Each sample's fold, and then -1 to the end of the row."""
     labels: NDArray[np.uint8]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from genesift.kernels.forest.bags import bag_size
 from genesift.kernels.forest.families import is_mixed
 from genesift.kernels.forest.job import (
     BOTH_WAIT,
@@ -97,7 +98,7 @@ def plant_roots(job: ForestJob, worker: int, task: Int32s) -> None:
         store(families, SIDE, spread(ROOT, np.uint16))
         store(families, START, spread(0, np.uint16))
         store(families, SIZE, choose(tree < trees, gather(counts, 2 * tree), 0))
-        store(families, TOTAL, spread(state[TRAINING], np.uint16))
+        store(families, TOTAL, spread(bag_size(job, state, task), np.uint16))
         store(families, CASES, gather(counts, 2 * tree + 1))
         store(families, TEST_START, spread(0, np.uint16))
         if task[GENES] == 1 and not (job.keep_trees or job.shifted):

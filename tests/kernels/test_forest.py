@@ -110,6 +110,17 @@ class TestAgainstTheSlowReference:
             np.mean([reference.vote(root, x - by) for root, by in grown]) for x in X[held]
         ]
 
+    @pytest.mark.parametrize("genes", [1, 4])
+    def test_each_problem_has_its_own_size_of_bags(self, genes, device):
+        (X, y), held, sizes = datasets.copd_like(0, 30, genes), np.arange(30) < 8, (2, 7, 10, 25)
+        problems = [Problem(X, y == 1, 1 - held[None], [5], tested_folds=1, bag_size=size) for size in sizes]
+        subsets = [Subset(k, np.arange(genes)) for k in range(len(sizes))]
+        for size, found in zip(sizes, Grower(problems, 35, select_device(device)).cross_validate(subsets), strict=True):
+            grown = reference.forest(X[~held], y[~held], 35, key=5, fold=0, bag_size=size)
+            assert found[0, held].tolist() == [np.mean([reference.vote(root, x) for root in grown]) for x in X[held]]
+        trees = Grower(problems[1:], 35, select_device(device)).fit()
+        assert [nested(trees, root) for root in trees.roots] == reference.forest(X, y, 35, key=5, fold=2, bag_size=7)
+
     def test_light_nodes_have_no_near_ties(self):
         for total in range(2, EXACT_WEIGHT + 1):
             for cases in range(1, total // 2 + 1):

@@ -11,13 +11,14 @@ from genesift.kernels.forest.splitting import MAX_ROOT_ATTEMPTS
 from genesift.kernels.forest.trial import COIN
 
 
-def bag(y, key):
+def bag(y, key, size=None):
     """How often each sample is drawn."""
     n = len(y)
+    size = min(size or n, n)
     for attempt in range(MAX_BAG_ATTEMPTS):
-        drawn = np.column_stack(draw_pair_below(key, attempt * n + np.arange(n), n)).ravel()[:n]
+        drawn = np.column_stack(draw_pair_below(key, attempt * n + np.arange(n), n)).ravel()[:size]
         weights = np.bincount(drawn.astype(int), minlength=n)
-        if 0 < weights @ y < n:
+        if 0 < weights @ y < size:
             break
     return weights
 
@@ -58,10 +59,10 @@ def tree(X, y, weights, key, name=0, before=0):
     return tried[number], float(threshold), *sides
 
 
-def forest(X, y, trees, key, fold):
+def forest(X, y, trees, key, fold, bag_size=None):
     with np.errstate(over="ignore"):
         keys = [draw(draw(np.uint64(key), fold), number) for number in range(trees)]
-        return [tree(X, y, bag(y, own), own) for own in keys]
+        return [tree(X, y, bag(y, own, bag_size), own) for own in keys]
 
 
 def vote(node, x):

@@ -11,7 +11,7 @@ from genesift.kernels.arrays import Bools, Floats
 from genesift.kernels.devices.base import Device, DeviceError, Progress, one_line
 from genesift.kernels.devices.selection import cores_of, give_cupy_a_cache, how_to_install
 from genesift.kernels.draws import task_key
-from genesift.kernels.forest.grower import Grower, Problem, Subset
+from genesift.kernels.forest.grower import MAX_SAMPLES, Grower, Problem, Subset
 from genesift.kernels.forest.trees import CASE_LEAF, CONTROL_LEAF, Trees, joined
 from genesift.kernels.forest.trial import genes_to_try
 
@@ -30,6 +30,7 @@ def _fit_sklearn(X: Floats, y: Bools, parameters: dict[str, Any]) -> Any:
 def _fit_cuml(X: Floats, y: Bools, parameters: dict[str, Any]) -> Any:
     # cuML warns of more bins than samples.
     own = {"n_bins": min(CUML_BINS, len(y)), "max_features": _cuml_features(parameters["max_features"], X.shape[1])}
+    own["max_samples"] = parameters["max_samples"] / len(y)
     try:
         give_cupy_a_cache()
         from cuml.ensemble import RandomForestClassifier
@@ -81,7 +82,7 @@ class _Estimators:
 
     def fit(self) -> Trees:
         problem = self._problems[0]
-        return _grow(problem.X, problem.y, self._trees, problem.keys[0], self._fitter)
+        return _grow(problem.X, problem.y, self._trees, problem.keys[0], self._fitter, problem.bag_size)
 
 
 def _cross_validate(problem: Problem, trees: int, fitter: Fitter) -> Floats:
@@ -89,13 +90,14 @@ def _cross_validate(problem: Problem, trees: int, fitter: Fitter) -> Floats:
     votes = np.empty(folds.shape)
     for repeat, fold in problem.held_out:
         held = folds[repeat] == fold
-        votes[repeat, held] = _grow(X[~held], y[~held], trees, task_key(keys[repeat], fold), fitter).votes(X[held])
+        grown = _grow(X[~held], y[~held], trees, task_key(keys[repeat], fold), fitter, problem.bag_size)
+        votes[repeat, held] = grown.votes(X[held])
     return votes
 
 
-def _grow(X: Floats, y: Bools, trees: int, key: int, fitter: Fitter) -> Trees:
-    tried = genes_to_try(X.shape[1])
-    forest = fitter(X, y, {"n_estimators": trees, "max_features": tried, "max_depth": None, "random_state": key >> 33})
+def _grow(X: Floats, y: Bools, trees: int, key: int, fitter: Fitter, bag_size: int = MAX_SAMPLES) -> Trees:
+    draws = {"max_features": genes_to_try(X.shape[1]), "max_samples": min(bag_size, len(y)), "random_state": key >> 33}
+    forest = fitter(X, y, {"n_estimators": trees, "max_depth": None, **draws})
     return joined([_as_trees(member.tree_, np.asarray(forest.classes_)) for member in forest.estimators_])
 
 

@@ -16,7 +16,7 @@ from genesift.engine.model.strategy import Model, Number, parse_record, per_gene
 from genesift.kernels.arrays import Bools, Floats
 from genesift.kernels.auc import mean_cohort_aucs
 from genesift.kernels.draws import draws, task_key
-from genesift.kernels.forest.grower import Problem, Subset
+from genesift.kernels.forest.grower import MAX_SAMPLES, Problem, Subset
 from genesift.kernels.forest.trees import CASE_LEAF, Trees
 
 
@@ -26,12 +26,14 @@ class InnerCv(NamedTuple):
     X: Floats
     y: Bools
     samples: pd.DataFrame
+    bag_size: int = MAX_SAMPLES
 
     def problem(self, seed: int, repeats: Iterable[int] = (0,)) -> Problem:
         """Repeat 0 is the search's. Folds are stratified by class and cohort, and divide no patient."""
         keys = [task_key(seed, "forest", repeat) for repeat in repeats]
         folds = PatientFolds(self.samples, TwoClasses())
-        return Problem(self.X, self.y, np.array([folds.deal(FOLDS, key) for key in keys]), keys)
+        dealt = np.array([folds.deal(FOLDS, key) for key in keys])
+        return Problem(self.X, self.y, dealt, keys, bag_size=self.bag_size)
 
     def metrics(self, votes: Floats) -> dict[str, Floats]:
         """A value of each metric for each row of votes. A majority calls a case, and AUC is the mean over cohorts."""

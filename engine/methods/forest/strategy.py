@@ -1,9 +1,10 @@
 """The stages, stepwise selection by random forests, and the paper's comparison of the stages. See docs/forest.md."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+import math
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, tee
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from genesift.engine.methods.forest.engines import check_engine, make_engine
 from genesift.engine.methods.forest.model import ForestModel, InnerCv, load_forest, platform_shifts
 from genesift.engine.methods.forest.stages import Stages, StageSummary, run_stages
 from genesift.engine.methods.options import StepwiseOptions
+from genesift.engine.methods.shortlist import REJECTED, best_ranked, evidence_ranks
 from genesift.engine.model.strategy import Context, Findings, Model, Panel, Search, Strategy
 from genesift.engine.names import counted
 from genesift.engine.records import Estimate, as_record, inline, unrecorded
@@ -28,6 +30,10 @@ from genesift.kernels.forest.job import SHIFT_GROUPS
 GeneSet: TypeAlias = tuple[int, ...]
 """Rising numbers of candidates, which are in the order of their names."""
 MAX_GENES = 20
+ADDITIONS_TRIED = 10
+"""A step tries only so many of the strongest candidates. The best of more is more often the luckiest."""
+BAG_FACTOR = 2
+"""A tree draws this many times √n of the n samples. Grown to purity on all of them, it learns its cohorts' noise."""
 _DECIMALS = 12
 """Scores that agree this far differ by the order of a sum alone."""
 SEARCHES_AT_ONCE = 16
@@ -51,11 +57,12 @@ class Step(NamedTuple):
 class Stepwise:
     """One search. ``pending`` lists the sets that it waits for, and is empty once it has ended."""
 
-    def __init__(self, candidates: int, required: GeneSet = ()) -> None:
-        self._required = required
+    def __init__(self, candidates: int, required: GeneSet = (), ranks: Ints | None = None) -> None:
+        """With the candidates' ``ranks``, an addition is one of the ``ADDITIONS_TRIED`` best that are not members."""
+        self._required, self._tried = required, candidates if ranks is None else ADDITIONS_TRIED
         self.scores: dict[GeneSet, float] = {}
         self.steps: list[Step] = []
-        self._search = self._run(candidates)
+        self._search = self._run(range(candidates) if ranks is None else np.argsort(ranks).tolist())
         self.pending = next(self._search)
 
     def tell(self, scores: Iterable[float]) -> None:
@@ -69,12 +76,13 @@ class Stepwise:
     def _best_of(self, sets: Iterable[GeneSet]) -> GeneSet:
         return min(sets, key=lambda genes: (-self.scores[genes], len(genes), genes))
 
-    def _run(self, candidates: int) -> Generator[list[GeneSet], None, None]:
+    def _run(self, candidates: Sequence[int]) -> Generator[list[GeneSet], None, None]:
         """Every step raises the score, so no set is ever reached twice."""
         if self._required:
             yield [self._required]
         while len(self._members) - len(self._required) < MAX_GENES:
-            if not (yield from self._step("add", set(range(candidates)) - set(self._members))):
+            others = [gene for gene in candidates if gene not in self._members]
+            if not (yield from self._step("add", others[: self._tried])):
                 return
             while len(self._members) > 1 and (yield from self._step("drop", {*self._members} - {*self._required})):
                 pass
@@ -101,7 +109,7 @@ class Stepwise:
 @dataclass(frozen=True)
 class Forest(StepwiseOptions, Strategy):
     name = "forest"
-    version = 2
+    version = 3
     units = MIN_MAX
     kernels = (FOREST_CHECK,)
     mixes_seeds = True
@@ -112,9 +120,28 @@ class Forest(StepwiseOptions, Strategy):
         super().__post_init__()
         check_engine(self.engine)
 
+    @classmethod
+    def refitting(cls, model: Model) -> Self:
+        """The refitted figure is the paper's."""
+        return cls(paper=True)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"criterion": self.maximised}
+
     @property
     def criterion_name(self) -> str:
-        return {"auc": "AUC", "mcc": "MCC"}.get(self.criterion, self.criterion.replace("-", " "))
+        return {"auc": "AUC", "mcc": "MCC"}.get(self.maximised, self.maximised.replace("-", " "))
+
+    def bag_size(self, samples: int) -> int:
+        return samples if self.paper else math.ceil(BAG_FACTOR * math.sqrt(samples))
+
+    def inner_cv(self, pooled: Pooled, training: Study) -> InnerCv:
+        return InnerCv(pooled.X, pooled.y, training.samples, self.bag_size(len(training)))
+
+    def scores(self, cv: InnerCv, votes: Floats) -> list[float]:
+        """The criterion, for each row of votes."""
+        return list(map(float, cv.metrics(votes)[self.maximised.replace("-", "_")]))
 
     def stores_searches(self, *, permuted: bool) -> bool:
         return True
@@ -135,7 +162,7 @@ class Forest(StepwiseOptions, Strategy):
 
     def fit(self, pooled: Pooled, training: Study, context: Context, held_out: Floats | None) -> tuple[Model, Floats]:
         """A forest calls its own training samples right, so the threshold is set on out-of-fold votes."""
-        cv = InnerCv(pooled.X, pooled.y, training.samples)
+        cv = self.inner_cv(pooled, training)
         engine = make_engine(self.engine, [cv.problem(context.seed)], self.trees, context.device)
         (votes,) = engine.cross_validate([cv.all_genes])
         trees, genes = engine.fit(), pooled.X.shape[1]
@@ -151,7 +178,8 @@ class Forest(StepwiseOptions, Strategy):
         sample_scaled = training.scaling == SAMPLE
         shifts = platform_shifts(min(SHIFT_GROUPS, self.trees), new.shape[1], context.seed) if sample_scaled else None
         keys = [task_key(context.seed, "panels")]
-        problem = Problem(np.vstack([new, pooled.X]), y, folds, keys, tested_folds=1, shifts=shifts)
+        X, bag_size = np.vstack([new, pooled.X]), self.bag_size(len(pooled.y))
+        problem = Problem(X, y, folds, keys, tested_folds=1, shifts=shifts, bag_size=bag_size)
         votes = Grower([problem], self.trees, context.device).cross_validate(subsets)
         return np.array([shares[0, : len(new)] for shares in votes])
 
@@ -188,7 +216,7 @@ class Forest(StepwiseOptions, Strategy):
             votes, left = engine.cross_validate(subsets, context.part(each).advance), left - share
             for search in waiting.values():
                 own = np.concatenate(list(islice(votes, len(search.stepwise.pending))))
-                search.stepwise.tell(search.cv.metrics(own)[self.criterion.replace("-", "_")].tolist())
+                search.stepwise.tell(self.scores(search.cv, own))
         context.advance(left)
 
 
@@ -208,19 +236,31 @@ class _ForestSearch(Search):
     def __init__(self, options: Forest, training: Study, stages: Stages, seed: int) -> None:
         self._options, self._stages, self.seed = options, stages, seed
         self.genes = pd.Index(sorted({*stages.candidates, *training.required}))
-        X, y, _ = pool(training.with_genes(self.genes), options.units)
-        self.cv = InnerCv(X, y, training.samples)
-        self.stepwise = Stepwise(len(self.genes), tuple(map(self.genes.tolist().index, training.required)))
-        self._required = len(training.required)
+        pooled = pool(training.with_genes(self.genes), options.units)
+        self.cv, self._required = options.inner_cv(pooled, training), self.genes.isin(training.required)
+        self._ranks = None if options.paper else evidence_ranks(pooled, training.cohort_numbers, ~self._required)
+        self.stepwise = Stepwise(len(self.genes), tuple(np.flatnonzero(self._required).tolist()), self._ranks)
+
+    def _chosen(self, size: int | None) -> GeneSet:
+        if self._ranks is None or size is None:
+            return self.stepwise.best(size)
+        kept = np.isin(np.arange(len(self.genes)), self.stepwise.best(None))
+        return tuple(best_ranked(self._ranks, kept, self._required, size).tolist())
 
     def panels(self, size: int | None) -> list[Panel]:
-        limit = "" if size is None else f" of at most {counted(size, 'gene')}"
-        description = f"the best set{limit} in stepwise selection by a forest's {self._options.criterion_name}"
-        description += f", which started from {counted(self._required, 'required gene')}" if self._required else ""
-        return [Panel("stepwise", tuple(self.genes[list(self.stepwise.best(size))]), description)]
+        selection = f"stepwise selection by a forest's {self._options.criterion_name}"
+        if size is None:
+            description = f"the best set in {selection}"
+        elif self._options.paper:
+            description = f"the best set of at most {counted(size, 'gene')} in {selection}"
+        else:
+            description = f"the genes of best rank, multiplied by {REJECTED} for one that was left out in {selection}"
+        if required := int(self._required.sum()):
+            description += f", which started from {counted(required, 'required gene')}"
+        return [Panel("stepwise", tuple(self.genes[list(self._chosen(size))]), description)]
 
     def findings(self, size: int | None, context: Context) -> Findings:
-        stages, scores, best = self._stages.findings(context), self.stepwise.scores, self.stepwise.best(size)
+        stages, scores, best = self._stages.findings(context), self.stepwise.scores, self._chosen(size)
         rows = [
             (k, action, self.genes[gene], len(genes), scores[genes])
             for k, (action, gene, genes) in enumerate(self.stepwise.steps, 1)
@@ -231,13 +271,19 @@ class _ForestSearch(Search):
         summary = ForestSummary(
             filters=stages.summary,
             sets_scored=len(scores),
-            search_score=scores[best],
+            search_score=scores[best] if best in scores else self._score(best, context),
             repeated={str(name): mean for name, mean in repeats.mean().items()},
             searched=len(self.genes),
             criterion=self._options.criterion_name,
         )
         genes = stages.genes.join(alone.to_frame("search_score_alone").dropna(axis=1, how="all"), how="outer")
         return Findings(summary, genes, stages.tables | {"steps.csv": steps, "repeats.csv": repeats})
+
+    def _score(self, genes: GeneSet, context: Context) -> float:
+        """Of a set that the search did not try, on the search's folds."""
+        engine = make_engine(self._options.engine, [self.cv.problem(self.seed)], self._options.trees, context.device)
+        (votes,) = engine.cross_validate([Subset(0, np.array(genes))])
+        return self._options.scores(self.cv, votes)[0]
 
 
 @dataclass(frozen=True)
@@ -262,8 +308,11 @@ def comparison_table(rows: list[StageMetrics]) -> pd.DataFrame:
     return pd.DataFrame([as_record(row) for row in rows]).astype(dict.fromkeys(rows[0].columns, float))
 
 
+@dataclass(frozen=True)
 class StageComparison(Forest):
     """Offers every stage's genes as a panel, so that each is validated as a signature would be."""
+
+    paper: bool = True
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for _, stages in self.staged(trainings, context):

@@ -14,7 +14,7 @@ import genesift
 from genesift import InputError
 from genesift.engine.methods.forest import engines
 from genesift.engine.methods.forest.model import InnerCv
-from genesift.engine.methods.forest.strategy import MAX_GENES, Forest, Stepwise
+from genesift.engine.methods.forest.strategy import ADDITIONS_TRIED, MAX_GENES, Forest, Stepwise
 from genesift.engine.model.strategy import Context
 from genesift.kernels.devices.cpu import CpuDevice
 from tests import datasets
@@ -42,6 +42,12 @@ class TestStepwise:
         search = select(4, lambda genes: scores.get(genes, 0.5))
         assert [step[:2] for step in search.steps] == [("add", 0), ("add", 1), ("add", 2), ("drop", 0)]
         assert (search.best(None), search.best(1)) == ((1, 2), (0,))
+
+    def test_with_ranks_an_addition_is_one_of_the_best(self):
+        search = Stepwise(30, ranks=30 - np.arange(30))
+        assert search.pending == [(gene,) for gene in range(30 - ADDITIONS_TRIED, 30)]
+        search.tell(genes == (25,) for genes in search.pending)
+        assert set().union(*search.pending) == set(range(29 - ADDITIONS_TRIED, 30))
 
     def test_ties_go_to_fewer_genes_and_then_to_names(self):
         assert select(5, lambda genes: float(bool({2, 3} & set(genes)))).best(None) == (2,)
@@ -86,9 +92,23 @@ class TestFind:
     def test_finds_a_pair_that_only_works_together(self):
         X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("ABCD"))
         sheet = pd.DataFrame({"label": np.where((X["A"] > -0.8) == (X["C"] > 0), "disease", "healthy")})
-        result = find({"a": (X, sheet)}, size=2)
+        result = find({"a": (X, sheet)}, size=2, paper=True)
         assert result.genes == ["A", "C"]
         assert result.auc > 0.95
+        assert {"A", "C"} <= set(find({"a": (X, sheet)}, validate="none").genes)
+
+    def test_a_size_is_filled_unless_the_papers_search_is_asked_for(self):
+        ours, papers = (find(size=12, candidates=15, validate="none", paper=paper) for paper in (False, True))
+        assert len(papers.genes) < len(ours.genes) == 12
+        assert [one.summary["settings"]["criterion"] for one in (ours, papers)] == ["auc", "balanced-accuracy"]
+        assert ours.summary["search"]["search_score"] > 0.9
+
+    @pytest.mark.parametrize("engine", ["genesift", "sklearn"])
+    def test_small_bags_give_small_trees(self, engine):
+        options = {"engine": engine, "trees": 4, "candidates": 1, "repeats": 1, "device": CpuDevice(1)}
+        found = (find(frames(planted=0), validate="none", paper=paper, **options) for paper in (False, True))
+        ours, papers = (len(one.signature.model.trees.genes) for one in found)
+        assert 2 * ours < papers
 
     def test_held_out_labels_change_no_score(self):
         cohorts = frames()
@@ -216,7 +236,9 @@ class TestEngines:
 
     def test_cuml_gets_the_parameters_that_it_documents(self, monkeypatch):
         class StandIn:
-            def __init__(self, *, n_estimators, max_features, max_depth, random_state, n_bins):
+            def __init__(self, *, n_estimators, max_features, max_depth, random_state, n_bins, max_samples):
+                assert isinstance(max_samples, float)
+                assert 0 < max_samples <= 1
                 assert isinstance(max_features, int)
                 assert 0 <= random_state < 2**32
                 self.bins, self.forest = n_bins, RandomForestClassifier(n_estimators, max_depth=max_depth)
@@ -274,6 +296,7 @@ def test_the_whole_pipeline_on_the_lung_data(data, tmp_path):
         network=side / "biogrid_edges.csv.gz",
         time_course=side / "timecourse",
         out=tmp_path,
+        paper=True,
         **QUICK,
     )
     assert found.summary["search"]["candidates"] == 145

@@ -1,20 +1,23 @@
-"""``--size`` gives RDFS the strongest genes that any run kept, unless the panel fits."""
+"""How ``--size`` makes a panel of RDFS's runs, by default and with ``--paper``."""
 
 import numpy as np
 import pytest
 
 from genesift.engine.api.demo import simulate
-from genesift.engine.methods.rdfs import Rdfs, strongest_kept
+from genesift.engine.methods.rdfs import Rdfs
+from genesift.engine.methods.shortlist import best_ranked, strongest_kept
 from genesift.engine.model.strategy import Context
 from genesift.kernels.devices.cpu import CpuDevice
-from tests.engine.studies import find, frames, study
+from tests.engine.studies import find, frames, study, with_every_outcome
 
 CONTEXT = Context(0, CpuDevice(threads=1))
 
 
 @pytest.fixture(scope="module")
 def search():
-    return next(Rdfs(runs=6, branches=8).search([study(frames(genes=300, planted=60, effect=1.0))], CONTEXT))
+    return next(
+        Rdfs(runs=6, branches=8, paper=True).search([study(frames(genes=300, planted=60, effect=1.0))], CONTEXT)
+    )
 
 
 @pytest.mark.parametrize(("size", "columns"), [(1, [3]), (2, [0, 3]), (3, [0, 3, 4]), (9, [0, 1, 3, 4])])
@@ -41,9 +44,38 @@ def test_a_panel_that_fits_is_left_alone(search):
 
 
 def test_a_replaced_panel_does_not_claim_the_most_frequent_genes():
-    search = next(Rdfs(runs=30, branches=1).search([study(frames(planted=0))], CONTEXT))
+    search = next(Rdfs(runs=30, branches=1, paper=True).search([study(frames(planted=0))], CONTEXT))
     assert "most frequent" in search.panels(2)[1].cautions[0]
     assert search.panels(1)[1].cautions == ()
+
+
+@pytest.mark.parametrize(("size", "columns"), [(1, [6]), (3, [0, 1, 6]), (4, [0, 1, 3, 6]), (5, [0, 1, 2, 3, 6])])
+def test_a_gene_that_was_not_kept_counts_at_twice_its_rank(size, columns):
+    ranks, kept = np.arange(7) + 1, np.array([0, 0, 0, 1, 0, 1, 1], bool)
+    assert best_ranked(ranks, kept, ranks == 7, size).tolist() == columns
+
+
+def test_a_size_is_filled_from_genes_that_were_not_searched():
+    found = find(frames(planted=4), size=20, validate="none")
+    searched = set(found.tables["candidates.csv"]["gene"])
+    assert len(found.genes) == 20
+    assert searched < set(found.genes)
+    assert (found.tables["genes.csv"].set_index("gene").drop(list(searched))["frequency"] == 0).all()
+
+
+def test_several_classes_fill_a_size_as_far_as_there_are_genes():
+    cohorts = with_every_outcome(time="days", event="died", trait="fev", labels=["a", "b", "c"])
+    search = next(Rdfs(runs=2, branches=2).search([study(cohorts, case=None, classes=["a", "b", "c"])], CONTEXT))
+    assert [len(search.panels(size)[0].genes) for size in (2, 40, 500)] == [2, 40, 110]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, (20, 50)), ({"paper": True}, (200, 1000)), ({"paper": True, "branches": 9}, (9, 1000))],
+)
+def test_the_settings_say_what_the_defaults_came_to(options, expected):
+    settings = Rdfs(**options).settings
+    assert (settings["branches"], settings["candidates"]) == expected
 
 
 def test_ties_go_to_the_name_on_any_device(device):
