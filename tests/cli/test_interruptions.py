@@ -70,7 +70,7 @@ def assert_as_if_undisturbed(plan, out):
 def test_killed_at_random_moments(plan, tmp_path):
     luck = random.Random(0)
     for _ in range(3):
-        process, before = start(plan, tmp_path), max(stored_bytes(tmp_path), 40_000)
+        process, before = start(plan, tmp_path), max(stored_bytes(tmp_path), 60_000)
         wait_until(lambda: stored_bytes(tmp_path) > before or process.poll() is not None)  # noqa: B023
         time.sleep(luck.random() * 0.3)
         process.kill()

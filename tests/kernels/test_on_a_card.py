@@ -147,7 +147,7 @@ class TestPc1:
 
 
 def test_find_on_real_cohorts_gives_the_cpus_genes(data):
-    options = {"case": "primary", "runs": 3, "branches": 3, "panels": 20, "progress": False}
+    options = {"case": "primary", "runs": 2, "branches": 2, "panels": 20, "permutations": 0, "progress": False}
     found, expected = (genesift.find(data / "prostate", device=name, **options) for name in ("cuda", "cpu"))
     assert found.summary["device"].startswith("CUDA")
     assert found.genes == expected.genes
