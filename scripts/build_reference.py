@@ -67,6 +67,7 @@ def options_page():
     shared = [key for key, count in uses.items() if count >= SHARED]
     titles, parts = ["Option", "Default", "Meaning"], [NOTICE, "# Options"]
     parts.append("In Python, `--patient-pattern` is the keyword `patient_pattern`, and so on.")
+    parts.append("On the command line, `--verbose` prints a command's whole report instead of its one-screen summary.")
     for name, groups in commands.items():
         own = [row for title, rows in groups.items() for row in rows if (title, row) not in shared]
         own.sort(key=lambda row: row[0].startswith("`--"))

@@ -1,4 +1,4 @@
-"""The report of ``find``, with the answer first and search scores last. It is the same for every outcome."""
+"""The report of ``find``, with the answer first and training metrics last. It is the same for every outcome."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from genesift.engine.reporting.find_methods import find_folds
 from genesift.engine.reporting.gene_tables import EquationDetails, gene_list, gene_table
 from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block, Heading, Paragraph, Table, headlines
-from genesift.engine.reporting.performance import Scored, rivals
+from genesift.engine.reporting.performance import Scored, baselines
 from genesift.engine.reporting.result import Run
 from genesift.engine.reporting.search_plots import search_plots
 from genesift.engine.reporting.sections import (
@@ -112,7 +112,11 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
         *(_performance(found, validation, run) if validation else []),
         *cautions(run),
         *(report.after_cautions(validation) if validation else []),
-        *([rivals(validation, outcome, found.ttest_panel, nulls)] if validation and validation.metric.defined else []),
+        *(
+            [baselines(validation, outcome, found.ttest_panel, nulls)]
+            if validation and validation.metric.defined
+            else []
+        ),
         *added_value(found.covariates, outcome),
         *([*_held_out(validation, scored), *_other_panels(found.panels, outcome)] if validation else []),
         Heading("The genes"),

@@ -1,4 +1,4 @@
-"""The samples that a signature scored, and figures of how it did: against its rivals, by sample, and in its calls."""
+"""The samples that a signature scored, and figures of how it did: against its baselines, by sample, and in its calls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class Scored:
 
     @cached_property
     def _counted(self) -> Bools:
-        """A reference sample sets the scale, and counts in no figure."""
+        """A reference sample sets the scale, and counts in no metric."""
         table = self.predictions
         return ~table["reference"].to_numpy(bool) if "reference" in table else np.ones(len(table), bool)
 
@@ -108,7 +108,7 @@ def group_names(table: pd.DataFrame) -> pd.Series:
     return folds if cohorts.nunique() == 1 else cohorts + ", " + folds
 
 
-def rivals(validation: AnyPerformance, outcome: Outcome, ttest: Baseline | None, nulls: Mapping[str, Null]) -> Plot:
+def baselines(validation: AnyPerformance, outcome: Outcome, ttest: Baseline | None, nulls: Mapping[str, Null]) -> Plot:
     """``nulls`` are under the names of their rows."""
     grey = f" Grey shows the null distribution of the {outcome.metric_name}, with its median and central 95% range."
     parts = "cohorts" if len(validation.cohorts) > 1 else "folds"
@@ -117,12 +117,12 @@ def rivals(validation: AnyPerformance, outcome: Outcome, ttest: Baseline | None,
         f"Held-out {outcome.metric_name} against the baselines",
         f"The mean over {parts} with its 95% interval, all on the same folds. In each fold, a baseline has as many "
         f"genes as the signature.{grey * bool(nulls)}",
-        partial(_rival_numbers, validation, outcome.metric_key, ttest, nulls),
-        partial(_draw_rivals, outcome=outcome),
+        partial(_baseline_numbers, validation, outcome.metric_key, ttest, nulls),
+        partial(_draw_baselines, outcome=outcome),
     )
 
 
-def _rival_numbers(
+def _baseline_numbers(
     validation: AnyPerformance, column: str, ttest: Baseline | None, nulls: Mapping[str, Null]
 ) -> pd.DataFrame:
     estimates = {"Signature": validation, "t-test panel": ttest}
@@ -136,7 +136,7 @@ def _rival_numbers(
     return pd.DataFrame(rows, columns=["panel", "part", column, "low", "high", "count"])
 
 
-def _draw_rivals(figure: Figure, table: pd.DataFrame, outcome: Outcome) -> None:
+def _draw_baselines(figure: Figure, table: pd.DataFrame, outcome: Outcome) -> None:
     lines = table[table["part"] != "bin"].to_dict("records")
     figure.set_figheight(0.65 + 0.42 * len(lines))
     axes = figure.add_subplot(xlabel=f"Held-out {outcome.metric_name}")

@@ -1,4 +1,4 @@
-"""The figures of a search. Every number in them is a search score. A plug-in gives its own in ``Findings.plots``."""
+"""The figures of a search. Every number in them is a training metric. A plug-in gives its own in ``Findings.plots``."""
 
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,7 @@ from genesift.kernels.pc1.scatter import t_statistic
 
 TRACED_RUNS, TRACE_POINTS = 20, 25
 """Each point takes an eigenvector, and a descent has up to thousands of steps."""
-_WITH_SCORE = Effect(up="Rises with the risk or trait", down="Falls with it")
+_WITH_SCORE = Effect(up="Rises with the risk or trait", down="Falls with the risk or trait")
 _CHOSEN = Mark(VERMILION, "D")
 _ACTIONS = {"add": ("Added", Mark(BLUE, "^")), "drop": ("Dropped", Mark(VERMILION, "v"))}
 
@@ -64,8 +64,8 @@ def _descents(summary: RdfsSummary) -> Plot:
     return Plot(
         "descents",
         "The best descent of each run",
-        "How closely PC1 follows the outcome in the run's own samples as genes are removed. A dot marks where no "
-        f"removal helped any more. Each line joins up to {TRACE_POINTS} of its steps.{cut}",
+        "PC1's association with the outcome in the run's training samples, as genes are removed. A dot marks where no "
+        f"further removal raised it. Each line joins up to {TRACE_POINTS} of its steps.{cut}",
         partial(_traces, summary),
         _draw_descents,
     )
@@ -105,7 +105,7 @@ def _gram_times(profiles: Floats, scores: Floats) -> Floats:
 
 
 def _draw_descents(figure: Figure, table: pd.DataFrame) -> None:
-    axes = marks.count_axes(figure, 2.8, xlabel="Genes removed", ylabel="|t| of PC1 (search score)")
+    axes = marks.count_axes(figure, 2.8, xlabel="Genes removed", ylabel="|t| of PC1 (training)")
     runs = table.groupby("run")
     for _, run in runs:
         axes.plot(run["removed"], run["t"], color=BLUE, linewidth=0.9, alpha=0.6)
@@ -116,7 +116,7 @@ def _persistent_genes(runs: pd.DataFrame) -> Plot:
     return Plot(
         "persistent",
         "Persistent genes against runs",
-        "The genes that every run so far has kept. While that line still falls, more runs would leave fewer.",
+        "The number of genes that every run so far has kept. While that line still falls, more runs would leave fewer.",
         lambda: runs[["run", "genes", "persistent_so_far"]],
         _draw_persistent,
     )
@@ -146,8 +146,8 @@ def _components(summary: RdfsSummary) -> Plot:
     return Plot(
         "components",
         "PC1 and PC2 by cohort",
-        "The training samples on the first two components of the signature's genes, on the same axes for every cohort. "
-        "PC1 is the score. These samples chose the genes, so new ones will part less cleanly.",
+        "The training samples on the first two components of the signature's genes, on the same axes for every "
+        "cohort. PC1 is the score. The genes were selected on these samples, so new samples will separate less well.",
         numbers,
         partial(_draw_components, case=case, control=control),
     )
@@ -184,8 +184,8 @@ def _size_curve(sizes: pd.DataFrame) -> Plot:
     return Plot(
         "sizes",
         "AUC and deviance by size",
-        "With each patient left out in turn. Deviance is the sum of |score − label|. The size of highest AUC was "
-        "chosen, and among ties that of least deviance, so its figures flatter.",
+        "From leave-one-patient-out cross-validation. Deviance is the sum of |score − label|. The size of highest AUC "
+        "was chosen, and among ties that of least deviance, so its metrics are optimistic.",
         lambda: sizes,
         _draw_sizes,
     )
@@ -219,7 +219,7 @@ def _stepwise(steps: pd.DataFrame, criterion: str) -> Plot:
 def _draw_steps(figure: Figure, table: pd.DataFrame, criterion: str) -> None:
     signs = table["action"].map({"add": "+", "drop": "−"})
     names = [f"{sign} {marks.label(gene, 18)}" for sign, gene in zip(signs, table["gene"], strict=True)]
-    axes, rows = marks.row_axes(figure, names, f"Search score ({criterion})", 0.22), np.arange(len(table))
+    axes, rows = marks.row_axes(figure, names, f"Training {criterion} (optimistic)", 0.22), np.arange(len(table))
     axes.plot(table["search_score"], rows, color=GREY, linewidth=0.9)
     for action, (_, mark) in _ACTIONS.items():
         own = (table["action"] == action).to_numpy()

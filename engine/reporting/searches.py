@@ -77,14 +77,15 @@ _WORDS: dict[type[Outcome], _Words] = {
     Survival: _Words(
         "|t| for correlation with the martingale residuals of each cohort's Nelson–Aalen estimate",
         "higher risk",
-        "went with lower risk",
+        "were associated with lower risk",
         "Cox model (stratified by cohort, with Breslow's ties)",
         "the log hazard ratio",
         "negative log partial likelihood per sample",
     ),
 }
 _CENTROIDS = (
-    "Each class was scored by a sample's nearness to its centroid, in squared distance over the genes' scaled values."
+    "Each class was scored by the squared distance from the sample to the class centroid, over the genes' scaled "
+    "values."
 )
 
 
@@ -140,8 +141,8 @@ def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) 
             return [f"Genes were ranked by their entry into the path of an L1-penalised {words.regression}{grouped}."]
         case Mrmr(), _:
             return [
-                "Genes were taken in turn by minimum redundancy and maximum relevance: the largest F statistic over "
-                "the mean |r| with the genes already taken.",
+                "Genes were added one at a time by minimum redundancy and maximum relevance: the largest F statistic "
+                "over the mean |r| with the genes already selected.",
                 *[f"F was the square of a gene's {words.statistic}."] * (not isinstance(outcome, Categorical)),
             ]
         case Forward(candidates=candidates), _:
@@ -258,16 +259,22 @@ def model_sentences(strategy: Strategy, study: Study) -> list[str]:
                 f"the {words.loss} plus {ridge / 2:.3g} times the sum of the squared coefficients."
             ]
         case Ranking() if type(strategy).fit is Ranking.fit:
-            signed = f"The score was the mean of the genes' scaled values, with a minus for those that {words.lower}."
+            signed = (
+                "The score was the mean of the genes' scaled values, with a negative sign for those that "
+                f"{words.lower}."
+            )
             return [_CENTROIDS if outcome.score_shape else signed]
         case Tsp():
-            return ["The score was the share of the pairs whose order was that of the cases."]
+            return ["The score was the fraction of the pairs whose order was that of the cases."]
         case FixedPanel():
             if not (published := strategy.published(outcome)):
                 return model_sentences(strategy.fitter, study)
             if not published.signs_only:
                 return ["The score was the sum of the genes' log2 values, each times its given weight."]
-            return ["The score was the mean log2 value of the panel's up genes less that of its down genes, as given."]
+            return [
+                "The score was the mean log2 value of the panel's up-regulated genes minus that of its "
+                "down-regulated genes, as given."
+            ]
     return strategy.model_sentences()
 
 
@@ -283,13 +290,15 @@ def search_account(findings: Findings) -> list[str]:
                 "none" if np.isnan(x) else f"{x:.2f}" for x in (summary.search_metric_90, summary.search_metric_10)
             )
             own = [
-                f"{counted(summary.consistent_genes, 'gene')} {_differ(summary, past=True)} (chance would give "
-                f"{summary.expected_by_chance:,.1f}), and {summary.candidates:,} were searched in "
+                f"{counted(summary.consistent_genes, 'gene')} {_differ(summary, past=True)} "
+                f"({summary.expected_by_chance:,.1f} expected by chance), and {summary.candidates:,} were searched in "
                 f"{counted(len(sizes), 'run')} of {counted(summary.branches, 'descent')}. A run kept {sizes.min()} to "
-                f"{sizes.max()}.",
-                f"Genes in every run so far, run by run: {', '.join(map(str, summary.persistent_by_runs[:30]))}.",
+                f"{sizes.max()} genes.",
+                "The number of genes kept by all runs so far, after each run: "
+                f"{', '.join(map(str, summary.persistent_by_runs[:30]))}.",
                 f"Mean {summary.outcome.metric_name} of a run's genes: {inside} on the 90% of samples that it "
-                f"searched, {outside} on the other 10%. Candidates were filtered on both, so both are optimistic.",
+                f"searched, {outside} on the other 10%. Candidate genes were filtered on all samples, so both values "
+                "are optimistic.",
             ]
         case ProbitSummary(capped_at=cap):
             aucs = tables["sizes.csv"]["search_auc"]
@@ -307,8 +316,8 @@ def search_account(findings: Findings) -> list[str]:
                 f"{counted(len(tables['steps.csv']), 'step')}. The chosen genes scored {summary.search_score:.3f}.",
                 f"Over {counted(len(tables['repeats.csv']), 'repeat')} on new folds, they had accuracy "
                 f"{means['accuracy']:.3f}, sensitivity {means['sensitivity']:.3f}, specificity "
-                f"{means['specificity']:.3f}, MCC {means['mcc']:.3f} and AUC {means['auc']:.3f}. They were chosen on "
-                "those same samples.",
+                f"{means['specificity']:.3f}, MCC {means['mcc']:.3f} and AUC {means['auc']:.3f}. The genes were "
+                "selected on the same samples, so these metrics are optimistic.",
             ]
         case RankingSummary():
             own = [f"Of {counted(summary.usable_genes, 'usable gene')}, {summary.strategy} chose {summary.size:,}."]
@@ -326,8 +335,14 @@ def _by_class(summary: JoinedSummary, words: Callable[[Findings], list[str]]) ->
 
 def _differ(summary: RdfsSummary, *, past: bool = False) -> str:
     cohorts, verbs = len(summary.cohorts), ("differ", "differed")
-    verbs = verbs if summary.outcome.has_controls else ("go with the outcome", "went with the outcome")
-    rule = "at p < 0.05" if cohorts == 1 else f"the same way in at least {agreement_rule(cohorts).needed} cohorts"
+    verbs = (
+        verbs
+        if summary.outcome.has_controls
+        else ("are associated with the outcome", "were associated with the outcome")
+    )
+    rule = (
+        "at p < 0.05" if cohorts == 1 else f"in the same direction in at least {agreement_rule(cohorts).needed} cohorts"
+    )
     return f"{verbs[past]} {rule}"
 
 
@@ -337,9 +352,9 @@ def search_cautions(findings: Findings) -> list[str]:
         case JoinedSummary():
             own = _by_class(summary, search_cautions)
         case RdfsSummary(consistent_genes=0 | 1, candidates=count):
-            own = [f"Fewer than two genes {_differ(summary)}, so the search went on with the {count} strongest."]
+            own = [f"Fewer than two genes {_differ(summary)}, so the search used the {count} strongest."]
         case RdfsSummary(consistent_genes=passed, expected_by_chance=chance) if passed < 2 * chance:
-            own = [f"{passed:,} genes {_differ(summary)}, and chance alone would give {chance:,.0f}."]
+            own = [f"{passed:,} genes {_differ(summary)}, and {chance:,.0f} are expected by chance."]
         case ForestSummary():
             own = [*stage_cautions(summary.filters)]
         case PanelSummary() if summary.unusable:

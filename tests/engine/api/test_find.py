@@ -165,7 +165,7 @@ class TestMethod:
     def test_without_consistent_genes_it_goes_on_and_says_so(self):
         found = find(frames(planted=0))
         assert found.summary["search"]["candidates"] == 50
-        assert any("went on with the 50 strongest" in caution for caution in found.summary["cautions"])
+        assert any("used the 50 strongest" in caution for caution in found.summary["cautions"])
 
     def test_a_single_gene(self):
         assert find(frames(genes=1, planted=1)).genes == ["GENE1"]

@@ -104,7 +104,7 @@ def test_awkward_names_stay_text_and_match_when_read_back(tmp_path):
             ["L1-penalised", "120 anchor genes", "regressions on age"],
             ["descent"],
         ),
-        ({"strategy": "ttest", "permutations": 2}, ["(2 times)", "with a minus"], ["was compared"]),
+        ({"strategy": "ttest", "permutations": 2}, ["(2 times)", "a negative sign"], ["was compared"]),
         ({"panel": "GENE001,GENE002,ABSENT", "model": "pc1"}, ["2 of its genes", "principal component"], ["descent"]),
     ],
 )
