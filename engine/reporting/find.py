@@ -40,7 +40,10 @@ from genesift.engine.reporting.wording import (
 )
 from genesift.engine.stats.performance import AnyPerformance
 
-_NORMALISERS = "Normaliser genes: {}. With --scaling sample, an assay of the signature and these can {} one patient."
+_NORMALISERS = (
+    "Normaliser genes: {}. With --scaling sample, an assay that measures these and the signature's genes is enough to "
+    "{} one patient."
+)
 _NO_PERMUTATIONS = "No permutation test was run, as it could add over 20% to the run time. --permutations 100 runs one."
 _ASK_FOR_PERMUTATIONS = "Permutation test: not run. --permutations 100 runs one."
 _TO_CALL = (
@@ -274,6 +277,6 @@ def _null(name: str, null: Null, outcome: Outcome) -> Paragraph:
     )
     (low, high), verdict = null.metric_range, random_panel_verdict(null.p, null.count) * (name == "random_panels")
     return Paragraph(
-        f"{lead} ({null.count:,}) had a median {outcome.metric_name} of {share(null.median_metric)}, and 95% lay from "
-        f"{share(low)} to {share(high)} ({null_p(null.p, null.count)}).{verdict}"
+        f"{lead} (n = {null.count:,}) had a median {outcome.metric_name} of {share(null.median_metric)}, and 95% lay "
+        f"from {share(low)} to {share(high)} ({null_p(null.p, null.count)}).{verdict}"
     )

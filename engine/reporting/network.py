@@ -124,7 +124,7 @@ def _headline(found: NetworkDetails) -> str:
         steps, last = [*steps, counted(summary.causal.independent, "independent gene")], "independent"
     auc = next(row for row in found.comparison if row.stage == last).held_out("auc")
     score = f" A random forest on the last set has a held-out AUC of {with_span(*auc, 3)}." * auc.defined
-    return f"{', then '.join(steps)}.{score}"
+    return f"The stages gave {', then '.join(steps)}.{score}"
 
 
 def _strongest(stages: Stages) -> Table:
@@ -273,8 +273,8 @@ def stage_cautions(summary: StageSummary) -> Iterator[str]:
     if stages.diff.too_few:
         yield (
             f"The stage of differential genes is {'nearly ' * (summary.diff_genes > 0)}empty ({_by_source(summary)}), "
-            f"so the search went on with {counted(len(stages.pool), 'gene')}, filled up with the most significant "
-            "others. Where values are z-scores or effects are small, lower --fold-change."
+            f"so the search used {counted(len(stages.pool), 'gene')}, filled up with the most significant others. "
+            "Where values are z-scores or effects are small, lower --fold-change."
         )
     else:
         empty = (source for source, count in summary.diff_genes_by_source.items() if not count)

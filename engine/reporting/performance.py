@@ -1,4 +1,4 @@
-"""The samples that a signature scored, and figures of how it did: against its baselines, by sample, and in its calls."""
+"""The samples that a signature scored, and figures of its performance: against baselines, by sample, and in calls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -142,7 +142,9 @@ def calibration_groups(predicted: pd.Series, cases: pd.Series, least: int = LEAS
 def draw_calibration(figure: Figure, curves: Sequence[tuple[pd.DataFrame, Mark]], ylabel: str) -> Axes:
     """Each curve is a table of ``calibration_groups``. The first lies on top."""
     limits = (-0.03, 1.03)
-    axes: Axes = figure.add_subplot(xlabel="Predicted", ylabel=ylabel, xlim=limits, ylim=limits, box_aspect=1)
+    axes: Axes = figure.add_subplot(
+        xlabel="Predicted probability", ylabel=ylabel, xlim=limits, ylim=limits, box_aspect=1
+    )
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle="--")
     for own, (colour, marker, line) in reversed(curves):
         axes.vlines(own["predicted"], own["low"], own["high"], colour, linewidth=0.8, alpha=0.6)

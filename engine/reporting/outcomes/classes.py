@@ -117,7 +117,7 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
                 f"{share(pair.auc.value)} ({pair.first} against {pair.second})"
                 for pair in (pick(pairs, key=lambda pair: pair.auc.value) for pick in (min, max))
             )
-            sentences.append(f"That is the mean of the pairwise AUCs, which range from {worst} to {best}.")
+            sentences.append(f"The AUC is the mean of the pairwise AUCs, which range from {worst} to {best}.")
         if validation.called:
             sentences.append(
                 f"{held_out(validation, 'calls')}: accuracy {with_span(*validation.accuracy)}, against a "

@@ -82,7 +82,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         }
 
     def group_remark(self, scored: Scored) -> str:
-        return f" Early means by {self._horizon}." * bool(scored.samples["y"].notna().any())
+        return f" An early event is one by {self._horizon}." * bool(scored.samples["y"].notna().any())
 
     def group_of(self, predictions: pd.DataFrame) -> list[str]:
         time, event = follow_up(predictions["y"].to_numpy())

@@ -32,7 +32,7 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
     observed = "trait values"
     last_step = "the predicted values"
     stratified_by = "quartile of the trait"
-    centre = "within each training cohort, allowing for the cohort's mean trait,"
+    centre = "within each training cohort, allowing for the cohort's mean trait"
     regressions = "linear regressions"
     baseline = "the signed mean of as many genes of largest |t| against the trait"
     contrast = "two different values of the trait"

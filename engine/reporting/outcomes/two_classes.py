@@ -187,8 +187,8 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
     def cohort_columns(self, validation: Validation) -> Columns:
         return {
             "Cases": [f"{one.cases:,}" for one in validation.cohorts],
-            "Sensitivity": [share(one.sensitivity.value) for one in validation.cohorts],
-            "Specificity": [share(one.specificity.value) for one in validation.cohorts],
+            "Sens.": [share(one.sensitivity.value) for one in validation.cohorts],
+            "Spec.": [share(one.specificity.value) for one in validation.cohorts],
         }
 
     def cautions(self, validation: Validation, rule: ThresholdRule) -> list[str]:

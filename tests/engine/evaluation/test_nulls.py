@@ -132,7 +132,7 @@ class TestDefaultPermutations:
         found = genesift.find(studies.study(), **options, out=tmp_path)
         assert found.summary["default_permutations"] == found.summary["settings"]["permutations"] == 100
         assert found.summary["nulls"]["permutations"]["p"] == 1 / 101
-        assert "Runs on permuted labels (100)" in str(found.report())
+        assert "Runs on permuted labels (n = 100)" in str(found.report())
         assert not (tmp_path / "tasks.sqlite").exists()
         asked = genesift.find(studies.study(), **options, permutations=20)
         assert "default_permutations" not in asked.summary
