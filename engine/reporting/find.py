@@ -194,7 +194,7 @@ def validation_cautions(study: Study, validation: AnyPerformance | None, rule: T
 def _demo(genes: dict[str, list[str]], size: int) -> Paragraph:
     planted, recovered = len(genes["planted"]), len(genes["recovered"])
     others = counted(size - recovered, "other gene")
-    text = f"This study was simulated: {recovered} of the {planted} planted genes were recovered, with {others}."
+    text = f"Simulated study: {recovered} of the {planted} planted genes were recovered, with {others}."
     return Paragraph(text, "headline")
 
 

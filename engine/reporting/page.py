@@ -1,5 +1,6 @@
 """The blocks of a report, whose text is never markup, and how they become a web page or a notebook's output."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 NOTEBOOK_ROWS = 10
+_FLAG = re.compile(r"(?<!\S)(\(?--[a-z-]{1,24}[.,:;)]?)(?!\S)")
+"""A browser would break the line after its dashes."""
 
 
 class Heading(NamedTuple):
@@ -58,6 +61,7 @@ def _templates() -> "Environment":
     )
     templates.filters["kind"] = lambda block: type(block).__name__
     templates.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+    templates.filters["around_flags"] = _FLAG.split
     return templates
 
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from genesift.cli.app import app
 from genesift.cli.display import show
-from genesift.engine.reporting.page import Heading, Paragraph, Table
+from genesift.engine.reporting.page import Heading, Paragraph, Table, as_page
 from genesift.engine.reporting.screen import one_screen
 from genesift.engine.reporting.wording import row_name, share
 from tests.engine import studies
@@ -129,3 +129,8 @@ def test_a_size_that_replaces_the_majority_panel_is_not_called_by_its_name():
 def test_a_given_panel_is_named_once():
     assert row_name("panel", "panel=/home/me/sigs/sweeney.csv") == "panel sigs/sweeney.csv"
     assert row_name("panel", "panel=GBP5,-KLF2") == "panel GBP5,-KLF2"
+
+
+def test_a_page_keeps_a_flag_on_one_line():
+    page = as_page("find", [Paragraph("Name <b> in --adjust.")], {}, {})
+    assert 'Name &lt;b&gt; in <span class="flag">--adjust.</span></p>' in page

@@ -203,8 +203,7 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         if validation.scheme == "cohorts" and not rule.minimums and (leaning := _leaning(validation)):
             texts.append(
                 f"The threshold did not suit {listing(leaning)}: sensitivity or specificity was clearly under 0.5 "
-                "there. Calls in a new cohort may also be biased toward one class; known controls (--reference in "
-                "predict) correct that."
+                "there. A new cohort's calls may be biased too; known controls (--reference in predict) correct that."
             )
         return texts
 

@@ -91,7 +91,7 @@ def test_awkward_names_stay_text_and_match_when_read_back(tmp_path):
             [
                 "120 genes were common",
                 "left 118",
-                "hold GENE003",
+                "include GENE003",
                 "at most 4",
                 "shifts between cohorts added as noise, subject to a sensitivity of at least 0.9",
             ],
