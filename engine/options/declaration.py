@@ -197,7 +197,9 @@ def describe(function: F, options: Iterable[Option], parameters: Iterable[Parame
         values = f" One of {one.metavar.replace('|', ', ')}." if one.metavar and one.check else ""
         values += " Several may be given." * (get_origin(one.value_type) is list)
         text = f"{one.name}: {one.help}{values}{f' Default: {one.shown}.' if one.shown else ''}"
-        lines.append(textwrap.fill(text, 110, initial_indent=" " * 4, subsequent_indent=" " * 8))
+        lines.append(
+            textwrap.fill(text, 110, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False)
+        )
     every.sort(key=lambda parameter: parameter.kind)
     vars(function)["__signature__"] = signature(function).replace(parameters=every)
     function.__doc__ = "\n".join(lines)

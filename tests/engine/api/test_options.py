@@ -38,7 +38,7 @@ def other_value(option):
 def through_the_command_line(call, monkeypatch):
     """The keywords that a repeat command hands to the Python function."""
     seen = {}
-    monkeypatch.setattr(app, "run", lambda command, keywords: seen.update(keywords))
+    monkeypatch.setattr(app, "run", lambda command, keywords, verbose: seen.update(keywords))
     done = CliRunner().invoke(app.app, shlex.split(call.line)[1:], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return as_plain(seen)
