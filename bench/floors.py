@@ -7,17 +7,18 @@ import time
 from collections import Counter
 from functools import cache
 
+import numba
 import numpy as np
 
 from bench.forest import TREES, cohorts
 from bench.measure import Figure
 from genesift import descend, forest_cv
 from genesift.kernels import lanes
-from genesift.kernels.devices.cpu import CpuDevice, _launcher
+from genesift.kernels.devices.cpu import _TARGET, CpuDevice, _launcher
 from genesift.kernels.devices.target import Target
 from genesift.kernels.forest import job as fields
 from genesift.kernels.forest import sorting
-from genesift.kernels.pc1 import rounded, scatter, tracker
+from genesift.kernels.pc1 import rounded, scatter, stepping, tracker
 from genesift.kernels.rows import WIDTH
 from tests import datasets
 
@@ -26,6 +27,7 @@ HERTZ = 3.2e9
 LOADS, SCATTERED_STORES, VECTOR_OPERATIONS, MULTIPLY_ADDS, CACHE_BYTES = 3, 1, 4, 8, 32
 VECTOR_BYTES, DIVISION_CYCLES = 32, 3.5
 
+_STEP_LOOPS = stepping.rotate, stepping._new_directions, stepping._clear_products, stepping._move, tracker.measure
 _VECTOR_STEPS = {
     lanes.dot: lambda a, b, n: a[:n] @ b[:n],
     lanes.add_scaled: lambda target, weight, source, n: np.add(target[:n], weight * source[:n], target[:n]),
@@ -35,6 +37,11 @@ _VECTOR_STEPS = {
 
 def _uncompiled(stand_ins):
     return Target(lambda function, inline: function, stand_ins)
+
+
+@cache
+def _compiled(routine):
+    return numba.njit(_TARGET.entry(routine))
 
 
 def _cpu_seconds(call):
@@ -146,7 +153,7 @@ class _DescentCounter(CpuDevice):
     def run(self, body, job, workers, progress=None):
         stand_ins = dict.fromkeys([rounded.multiply_one, rounded.multiply_three], self.multiply_rounded)
         stand_ins |= {scatter.multiply: self.multiply, tracker._pass_over: self.pass_over, **_VECTOR_STEPS}
-        entry = _uncompiled(stand_ins).entry(body)
+        entry = _uncompiled(stand_ins | {loop: _compiled(loop) for loop in _STEP_LOOPS}).entry(body)
         self.counts.clear()
         with np.errstate(all="ignore"):
             while entry(0, job):
@@ -169,8 +176,8 @@ def _descents(name, X, y, counted, branches):
 
 def floors(setting):
     random, data = np.random.default_rng(setting.seed), datasets.data_folder()
-    yield from _descents("365 × 436", *datasets.copd_like(setting.seed), 8, 200)
-    yield from _descents("near tie", *(datasets.copd_mirna(data) if data else datasets.near_tie(setting.seed)), 8, 200)
+    yield from _descents("365 × 436", *datasets.copd_like(setting.seed), 2, 200)
+    yield from _descents("near tie", *(datasets.copd_mirna(data) if data else datasets.near_tie(setting.seed)), 2, 200)
     yield from _descents("noise", random.normal(size=(365, 436)), np.arange(365) % 2, 1, 4)
     for name, (X, y) in cohorts(setting.seed).items():
         yield from _forests(name, X, y, random)

@@ -70,7 +70,8 @@ def _is_set_up(run):
 def _one_call(problem, card):
     """Milliseconds for 200 descents, of which each has half a multiprocessor or more."""
     device = SimulatedCard(WORKERS, model=card, warps=-(-CALL // card.multiprocessors), ignore_races=True)
-    copies = CALL / problem(device)[1]
+    # Blocks are simulated in turn, so the first would take all the descents that fit in its launch.
+    copies = CALL / problem(device, size=1)[1]
     kernels = sum(card.call_seconds(run, 1 if _is_set_up(run) else copies) for run in device.runs)
     return 1000 * (kernels + sum(PRODUCT_SECONDS + card.product_seconds(product) for product in device.products))
 

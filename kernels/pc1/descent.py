@@ -23,8 +23,8 @@ from genesift.kernels.pc1.narrowing import (
     root_method,
 )
 from genesift.kernels.pc1.record import HIGH, LOW, STEPS, copy_record, rate
-from genesift.kernels.pc1.screening import KEEP, MIN_GAIN, REMOVE, UNDECIDED, make_screen, screen
-from genesift.kernels.pc1.tracker import copy_vectors, downdate, probe_of, row_probe, take_out
+from genesift.kernels.pc1.screening import KEEP, MIN_GAIN, REMOVE, UNDECIDED, Screen, make_screen, screen
+from genesift.kernels.pc1.tracker import Gene, Tracker, copy_vectors, downdate, probe_of, row_probe, take_out
 from genesift.kernels.pc1.worker import (
     CURRENT,
     DRAWING,
@@ -93,8 +93,19 @@ def _swap(job: DescentJob, worker: int, j: int, k: int) -> None:
 
 
 @inline
-def _variance(job: DescentJob, worker: int, position: int) -> float:
-    return float(job.variances[job.states[worker, PROBLEM], job.pools[worker, position]])
+def _remove_if_sure(current: Tracker, shared: Screen, gene: Gene, variance: float) -> int:
+    """Screen a gene, at first without its row of A. Returns the verdict."""
+    probe = probe_of(current.vectors, gene, variance)
+    row, verdict = probe, UNDECIDED
+    for attempt in range(1 if gene.by_sample else 2):
+        if attempt:
+            row = row_probe(current.vectors, gene)
+        verdict = screen(shared, probe, gene.by_sample, row, attempt > 0)
+        if verdict != UNDECIDED:
+            break
+    if verdict == REMOVE:
+        downdate(current, gene, probe, current.record, True)
+    return verdict
 
 
 @inline
@@ -110,20 +121,11 @@ def _draw(job: DescentJob, worker: int) -> None:
     while verdict == KEEP and size > 1 and tried < size - required:
         position = size - 1 - tried
         _swap(job, worker, int(candidate(key, size, tried, required)), position)
-        gene, variance = gene_at(job, worker, position), _variance(job, worker, position)
+        variance = job.variances[state[PROBLEM], job.pools[worker, position]]
         if variance > 0.0:
             verdict = UNDECIDED
             if shared.gap > ZERO:
-                probe = probe_of(current.vectors, gene, variance)
-                row = probe
-                for attempt in range(1 if job.by_sample else 2):
-                    if attempt:
-                        row = row_probe(current.vectors, gene)
-                    verdict = screen(shared, probe, job.by_sample, row, attempt > 0)
-                    if verdict != UNDECIDED:
-                        break
-                if verdict == REMOVE:
-                    downdate(current, gene, probe, current.record, True)
+                verdict = _remove_if_sure(current, shared, gene_at(job, worker, position), variance)
         tried += verdict == KEEP
     if verdict != KEEP:
         _swap(job, worker, size - 1 - tried, size - 1)
@@ -145,7 +147,7 @@ def _judge(job: DescentJob, worker: int) -> int:
     last, tried, forked = state[SIZE] - 1, state[TRIED], state[STAGE] == FORKED
     helps = trial[LOW] > needed(current[HIGH])
     undecided = not helps and trial[HIGH] > needed(current[LOW])
-    wide = current[HIGH] - current[LOW] > 0.25 * (trial[HIGH] - trial[LOW])
+    wide = current[HIGH] - current[LOW] > 0.35 * (trial[HIGH] - trial[LOW])
     if undecided and (wide or (not forked and has_stale_bounds(current, state[UNRENEWED]))):
         return CURRENT
     if (helps and forked) or (undecided and not forked):
@@ -222,9 +224,9 @@ def _turn(job: DescentJob, worker: int) -> None:
     worker = pinned(worker)
     # New bounds on a trial would be lost with it.
     stale = state[STAGE] == ON_TRIAL and has_stale_bounds(job.records[worker, CURRENT], state[UNRENEWED])
-    may_share = side == TRIAL and state[WIDTH] >= MIN_SHARED_WIDTH
+    large, ending = state[WIDTH] >= MIN_SHARED_WIDTH, state[STAGE] == ENDING
     tracker, size, turn = tracker_of(job, worker, side), state[SIZE] - side, state[TRIED]
-    method = NEW_BOUNDS if stale else cheapest_method(tracker.record, may_share, state[STAGE] == ENDING)
+    method = NEW_BOUNDS if stale else cheapest_method(tracker.record, large, side == TRIAL, ending)
     if state[STAGE] == ROOTING:
         method = root_method(tracker.record, turn)
         write_state(state, TRIED, turn + 1)

@@ -23,7 +23,7 @@ SPARE_ROWS = 3
 """Rows of the basis beside the Lanczos vectors: two locked ones, and the next vector."""
 EXACT = 1e-13
 """The residual, relative to λ₁, at which an eigenpair counts as exact."""
-BOUND_MARGIN = 0.05
+BOUND_MARGIN = 0.08
 """An upper bound stands this share of the way from the eigenvalue under it to λ₁."""
 BOUND_ODDS = 1e5
 """The odds against a start vector so nearly orthogonal to an eigenvector that it stays above the bound."""

@@ -9,7 +9,7 @@ from genesift.kernels.arrays import Bools, DeviceArray, Floats
 from genesift.kernels.devices.base import Device, Layout
 from genesift.kernels.draws import draws
 from genesift.kernels.lanes import ALIGNMENT
-from genesift.kernels.pc1 import lanczos, record, tracker, worker
+from genesift.kernels.pc1 import lanczos, narrowing, record, tracker, worker
 from genesift.kernels.pc1.rounded import row_stride, tiled
 from genesift.kernels.pc1.scatter import centre, scatter_and_target
 from genesift.kernels.rows import WIDTH
@@ -84,7 +84,8 @@ def _fill(job: worker.DescentJob, problems: Sequence[Problem], part: slice, devi
     n, genes = matrices.shape[1], centred.values.shape[2]
     job.matrices[part, :n, :n] = xp.astype(matrices, xp.float32)
     job.variances[part, :genes] = xp.sum(centred.values * centred.values, axis=1)
-    job.root_records[part, record.SECOND : record.LOOSENESS + 1] = np.inf
+    job.root_records[part, record.SECOND : record.SQUARES + 1] = np.inf
+    job.root_records[part, record.LOOSENESS] = narrowing.USUAL_LOOSENESS
     if job.by_sample:
         job.exact[part, :genes, :n] = centred.values.mT
         job.profiles[part, :genes, :n] = xp.astype(centred.values.mT, xp.float32)
@@ -104,7 +105,11 @@ def _fill(job: worker.DescentJob, problems: Sequence[Problem], part: slice, devi
 
 def in_blocks(fill: Callable[[slice], None], count: int, bytes_each: int, device: Device) -> None:
     step = max(1, _BLOCK_BYTES.get(device.kind, device.memory_budget()) // bytes_each)
-    device.each(lambda first: fill(slice(first, min(first + step, count))), range(0, count, step))
+    if count <= step:
+        # Alone, a block leaves the threads to its matrix products.
+        fill(slice(0, count))
+    else:
+        device.each(lambda first: fill(slice(first, min(first + step, count))), range(0, count, step))
 
 
 def shared_fields(problems: Sequence[Problem], branches: int, device: Device) -> dict[str, DeviceArray]:

@@ -15,6 +15,7 @@ from genesift.kernels.pc1.record import (
     LAST_RESIDUALS,
     LOOSENESS,
     LOW,
+    PROJECTION,
     RESIDUALS,
     RITZ,
     SCALE,
@@ -39,25 +40,29 @@ in float32; and about forty in float64."""
 
 MAX_STEPS = 60
 """Conjugate-gradient steps on one subset before an exact solve."""
-UNBOUNDED_STEPS = 4
+UNBOUNDED_STEPS = 7
 """Steps without any bound before the eigenvalues' upper bounds are suspected."""
-_BOUND_COST, _FLAT_BOUND_COST = np.float32(16), np.float32(12)
+_BOUND_COST, _FLAT_BOUND_COST = np.float32(8), np.float32(12)
 """New bounds are worth this many steps, and this many more for each unit of the root of their looseness."""
 SHARED_STEPS, MIN_SHARED_WIDTH = 3, 128
 """A removal adds multiples of one vector to all three residuals, so a large trial's first steps share a direction."""
+_SHARED_LAG, _SHARED_SECOND = 1.5, 0.04
+"""So does the subset's own first step, while the other residuals are within these shares of |ρ||b·v| and λ₁ − λ₂."""
 FINAL_RESIDUAL = 5e-6
 """What the last interval of a descent needs."""
-ROOT_TURNS = 10
+ROOT_TURNS, _ROOT_BOUND_TURN = 7, 4
+USUAL_LOOSENESS = 0.2
+"""What new bounds are expected to give until some have been found."""
 SECOND_TOLERANCE = 1e-3
 """The second eigenvector only has to be near enough for the steps to take over."""
 
 
 @inline
-def cheapest_method(record: Floats, may_share: bool, ending: bool) -> int:
+def cheapest_method(record: Floats, large: bool, on_trial: bool, ending: bool) -> int:
     """The cheapest way to narrow this interval that is likely to work."""
     top, width, noise = record[RITZ], record[WIDTH], load_noise(record)
     unbounded = width >= 1.0
-    if not (top > 0.0 and record[STEPS] < (4 * UNBOUNDED_STEPS if unbounded else MAX_STEPS)):
+    if not (top > 0.0 and record[STEPS] < (3 * UNBOUNDED_STEPS if unbounded else MAX_STEPS)):
         return SOLVE
     # A last interval has far to go, so its steps come first and one refresh then clears all their noise.
     converging = ending and (record[RESIDUALS] * top) ** 2 > (FINAL_RESIDUAL * top) ** 2 + 16.0 * (noise[0] + noise[1])
@@ -66,7 +71,10 @@ def cheapest_method(record: Floats, may_share: bool, ending: bool) -> int:
         return REFRESH if noisy else SOLVE
     if unbounded and record[STEPS] == UNBOUNDED_STEPS:
         return NEW_BOUNDS
-    return SHARED_STEP if may_share and record[STEPS] < SHARED_STEPS else STEP
+    lagging = record[RESIDUALS + 2] > _SHARED_LAG * record[RESIDUALS] * abs(record[PROJECTION])
+    others_can_wait = not lagging and record[RESIDUALS + 1] < _SHARED_SECOND * (top - record[RITZ + 1]) / top
+    may_share = record[STEPS] < SHARED_STEPS if on_trial else record[STEPS] == 0.0 and others_can_wait
+    return SHARED_STEP if large and may_share else STEP
 
 
 @inline
@@ -82,7 +90,7 @@ def root_method(record: Floats, turn: int) -> int:
     """A root takes steps however narrow its interval is, and its branches inherit products without noise."""
     if not record[RITZ] > 0.0:
         return SOLVE
-    if turn == ROOT_TURNS // 2:
+    if turn == _ROOT_BOUND_TURN and record[THIRD] > 2.0 * USUAL_LOOSENESS * (record[RITZ] - record[THIRD]):
         return NEW_BOUNDS if record[RESIDUALS] < 3e-3 else SOLVE
     return REFRESH if turn == ROOT_TURNS - 1 else STEP
 

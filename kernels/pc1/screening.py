@@ -39,7 +39,7 @@ from genesift.kernels.pc1.tracker import Probe
 MIN_GAIN = 1e-9
 """A removal must raise |t| by more than this share."""
 KEEP, REMOVE, UNDECIDED = range(3)
-SMALLEST_GAP = np.float32(0.1)
+SMALLEST_GAP = np.float32(0.25)
 """With λ₂ nearer to λ₁ than this, second-order terms decide too often for screening to pay."""
 _LEAST_CHANGE = np.float32(5 * MIN_GAIN)
 
@@ -87,6 +87,29 @@ class _Resolvent(NamedTuple):
     row_weight: Single
     doubt: Single
     reach: Single
+    row_reach: Single
+    """The same for Ap·Ry."""
+    shortest: Single
+    longest: Single
+    """Bounds on √ν, if q were p."""
+
+
+class _Without(NamedTuple):
+    """Bounds for the subset without one gene."""
+
+    drop: Single
+    rise: Single
+    """μ and λ lie between θ − drop and θ + rise."""
+    least: Single
+    most: Single
+    """R's eigenvalues lie between these."""
+    length: Single
+    """|p|"""
+    least_rest: Single
+    most_rest: Single
+    """The length of the gene's profile across PC1."""
+    stiffness: Single
+    """About τ over the gene's loading."""
 
 
 @inline
@@ -97,6 +120,21 @@ def _singles(x: tuple[float, float, float]) -> _Weights:
 @inline
 def _inner(x: _Weights, y: _Weights) -> Single:
     return x[0] * y[0] + x[1] * y[1] + x[2] * y[2]
+
+
+@inline
+def _most(x: _Estimate) -> Single:
+    return abs(x.value) + x.error
+
+
+@inline
+def _least(x: _Estimate) -> Single:
+    return abs(x.value) - x.error
+
+
+@inline
+def _widened(x: _Estimate, share: Single) -> _Estimate:
+    return _Estimate(x.value, x.error + share * _most(x))
 
 
 @inline
@@ -164,82 +202,93 @@ def _solve(R: _Resolvent, on_probe: _Estimate, on_row: _Estimate, length: Single
 @inline
 def _combined(on_s: Single, error: Single, projection: _Estimate, on_e: _Estimate) -> _Estimate:
     """A vector's product with s − Be."""
-    error += (abs(projection.value) + projection.error) * on_e.error + projection.error * abs(on_e.value)
+    error += _most(projection) * on_e.error + projection.error * abs(on_e.value)
     return _Estimate(on_s - projection.value * on_e.value, error)
+
+
+@inline
+def _without(s: Screen, p: _Products, variance: Single, by_sample: bool) -> _Without:
+    """μ is at least v's Rayleigh quotient without the gene."""
+    share, length = p.v * p.v, root(variance) if by_sample else ONE
+    drop, rest, stiffness = share, variance - share, ONE
+    if not by_sample:
+        rest, stiffness = rest - TWO * p.v * p.residual, ONE / (ONE - share)
+        drop = (share * (ONE - variance) + TWO * p.v * p.residual) * stiffness
+    drop, doubt = max(drop, ZERO) + FOUR * s.noise, FOUR * s.noise * (variance + abs(p.v) * length)
+    most = ONE / (s.gap - drop)
+    rise = s.residual * s.residual * most + s.noise
+    return _Without(drop, rise, ONE - rise, most, length, root(rest - doubt), root(rest + doubt), stiffness)
+
+
+@inline
+def _in_sample_space(g: _Without) -> _Resolvent:
+    half = HALF * (g.most - g.least)
+    return _Resolvent(
+        g.least + half, ZERO, ZERO, half * g.most_rest, ZERO, g.least_rest * g.least, g.most_rest * g.most
+    )
+
+
+@inline
+def _in_gene_space(s: Screen, g: _Without, p: _Products, x: _Products, row_length: Single) -> _Resolvent:
+    """Rp = (p + Rc)/μ, where c is the row Ap across v, less (p·v)ρ. Without the row, only c's length has a bound."""
+    weight, shortest, longest = ONE / (ONE - g.drop), ZERO, g.most_rest * root(ONE - s.gap)
+    row_weight, row_reach, doubt = ZERO, ZERO, weight - g.least
+    reach = weight * g.most * longest
+    if row_length > ZERO:
+        across, slip = (row_length - x.v) * (row_length + x.v), FOUR * s.noise * row_length * row_length
+        aside, half = abs(p.v) * s.residual, HALF * (g.most - g.least)
+        shortest, longest = max(root(across - slip) - aside, ZERO), min(root(across + slip) + aside, longest)
+        row_weight, row_reach = weight * (g.least + half), half * longest + TWO * g.most * aside
+        reach = weight * row_reach + doubt * g.most * (longest + aside)
+    shortest = g.least * root(g.least * (g.least_rest * g.least_rest + TWO * g.least * shortest * shortest))
+    longest = weight * root(g.most_rest * g.most_rest + longest * longest * g.most * (ONE + g.most))
+    return _Resolvent(weight, row_weight, doubt, reach, row_reach, shortest, longest)
+
+
+@inline
+def _first_order(
+    s: Screen, g: _Without, R: _Resolvent, p: _Products, x: _Products, row_length: Single
+) -> tuple[_Estimate, _Estimate, _Estimate]:
+    """The gene's loading a, B, and Γ = q·(w + Rξ), where q = p − a·e and ξ = s + (θ − μ)w − Be."""
+    tilt, middle, shift = s.residual * g.most, HALF * (g.most + g.least), g.drop + g.rise
+    on_row = _Estimate(x.residual, s.noise * row_length)
+    on_e = _solve(R, _Estimate(p.residual, s.noise * g.length), on_row, s.residual)
+    row_on_e = _Estimate(middle * on_row.value, middle * on_row.error + R.row_reach * s.residual)
+    a = _widened(_Estimate(p.v + on_e.value, on_e.error + s.noise * g.length), tilt * tilt)
+    B = _Estimate(s.projection, tilt * (s.adjoint_residual + g.rise * s.adjoint) + s.adjoint_noise)
+    B = _widened(B, tilt * tilt)
+
+    on_xi = _combined(p.s, s.adjoint_noise * g.length + shift * abs(p.w), B, on_e)
+    row_on_xi = _combined(x.s, s.adjoint_noise * row_length + shift * abs(x.w), B, row_on_e)
+    xi = s.adjoint_residual + shift * s.adjoint + _most(B) * tilt
+    correction = _solve(R, on_xi, row_on_xi, xi)
+    error = correction.error + s.adjoint_noise * g.length + _most(a) * g.most * (s.adjoint_noise + tilt * xi)
+    error += s.adjoint * (_most(a) * (middle - g.least) * s.residual + a.error * tilt)
+    return a, B, _Estimate(p.w + correction.value - a.value * middle * s.pull, error)
 
 
 @inline
 def screen(s: Screen, probe: Probe, by_sample: bool, row: Probe, with_row: bool) -> int:
     """In gene space, the products of the gene's ``row`` of A settle more, at the price of a pass over the vectors."""
-    on_v, on_residual, on_w, on_s = _products(s, probe, s.unit)
-    variance = np.float32(probe.variance) * s.inverse
-    length = root(variance) if by_sample else ONE
-
-    # μ is at least v's Rayleigh quotient without the gene. The rest is the gene's variance across v.
-    share, rest, stiffness = on_v * on_v, variance - on_v * on_v, ONE
-    drop = share
-    if not by_sample:
-        rest, stiffness = rest - TWO * on_v * on_residual, ONE / (ONE - share)
-        drop = (share * (ONE - variance) + TWO * on_v * on_residual) * stiffness
-    drop = max(drop, ZERO) + FOUR * s.noise
-    if not (s.gap - drop > HALF * SMALLEST_GAP and share < HALF):
+    p, x, row_length = _products(s, probe, s.unit), _Products(ZERO, ZERO, ZERO, ZERO), ZERO
+    g = _without(s, p, np.float32(probe.variance) * s.inverse, by_sample)
+    if not (s.gap - g.drop > HALF * SMALLEST_GAP and p.v * p.v < HALF):
         return UNDECIDED
-    doubt = FOUR * s.noise * (variance + abs(on_v) * length)
-    rest, least_rest = root(rest + doubt), root(rest - doubt)
-    most = ONE / (s.gap - drop)
-    tilt = s.residual * most
-    rise = s.residual * tilt + s.noise
-    least = ONE - rise
-    middle = HALF * (most + least)
-    half, x, row_length = middle - least, _Products(ZERO, ZERO, ZERO, ZERO), ZERO
-    # ν lies between the squares of these two, but for q's difference from p.
-    shortest, longest, spread = least_rest * least, rest * most, ZERO
-    if by_sample:
-        R = _Resolvent(middle, ZERO, ZERO, half * rest)
-    else:
-        # Rp = (p + Rc)/μ, where c is Ap across v, less (p·v)ρ. Without the row, only its length has a bound.
-        weight, most_row, least_row = ONE / (ONE - drop), rest * root(ONE - s.gap), ZERO
-        R = _Resolvent(weight, ZERO, weight - least, weight * most * most_row)
-        if with_row:
-            x, squared = _products(s, row, s.inverse), np.float32(row.variance * s.inverse * s.inverse)
-            row_length, aside, doubt = root(squared), abs(on_v) * s.residual, FOUR * s.noise * squared
-            most_row = min(root(squared - x.v * x.v + doubt) + aside, most_row)
-            least_row = max(root(squared - x.v * x.v - doubt) - aside, ZERO)
-            spread = half * most_row + TWO * most * aside
-            R = _Resolvent(weight, weight * middle, R.doubt, weight * spread + R.doubt * most * (most_row + aside))
-        shortest = least * root(least * (least_rest * least_rest + TWO * least * least_row * least_row))
-        longest = weight * root(rest * rest + most_row * most_row * most * (ONE + most))
-
-    on_row = _Estimate(x.residual, s.noise * row_length)
-    on_e = _solve(R, _Estimate(on_residual, s.noise * length), on_row, s.residual)
-    row_on_e = _Estimate(middle * on_row.value, middle * on_row.error + spread * s.residual)
-    loading = on_v + on_e.value
-    loading_error = on_e.error + s.noise * length + (abs(loading) + on_e.error) * tilt * tilt
-    most_loading, least_loading = abs(loading) + loading_error, abs(loading) - loading_error
-    projection_error = tilt * (s.adjoint_residual + rise * s.adjoint) + s.adjoint_noise
-    projection_error += (abs(s.projection) + projection_error) * tilt * tilt
-    most_projection, least_projection = abs(s.projection) + projection_error, abs(s.projection) - projection_error
-    if not (least_loading > ZERO and least_projection > ZERO):
+    if with_row:
+        x, row_length = _products(s, row, s.inverse), root(np.float32(row.variance * s.inverse * s.inverse))
+    R = _in_sample_space(g) if by_sample else _in_gene_space(s, g, p, x, row_length)
+    a, B, slope = _first_order(s, g, R, p, x, row_length)
+    if not (_least(a) > ZERO and _least(B) > ZERO):
         return UNDECIDED
 
-    # Γ = q·(w + Rξ), where q = p − loading·e and ξ = s + (θ − μ)w − Be.
-    shift, projection = drop + rise, _Estimate(s.projection, projection_error)
-    on_xi = _combined(on_s, s.adjoint_noise * length + shift * abs(on_w), projection, on_e)
-    row_on_xi = _combined(x.s, s.adjoint_noise * row_length + shift * abs(x.w), projection, row_on_e)
-    whole = s.adjoint_residual + shift * s.adjoint + most_projection * tilt
-    correction = _solve(R, on_xi, row_on_xi, whole)
-    slope = on_w + correction.value - loading * middle * s.pull
-    error = correction.error + s.adjoint_noise * (length + most_loading * most) + most_loading * tilt * whole * most
-    error += s.adjoint * (most_loading * (middle - least) * s.residual + loading_error * tilt)
-    lead = -slope if (loading > ZERO) == (s.projection > ZERO) else slope
-
-    shortest = max(shortest - most_loading * tilt * most, ZERO)
-    longest = (longest + most_loading * tilt * most) * (ONE + FOUR * s.noise)
-    most_step = most_loading * stiffness * (ONE + rise)
-    least_step = least_loading * (ONE if by_sample else ONE - drop) * max(ONE - rest * rest * most, ZERO)
-    gamma = abs(slope) + error + most_projection * tilt * most * (length + most_loading * tilt)
-    loss = TWO * (-lead - error) + least_step * shortest * shortest * least_projection * (ONE - tilt * tilt)
-    if loss * least_projection > most_step * gamma * gamma:
+    lead, tilt = -slope.value if (a.value > ZERO) == (B.value > ZERO) else slope.value, s.residual * g.most
+    # The least and the most that |τ| and √ν can be, and the most for |γ|.
+    least_step = _least(a) * (ONE if by_sample else ONE - g.drop) * max(ONE - g.most_rest * g.most_rest * g.most, ZERO)
+    most_step, aside = _most(a) * g.stiffness * (ONE + g.rise), _most(a) * tilt * g.most
+    shortest, longest = max(R.shortest - aside, ZERO), (R.longest + aside) * (ONE + FOUR * s.noise)
+    gamma = _most(slope) + _most(B) * tilt * (g.most * g.length + aside)
+    loss = TWO * (-lead - slope.error) + least_step * shortest * shortest * _least(B) * (ONE - tilt * tilt)
+    if loss * _least(B) > most_step * gamma * gamma:
         return KEEP
-    gain = TWO * (lead - error) - most_step * longest * longest * most_projection
-    return REMOVE if least_step * gain > _LEAST_CHANGE * most_projection else UNDECIDED
+    gain = TWO * (lead - slope.error) - most_step * longest * longest * _most(B)
+    return REMOVE if least_step * gain > _LEAST_CHANGE * _most(B) else UNDECIDED

@@ -165,7 +165,8 @@ def _write_downdate(source: Floats, target: Floats, gene: Gene, probe: Probe, go
         diagonal = np.float64(gene.x[gene.slot])
         moments = without_row(m, gone, probe.a, probe.b, diagonal)
         squares = spectrum.squares - (2.0 * gone.xx - diagonal * diagonal) * (1.0 - 2.0 * EPSILON)
-        noise = plus(noise, EPSILON**2 * gone.xx, (z[0] * z[0], z[1] * z[1], z[2] * z[2]))
+        # The row was rounded once, and by half of EPSILON at most.
+        noise = plus(noise, (0.5 * EPSILON) ** 2 * gone.xx, (z[0] * z[0], z[1] * z[1], z[2] * z[2]))
     store_vectors(target, moments, noise)
     store_spectrum(target, spectrum)
     target[SQUARES], target[LOOSENESS] = squares, source[LOOSENESS]

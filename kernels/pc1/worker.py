@@ -13,14 +13,15 @@ from genesift.kernels.pc1.rounded import Rounded, absorb, gather_block, tiled
 from genesift.kernels.pc1.scatter import Scatter
 from genesift.kernels.pc1.tracker import VECTOR_ROWS, Gene, Tracker, copy_vectors, measure
 
-COMPACTION_COST = 8
+COMPACTION_COST = 12
 """In gene space, a subset moves to a smaller matrix once this much work for each entry has gone to removed genes."""
 REBUILD_AT = 1 / 8
 """In sample space, the matrix is summed afresh once this share of its trace is left, against cancellation."""
 ABSORBING_ERROR = 4.0
 """The rounding that a sample-space matrix gathers, as a multiple of that of its entries when it was summed."""
 
-# A worker's state. WORK is what it has spent on this descent at this width.
+# A worker's state. WORK is what it has spent on this descent at this width, and UNRENEWED
+# the steps that it has taken since it last found new bounds.
 STAGE, TASK, PROBLEM, SIZE, TRIED, WIDTH, HELD, WORK, SPENT, UNRENEWED = range(10)
 STATE_FIELDS = 16
 # Its stages: without a task; about to draw candidates; with a candidate on trial, last in the pool; the same, once
