@@ -18,6 +18,7 @@ BENCHMARKS = {
     **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
     "forests": "forest",
     "lasso": "lasso",
+    **dict.fromkeys(("stable", "false_genes"), "stable"),
     **dict.fromkeys(("other_outcomes", "outcome_times"), "tasks"),
     "verdicts": "verdicts",
     "confounding": "confounding",

@@ -24,14 +24,14 @@ timed <- function() for (k in 1:{PEER_SUBSAMPLES}) fit(sample({SAMPLES}, {SAMPLE
 """
 
 
-def _simulate(random):
+def simulate(random):
     """z-scores in modules of 50 correlated genes, and a trait that follows ten of them."""
     X = random.normal(size=(SAMPLES, GENES)) + 0.7 * random.normal(size=(SAMPLES, GENES // 50)).repeat(50, axis=1)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     return X, X[:, :1000:100].sum(axis=1) + 2 * random.normal(size=SAMPLES)
 
 
-def _scikit_learn(X, y, masks, penalties):
+def scikit_learn(X, y, masks, penalties):
     """It is told the penalty at which to stop."""
     from sklearn.linear_model import lasso_path
 
@@ -41,7 +41,7 @@ def _scikit_learn(X, y, masks, penalties):
         lasso_path(half - half.mean(axis=0), y[rows] - y[rows].mean(), alphas=alphas[alphas > 0.99 * own[-1]])
 
 
-def _glmnet_seconds(X, y, cores):
+def glmnet_seconds(X, y, cores):
     with tempfile.TemporaryDirectory() as folder:
         np.vstack([y, X.T]).tofile(file := Path(folder) / "table")
         return r_seconds(_GLMNET, [file], cores) * SUBSAMPLES / PEER_SUBSAMPLES
@@ -49,7 +49,7 @@ def _glmnet_seconds(X, y, cores):
 
 def lasso(setting):
     random = np.random.default_rng(setting.seed)
-    X, trait = _simulate(random)
+    X, trait = simulate(random)
     masks = random.permuted(np.tile(np.arange(SAMPLES) % 2 == 0, (SUBSAMPLES, 1)), axis=1)
     few = lasso_paths(X, gaussian(trait), SIZE, weights=masks[:PEER_SUBSAMPLES], device=setting.device)
 
@@ -70,8 +70,8 @@ def lasso(setting):
         value = ours(with_decoys, responses["logistic"], size)
         yield Figure(f"logistic: to {size} genes, with as many decoys", value, "s", at_most=30)
     jobs = [(X, trait, masks[:PEER_SUBSAMPLES], few.penalties)] * setting.cores
-    loop = peer_seconds(_scikit_learn, jobs, (X, trait, masks[:1], few.penalties[:1])) * SUBSAMPLES / PEER_SUBSAMPLES
+    loop = peer_seconds(scikit_learn, jobs, (X, trait, masks[:1], few.penalties[:1])) * SUBSAMPLES / PEER_SUBSAMPLES
     yield Figure("least squares: against a loop over scikit-learn", loop / taken["least squares"], "×", 20)
     if version := r_version("glmnet"):
-        loop = _glmnet_seconds(X, trait > 0, setting.cores)
+        loop = glmnet_seconds(X, trait > 0, setting.cores)
         yield Figure(f"logistic: against a loop over glmnet {version}", loop / taken["logistic"], "×", 20)

@@ -110,7 +110,7 @@ class SignatureEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             if caution not in noted:
                 warnings.warn(caution, stacklevel=3)
         indices = {gene: k for k, gene in enumerate(self._genes())}
-        self._columns = np.array([indices[gene] for gene in self.signature_.genes])
+        self._columns = np.array([indices[gene] for gene in self.signature_.genes], np.int64)
 
     def _genes(self) -> list[str]:
         if not hasattr(self, "feature_names_in_"):

@@ -20,6 +20,7 @@ from genesift.engine.evaluation.confounding import confounder_cautions
 from genesift.engine.evaluation.default_permutations import affordable_permutations, unstored_null
 from genesift.engine.evaluation.discovery import Baseline, CrossValidation, Discovery, discover
 from genesift.engine.evaluation.evaluator import Procedure
+from genesift.engine.evaluation.gene_evidence import GeneEvidence, gene_evidence
 from genesift.engine.evaluation.grid import Entry, Grid
 from genesift.engine.evaluation.leaderboard import PermutationNull, permutation_null
 from genesift.engine.evaluation.nulls import Null, describe_null
@@ -46,6 +47,7 @@ from genesift.engine.reporting.find import (
 )
 from genesift.engine.reporting.find_methods import procedure_sentences, validation_sentences
 from genesift.engine.reporting.folder import as_json
+from genesift.engine.reporting.gene_evidence import evidence_sentences, evidence_tables, with_evidence
 from genesift.engine.reporting.gene_names import with_names
 from genesift.engine.reporting.gene_tables import describe_equation, equation_table, gene_table, genes_table
 from genesift.engine.reporting.outcomes import report_for
@@ -154,6 +156,7 @@ def find(options: FindOptions) -> FindResult:
         )
     with progress_bar("Summarising", 1, progress) as advance:
         findings = discovery.search.findings(options.size, context._replace(advance=advance))
+        evidence = gene_evidence(procedure, study, discovery, context)
     comparisons = _Comparisons({})
     if (validated := next(iter(discovery.panels.values()), None)) and validated.validation.metric.defined:
         comparisons = _compare(options, procedure, validated, clinical, context)
@@ -163,7 +166,7 @@ def find(options: FindOptions) -> FindResult:
         if permuted and len(permuted.finished):
             comparisons.nulls["permutations"] = describe_null(validated.validation.metric.value, permuted.finished)
 
-    details, tables, study = _describe(options, study, one_class, discovery, findings, comparisons, permuted)
+    details, tables, study = _describe(options, study, one_class, discovery, findings, evidence, comparisons, permuted)
     details = replace(details, default_permutations=unasked)
     settings = {**options.settings, **strategy_settings(options, strategy), **asdict(rule), "scaling": study.scaling}
     settings |= {"covariates": clinical and clinical.names, "categorical": as_labels(options.categorical)}
@@ -171,6 +174,7 @@ def find(options: FindOptions) -> FindResult:
     run = describe_run(options, study, settings, context.device.description, strategy.inputs, strategies=[strategy])
     sentences = [
         *procedure_sentences(procedure, study, discovery.search.panels(options.size)[0], findings),
+        *evidence_sentences(evidence, study),
         *validation_sentences(
             study, details.validation, details.ttest_panel, details.nulls, details.covariates, options.prevalence
         ),
@@ -214,6 +218,7 @@ def _describe(
     one_class: Study,
     discovery: Discovery,
     findings: Findings,
+    evidence: GeneEvidence,
     comparisons: _Comparisons,
     permuted: PermutationNull | None,
 ) -> tuple[FindDetails, dict[str, pd.DataFrame], Study]:
@@ -224,10 +229,12 @@ def _describe(
     unseen, unscored = unused_predictions(signature, one_class)
     predictions = as_written(pd.concat([discovery.predictions, *unseen]), study)
     scored = report_for(study.outcome).scored(study, discovery.predictions, signature.genes)
+    genes = with_evidence(genes_table(signature, scored, findings.genes, study.required), evidence)
     tables = {
-        "genes.csv": with_names(genes_table(signature, scored, findings.genes, study.required), study),
+        "genes.csv": with_names(genes, study),
         "predictions.csv": predictions.join(added.scores) if added else predictions,
         "fold_genes.csv": discovery.fold_genes,
+        **evidence_tables(evidence, study.outcome),
         **findings.tables,
         **{f"{name}.csv": pd.DataFrame({study.outcome.metric_key: null.metrics}) for name, null in nulls.items()},
         **({"equation.csv": equation_table(signature, equation)} if equation else {}),
@@ -238,6 +245,7 @@ def _describe(
         validation=validation,
         panels={one.name: PanelDetails(one.description, one.genes, validations.get(one.name)) for one in panels},
         search=SearchDetails(summary=findings.summary, account=search_account(findings), findings=findings),
+        evidence=evidence,
         ttest_panel=ttest,
         nulls=nulls,
         shared_genes=len(study.cohorts[0].genes),

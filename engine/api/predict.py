@@ -11,7 +11,7 @@ from genesift.engine.data.outcome import TwoClasses, as_labels
 from genesift.engine.data.outcome_choice import with_horizon
 from genesift.engine.data.scaler import check_prevalence
 from genesift.engine.data.study import COHORT
-from genesift.engine.errors import Rank, ranked
+from genesift.engine.errors import InputError, Rank, ranked
 from genesift.engine.evaluation.added_value import added_when_locked
 from genesift.engine.evaluation.discovery import refit_genes
 from genesift.engine.evaluation.published import beside_signature
@@ -20,7 +20,7 @@ from genesift.engine.io.training import rereadable
 from genesift.engine.methods.registry import strategy_class
 from genesift.engine.model.new_samples import read_new, with_outcome, with_reference
 from genesift.engine.model.predictions import apply_signature, as_written, checked_scaling
-from genesift.engine.model.signature import Signature
+from genesift.engine.model.signature import NO_GENES, Signature
 from genesift.engine.model.strategy import Context
 from genesift.engine.progress import progress_bar
 from genesift.engine.reporting.outcomes import report_for
@@ -73,6 +73,8 @@ def predict(options: PredictOptions) -> PredictResult:
     """
     locked, data = as_locked(options.signature), rereadable(options.data)
     signature, seed = locked.signature, options.seed
+    if not signature.genes:
+        raise InputError(f"The signature {NO_GENES}")
     scaling = checked_scaling(signature, options.scaling, options.reference is not None)
     check_prevalence(options.prevalence, scaling, signature.outcome)
     panels, published = [] if options.panel is None else each_panel(options.panel), None

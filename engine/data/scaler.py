@@ -82,6 +82,9 @@ class Scaler:
     """Such a signature keeps its scores: tables are read by its rules, and cohort scaling keeps ``outlier_samples``."""
 
     def transform(self, cohort: Cohort, scaling: str, reference: Cohort | None = None) -> Scaled:
+        if not self.genes:
+            nothing = np.empty((len(cohort), 0))
+            return Scaled(nothing, nothing.astype(bool), np.full(len(cohort), "", object))
         cohort = cohort if scaling == COHORT else cohort.collapse_by_max()
         values, reasons = values_of(cohort, self.genes), np.full(len(cohort), "", object)
         if scaling == SAMPLE:

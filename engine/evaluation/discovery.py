@@ -66,6 +66,9 @@ class CrossValidation:
         study = replace(self.folds[0].split.study, required=())
         scores = np.empty_like(own := study.outcome.scores_in(self.predictions))
         for fold in self.folds:
+            if not fold.predictor.genes:
+                scores[fold.split.held_out] = fold.held_out.score
+                continue
             procedure, split = baseline._replace(sizes=(len(fold.predictor.genes),)), replace(fold.split, study=study)
             scores[split.held_out] = next(evaluate(procedure, [split], context)).results[0].held_out.score
         found = compare_scores(self.predictions, [scores, own], study.outcome, context.seed)
@@ -83,6 +86,8 @@ class Discovery:
     """Held out, or without folds those of the training samples."""
     fold_genes: pd.DataFrame
     """The ``fold``, ``panel`` and ``gene`` of every gene that a fold chose."""
+    fold_searches: dict[str, Search]
+    """By the name of the fold."""
 
 
 def cross_validated(folds: Sequence[FoldResult], seed: int, prevalence: float | None = None) -> CrossValidation:
@@ -145,6 +150,7 @@ def discover(
     procedure: Procedure, study: Study, splits: Sequence[Split], context: Context, prevalence: float | None = None
 ) -> Discovery:
     """The procedure has one size. The final search shares its kernel launches with those of the folds."""
+    context = context._replace(spare_size=1)
     *held_out, final = evaluate(procedure, [*splits, Split.final(study)], context, every_panel=True)
     folds = [fold for evaluation in held_out for fold in evaluation.results]
     signature, panels = (
@@ -165,9 +171,9 @@ def discover(
     else:
         whole = as_if_held_out(study)
         predictions = predictions_of(signature, whole, score_split(signature, whole))
-    return Discovery(
-        final.search, signature, panels, predictions, pd.DataFrame(chosen, columns=["fold", "panel", "gene"])
-    )
+    searches = {split.name: evaluation.search for split, evaluation in zip(splits, held_out, strict=True)}
+    fold_genes = pd.DataFrame(chosen, columns=["fold", "panel", "gene"])
+    return Discovery(final.search, signature, panels, predictions, fold_genes, searches)
 
 
 def refit_genes(

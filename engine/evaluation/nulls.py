@@ -40,6 +40,9 @@ def describe_null(observed: float, metrics: Floats) -> Null:
 def random_panel_metrics(strategy: Strategy, fold: FoldResult, panels: int, context: Context) -> dict[int, Floats]:
     """``fold.metrics()`` for each of these many panels of the fold's size. ``context`` advances by one."""
     split, size, training = fold.split, len(fold.predictor.genes), fold.split.training()
+    if not size:
+        context.advance(1)
+        return {k: np.full(panels, metric) for k, metric in fold.metrics().items()}
     fitted = fit_scaler(training, training.cohorts[0].genes.tolist(), fold.predictor.scaler.units)
     new = fitted.scaler.held_out(split).X[split.evaluation_mask[split.held_out]]
     parts: dict[int, list[Floats]] = {k: [] for k in split.evaluated_cohorts}

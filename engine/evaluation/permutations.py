@@ -93,6 +93,8 @@ def split_batches(
 
 
 def _metrics(strategy: Strategy, split: Split, training: Study, panel: Panel, context: Context) -> dict[int, float]:
+    if not panel.genes:
+        return dict.fromkeys(split.evaluated_cohorts, training.outcome.chance)
     fitted = fit_scaler(training, panel.genes, strategy.units_for(training))
     model, _ = strategy.fit(fitted.pooled, fitted.training, context, panel.held_out)
     new = fitted.scaler.held_out(split).X[split.evaluation_mask[split.held_out]]

@@ -24,7 +24,8 @@ FIXED_PANEL = "Evaluating a fixed or published gene panel"
 _CANDIDATES = "The maximum number of candidate genes that a search starts from."
 _PAPER = "Use the larger search of the method's paper, which overfits the training cohorts more."
 _selection = partial(option, panel=SELECTION)
-_rdfs = partial(option, panel="The rdfs strategy")
+_FDR = "The false discovery rate: of the genes that stable selects, or of the differential tests before a forest."
+_rdfs, _stable = partial(option, panel="The rdfs strategy"), partial(option, panel="The stable strategy")
 _forests, _stages = partial(option, panel="Random forests"), partial(option, panel=STAGES)
 
 
@@ -84,6 +85,17 @@ class ForwardOptions(Options):
 @dataclass(frozen=True, eq=False, repr=False)
 class TspOptions(Options):
     candidates: int = _selection(200, _CANDIDATES, count(2, 1000))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StableOptions(Options):
+    fdr: float = _selection(0.1, _FDR, _check_number)
+    subsamples: int = _stable(200, "The number of half-samples on which the lasso is fitted.", count(20, 100_000))
+    decoys: str = _stable(
+        "knockoff",
+        "With knockoff, a gene that only follows another is false. With independent, only an unrelated one is.",
+        one_of(("knockoff", "independent")),
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,6 +170,7 @@ BUILT_IN: dict[str, type[Options]] = {
     "sift": Options,
     "ttest": Options,
     "lasso": Options,
+    "stable": StableOptions,
     "mrmr": Options,
     "forward": ForwardOptions,
     "tsp": TspOptions,

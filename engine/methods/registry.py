@@ -21,6 +21,7 @@ from genesift.engine.methods.probit import Probit
 from genesift.engine.methods.rdfs import Rdfs
 from genesift.engine.methods.selectors import Selector
 from genesift.engine.methods.sift import Sift
+from genesift.engine.methods.stable import Stable
 from genesift.engine.methods.tsp import Tsp
 from genesift.engine.model.strategy import Strategy
 from genesift.engine.names import listing
@@ -28,7 +29,7 @@ from genesift.engine.names import listing
 ENTRY_POINT_GROUP = "genesift.strategies"
 STRATEGIES: dict[str, type[Strategy]] = {
     strategy.name: strategy
-    for strategy in (Rdfs, Probit, Forest, Sift, Ttest, Lasso, Mrmr, Forward, Tsp, Random, FixedPanel)
+    for strategy in (Rdfs, Probit, Forest, Sift, Ttest, Lasso, Stable, Mrmr, Forward, Tsp, Random, FixedPanel)
 }
 """The built-in ones that commands take by name."""
 OURS = STRATEGIES | {Selector.name: Selector}

@@ -18,12 +18,16 @@ from genesift.engine.io.gene_ids.spelling import spelt_like
 from genesift.engine.model.expected_scores import expected_scores
 from genesift.engine.model.platform import PlatformProfile, fit_profile
 from genesift.engine.model.stored_scale import StoredScale, stored_scale
-from genesift.engine.model.strategy import Context, Equation, Model, Panel, Strategy, finite_scores
+from genesift.engine.model.strategy import Context, Equation, Model, NoGenes, Panel, Strategy, finite_scores
 from genesift.engine.stats.calibration import Calibration
 from genesift.kernels.arrays import Bools, Floats, Ints
 
 MAX_MISSING_SHARE = 1 / 3
 """Of a signature's genes: a cohort that lacks more is refused, and a sample that lacks more gets no call."""
+NO_GENES = (
+    "has no genes, because its search selected none, so it cannot score samples. Run find again with a higher --fdr, "
+    "more samples, or another --strategy."
+)
 
 
 def lacks_too_many(missing: Bools | np.bool_) -> Bools:
@@ -79,6 +83,8 @@ def fit_predictor(
     strategy: Strategy, training: Study, panel: Panel, rule: ThresholdRule, context: Context, *, final: bool = False
 ) -> Predictor:
     """Fit a strategy's model on a panel, and set its threshold. A ``final`` one must meet the rule."""
+    if not panel.genes:
+        return _without_genes(strategy, training, rule)
     fitted = fit_scaler(training, panel.genes, strategy.units_for(training), every_scaling=final)
     scaler, pooled, outcome = fitted.scaler, fitted.pooled, training.outcome
     model, scores = strategy.fit(pooled, fitted.training, context, panel.held_out)
@@ -93,6 +99,21 @@ def fit_predictor(
     return Predictor(
         strategy.name, outcome, scaler, model, threshold, len(training), cases, line=line, score_scale=scale
     )
+
+
+def _without_genes(strategy: Strategy, training: Study, rule: ThresholdRule) -> Predictor:
+    """It predicts what is known without them: the commonest class, or the mean of a trait."""
+    outcome, model = training.outcome, NoGenes(training.outcome.score_shape)
+    scaler = Scaler((), strategy.units_for(training), training.scaling, np.empty(0))
+    if outcome.has_controls:
+        cases = int(training.design.target.sum())
+        threshold = -1.0 if 2 * cases > len(training) else 1.0
+        return Predictor(strategy.name, outcome, scaler, model, threshold, len(training), cases)
+    scores = model.score(np.empty((len(training), 0)))
+    threshold, line, scale = outcome.decision(
+        TrainingScores(scores, training.y, training.cohort_numbers, lambda: None, as_given=True), rule, strict=False
+    )
+    return Predictor(strategy.name, outcome, scaler, model, threshold, len(training), 0, line=line, score_scale=scale)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from genesift.engine.data.survival import Survival
 from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError
 from genesift.engine.model.platform import Landmarks, Pattern, PlatformProfile
-from genesift.engine.model.signature import Signature
+from genesift.engine.model.signature import NO_GENES, Signature
 from genesift.engine.model.stored_scale import StoredScale
 from genesift.engine.model.strategy import Number, Strategy, parse_record, per_gene
 from genesift.engine.records import Json, as_record
@@ -241,6 +241,8 @@ def load_signature(file: Path, strategy_named: Callable[[str], type[Strategy]]) 
         record = json.loads(file.read_bytes())
         version = parse_record(record, _Version).format_version
         if version <= FORMAT_VERSION:
+            if record.get("genes") == []:
+                raise InputError(f"the signature {NO_GENES}")
             parsed = parse_record(record, _File)
             learnt = _learnt(parsed.outcome or parse_record(record, _TwoClasses), len(parsed.genes))
             return _from_file(parsed, learnt, strategy_named)

@@ -35,7 +35,7 @@ class Context(NamedTuple):
     seeds: tuple[int, ...] = ()
     """For a strategy that ``mixes_seeds``: each training set's own, in place of ``seed``."""
     spare_size: int = 0
-    """Where the search is stored: a size up to which it should give panels too, unless that costs much."""
+    """A size up to which it should give panels too, unless that costs much. Any above 0 also keeps those it has."""
 
     def largest_size(self, default: int) -> int:
         """How far to go in a search whose own size is ``default``."""
@@ -84,6 +84,20 @@ class Model(ABC):
         return None
 
 
+@dataclass(frozen=True)
+class NoGenes(Model):
+    """The model of an empty panel. It scores every sample alike, and so is at chance."""
+
+    score_shape: tuple[int, ...]
+    learnt = False
+
+    def score(self, X: Floats) -> Floats:
+        return np.zeros((len(X), *self.score_shape))
+
+    def to_record(self) -> dict[str, Any]:
+        return {}
+
+
 def finite_scores(scores: Floats, shape: tuple[int, ...], strategy: str) -> Floats:
     """Every score passes through here. A NaN would be sorted, called and counted as if it were a number."""
     scores = np.asarray(scores, np.float64)
@@ -96,7 +110,7 @@ def finite_scores(scores: Floats, shape: tuple[int, ...], strategy: str) -> Floa
 
 
 class Panel(NamedTuple):
-    """A set of genes that a search proposes."""
+    """A set of genes that a search proposes. It may be empty."""
 
     name: str
     genes: tuple[str, ...]

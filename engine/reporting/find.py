@@ -12,11 +12,13 @@ from genesift.engine.data.thresholds import ThresholdRule
 from genesift.engine.errors import Rank, ranked
 from genesift.engine.evaluation.added_value import AddedValue
 from genesift.engine.evaluation.discovery import Baseline
+from genesift.engine.evaluation.gene_evidence import GeneEvidence
 from genesift.engine.evaluation.nulls import Null
 from genesift.engine.model.strategy import Findings
 from genesift.engine.names import counted, listing
 from genesift.engine.records import inline, optional, unrecorded
 from genesift.engine.reporting.find_methods import find_folds
+from genesift.engine.reporting.gene_evidence import evidence_section
 from genesift.engine.reporting.gene_tables import EquationDetails, gene_list, gene_table
 from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block, Heading, Paragraph, Table, headlines
@@ -87,6 +89,7 @@ class FindDetails:
     panels: dict[str, PanelDetails]
     """The first is the signature's."""
     search: SearchDetails
+    evidence: GeneEvidence
     ttest_panel: Baseline | None
     nulls: dict[str, Null]
     shared_genes: int
@@ -108,6 +111,8 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
     outcome, report = scored.outcome, report_for(scored.outcome)
     rows = {"random_panels": "Random panels", "permutations": f"Permuted {report.observed}"}
     nulls = {rows[name]: null for name, null in found.nulls.items()}
+    if not found.genes:
+        return [*_without_genes(found, run), *search_plots(found.search.findings), *input_notes(run)]
     return [
         _title(genes, outcome),
         *([_demo(found.demo, len(genes))] if found.demo else []),
@@ -124,6 +129,7 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
         *([*_held_out(validation, scored), *_other_panels(found.panels, outcome)] if validation else []),
         Heading("The genes"),
         *_genes(found, tables),
+        *evidence_section(found.evidence, outcome),
         Heading("Training metrics (optimistic: do not report these)"),
         *map(Paragraph, found.search.account),
         *search_plots(found.search.findings),
@@ -135,6 +141,8 @@ def find_report(found: FindDetails, run: Run, tables: Mapping[str, pd.DataFrame]
 
 def find_answer(found: FindDetails, run: Run, genes: pd.DataFrame) -> list[Block]:
     """For a terminal: the genes, and how they did in held-out samples against the t-test panel and chance."""
+    if not found.genes:
+        return _without_genes(found, run)
     validation, outcome, report = found.validation, found.scored.outcome, report_for(found.scored.outcome)
     blocks: list[Block] = [_title(genes, outcome), *gene_list(genes, outcome, GENES_ON_SCREEN)]
     blocks += [_demo(found.demo, len(genes))] if found.demo else []
@@ -161,6 +169,24 @@ def patient_blocks(patient: DemoPatient | None) -> list[Block]:
         return []
     text = f"One new patient, called alone: {patient.answer} The true label is {patient.label}."
     return [Paragraph(text, "headline")]
+
+
+def _without_genes(found: FindDetails, run: Run) -> list[Block]:
+    outcome, validation = found.scored.outcome, found.validation
+    text = f"None of the {counted(found.shared_genes, 'gene')} was selected, so predict has no signature to apply."
+    blocks: list[Block] = [
+        Heading(f"No gene was selected for {report_for(outcome).subject}"),
+        Paragraph(text, "headline"),
+        *map(Paragraph, found.search.account),
+    ]
+    if validation and validation.metric.defined:
+        text = (
+            f"The whole procedure, repeated with {find_folds(run.study, validation)}, had a held-out "
+            f"{outcome.metric_name} of {share(validation.metric.value)}. A fold that selects no gene scores "
+            f"{outcome.chance:g}, which is chance."
+        )
+        blocks.append(Paragraph(text))
+    return [*blocks, *cautions(run)]
 
 
 def validation_cautions(study: Study, validation: AnyPerformance | None, rule: ThresholdRule) -> list[str]:

@@ -46,7 +46,7 @@ def procedure_sentences(procedure: Procedure, study: Study, panel: Panel, findin
     (strategy, rule, (size,)), scaling = procedure, study.scaling
     limit = f", with at most {size:,} allowed" if size else ""
     report = report_for(study.outcome)
-    return [
+    search = [
         *report.study_sentences(study),
         *_probes(study, scaling),
         *_gene_lists(study),
@@ -54,6 +54,11 @@ def procedure_sentences(procedure: Procedure, study: Study, panel: Panel, findin
         *adjustment_sentences(describe_study(study)),
         _training_scale(study, strategy.units_for(study), scaling),
         *search_sentences(strategy, study, findings),
+    ]
+    if not panel.genes:
+        return [*search, "No gene was selected, so no model was fitted."]
+    return [
+        *search,
         f"The signature ({counted(len(panel.genes), 'gene')}{limit}) consisted of {panel.description}.",
         *model_sentences(strategy, study),
         report.decision_sentence(rule, scaling, held_out=panel.held_out is not None and scaling != SAMPLE),

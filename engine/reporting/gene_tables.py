@@ -10,6 +10,7 @@ from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.study import FROZEN, REFERENCE, SAMPLE
 from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Equation
+from genesift.engine.reporting.gene_evidence import EVIDENCE_COLUMNS
 from genesift.engine.reporting.gene_names import NAME_TITLES
 from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.outcomes.base import column_table
@@ -56,7 +57,7 @@ def gene_table(genes: pd.DataFrame, outcome: Outcome) -> list[Block]:
     columns = {"Gene": genes["gene"].tolist(), **report.effect_cells(genes)}
     for name in genes.columns[len(columns) :]:
         # A rank is a float only for the sake of the required genes, which have none.
-        if genes[name].dtype == float and name != "rank":
+        if genes[name].dtype == float and name not in ("rank", *EVIDENCE_COLUMNS):
             form = "z.4f" if genes[name].abs().median() < 0.1 else "z.2f"
             title = _GENE_TITLES.get(name, name.replace("_", " ").capitalize())
             columns[title] = [number(value, form) for value in genes[name]]

@@ -11,6 +11,7 @@ from genesift.engine.methods.forest.strategy import ForestSummary
 from genesift.engine.methods.one_against_rest import JoinedSummary
 from genesift.engine.methods.probit import ProbitSummary
 from genesift.engine.methods.rdfs import RdfsSummary, fit_pc1
+from genesift.engine.methods.stable import StableSummary
 from genesift.engine.model.strategy import Findings
 from genesift.engine.plots import marks
 from genesift.engine.plots.heat import tiles
@@ -20,6 +21,7 @@ from genesift.engine.plots.style import BLUE, GREY, INK, VERMILION, Mark
 from genesift.engine.reporting.effect_figures import BETWEEN_CLASSES, Effect, differential_genes, fold_changes, overlap
 from genesift.engine.reporting.network import stage_plots
 from genesift.engine.reporting.performance import CLASS_MARKS, CLASSES, class_legend
+from genesift.engine.reporting.stable import stable_plots
 from genesift.engine.reporting.wording import class_name
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.pc1.scatter import t_statistic
@@ -53,6 +55,8 @@ def search_plots(findings: Findings) -> list[Plot]:
             ]
         case ProbitSummary() if len(tables["sizes.csv"]) > 1:
             own = [_size_curve(tables["sizes.csv"])]
+        case StableSummary():
+            own = stable_plots(summary, tables["fdr_thresholds.csv"])
         case ForestSummary():
             steps = tables["steps.csv"]
             own = [*stage_plots(tables), *[_stepwise(steps, summary.criterion)] * (len(steps) > 0)]

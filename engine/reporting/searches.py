@@ -25,11 +25,13 @@ from genesift.engine.methods.ranking import Ranking, RankingSummary
 from genesift.engine.methods.rdfs import FALLBACK_CANDIDATES, Rdfs, RdfsSummary
 from genesift.engine.methods.shortlist import SHORTLIST
 from genesift.engine.methods.sift import NEIGHBOURS, PARTNERS, Sift
+from genesift.engine.methods.stable import Stable, StableSummary
 from genesift.engine.methods.tsp import Tsp, TspSummary
 from genesift.engine.model.strategy import Findings, Strategy
 from genesift.engine.names import counted
 from genesift.engine.records import as_record
 from genesift.engine.reporting.network import stage_account, stage_cautions, stage_sentences
+from genesift.engine.reporting.stable import stable_account, stable_sentences
 from genesift.engine.reporting.wording import agreement_words, consistency_sentences
 from genesift.engine.stats.differential import ALPHA, agreement_rule
 from genesift.kernels.lasso.ridge import ridge_strength
@@ -134,6 +136,8 @@ def _search_sentences(strategy: Strategy, outcome: Outcome, findings: Findings) 
                 f"{PARTNERS} strongest genes.{turns} Unless a size was given, it was the smallest within one standard "
                 "error of the best in an inner cross-validation."
             ]
+        case Stable() as stable, StableSummary() as summary:
+            return stable_sentences(stable, summary, words.regression)
         case Random(), _:
             return ["Genes were drawn at random."]
         case Lasso(), _:
@@ -252,7 +256,7 @@ def model_sentences(strategy: Strategy, study: Study) -> list[str]:
                 f"(bootstrap samples{bags}, ⌊√p⌋ of the p genes tried at each split, Gini impurity, grown to purity).",
                 "Out-of-fold votes of the training samples served to set the threshold.",
             ]
-        case Lasso():
+        case Lasso() | Stable():
             ridge = ridge_strength(response_of(study, study.design.target))
             return [
                 f"The score was {words.score} of a ridge {words.regression} on the signature's genes, which minimised "
@@ -319,6 +323,8 @@ def search_account(findings: Findings) -> list[str]:
                 f"{means['specificity']:.3f}, MCC {means['mcc']:.3f} and AUC {means['auc']:.3f}. The genes were "
                 "selected on the same samples, so these metrics are optimistic.",
             ]
+        case StableSummary():
+            own = stable_account(summary)
         case RankingSummary():
             own = [f"Of {counted(summary.usable_genes, 'usable gene')}, {summary.strategy} chose {summary.size:,}."]
         case TspSummary():

@@ -116,7 +116,7 @@ def survival_effects(study: Study, shared: pd.Index, advance: Advance, device: D
     fits: dict[str, GeneHazards] = {}
 
     def effects(cohort: Cohort) -> CohortEffects:
-        fits[cohort.name] = _hazards(study.with_cohorts([cohort]), device)
+        fits[cohort.name] = stratified_hazards(study.with_cohorts([cohort]), device)
         return _hazard_effects(cohort, fits[cohort.name])
 
     found = across_cohorts(study, shared, effects, advance, LOG_HAZARD_RATIO)
@@ -124,7 +124,7 @@ def survival_effects(study: Study, shared: pd.Index, advance: Advance, device: D
     pooled = found.consensus.drop(columns=["gene", "z", LOG_HAZARD_RATIO])
     pooled = pooled.rename(columns={"p": "random_effects_p", "q": "random_effects_q"})
     if others:
-        hazards = _hazards(study.with_genes(genes), device)
+        hazards = stratified_hazards(study.with_genes(genes), device)
     else:
         indices = first.genes.get_indexer(genes)
         hazards = GeneHazards._make(part[indices] for part in fits[first.name])
@@ -149,7 +149,7 @@ def few_events_cautions(study: Study) -> list[str]:
     return [few_events_caution(f"The Cox models of {listing(few, 10)}")] if few else []
 
 
-def _hazards(study: Study, device: Device) -> GeneHazards:
+def stratified_hazards(study: Study, device: Device) -> GeneHazards:
     """Its cohorts have the same genes. Each has coefficients of its own for its confounders."""
     cohorts = study.cohorts
     confounders = linalg.block_diag(*(c.values[:, :0] if c.confounders is None else c.confounders for c in cohorts))

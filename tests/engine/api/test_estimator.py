@@ -13,7 +13,12 @@ from genesift.engine.methods import registry
 from tests.engine import studies
 from tests.engine.populations import KINDS, Population
 
-SMALL = {"rdfs": {"runs": 2, "branches": 2}, "probit": {"sizes": "2"}, "forest": {"trees": 15, "candidates": 3}}
+SMALL = {
+    "rdfs": {"runs": 2, "branches": 2},
+    "probit": {"sizes": "2"},
+    "forest": {"trees": 15, "candidates": 3},
+    "stable": {"subsamples": 20},
+}
 
 
 def estimator(name="ttest", **options):

@@ -16,6 +16,7 @@ OPTIONS = {
     "rdfs": {"runs": 3, "branches": 3},
     "forest": {"trees": 8, "candidates": 6},
     "probit": {"sizes": "2-12"},
+    "stable": {"subsamples": 20},
     "panel": {"panel": [f"GENE{k:02}" for k in range(1, 10)]},
 }
 SELECTOR = genesift.from_selector(SelectKBest(k=3))

@@ -12,7 +12,7 @@ from genesift.engine.methods import registry
 from genesift.engine.methods.registry import make_strategy, strategy_class
 from tests.engine import studies
 
-BUILT_IN = ["rdfs", "probit", "forest", "ttest", "lasso", "mrmr", "forward", "tsp", "random"]
+BUILT_IN = ["rdfs", "probit", "forest", "sift", "ttest", "lasso", "stable", "mrmr", "forward", "tsp", "random"]
 PLUG_IN = """
 import genesift
 

@@ -68,7 +68,7 @@ def found():
 @pytest.mark.parametrize("kind", OUTCOMES)
 def test_every_figure_is_drawn_and_the_users_names_stay_text(found, kind, tmp_path):
     found[kind].save(tmp_path)
-    pages.assert_whole(tmp_path, [*FIGURES[kind], "heat_map", "gene_effects", "selection"])
+    pages.assert_whole(tmp_path, [*FIGURES[kind], "heat_map", "gene_effects", "selection", "panel_sizes"])
     names, figures = {
         "survival": ({TIME}, ["kaplan_meier"]),
         "trait": ({f"Observed {TRAIT}"}, ["predicted_against_observed"]),

@@ -14,7 +14,7 @@ from genesift.engine.reporting.wording import share
 from tests.engine import omics, pages, studies
 
 HELD_OUT = ["auc", "roc", "scores", "contingency", "calibration", "decision_curve"]
-GENES = ["heat_map", "gene_effects", "selection"]
+GENES = ["heat_map", "gene_effects", "selection", "panel_sizes"]
 RDFS = ["differential_genes", "overlap", "fold_changes", "descents", "persistent", "components"]
 
 
