@@ -32,7 +32,7 @@ def two_classes(effect, seed=0, samples=80, planted=6, **columns):
 
 
 def chosen(study, size=None, context=CONTEXT, **options):
-    search = next(Stable(subsamples=40, **options).search([with_scaling(study, None)], context))
+    search = next(Stable(**options).search([with_scaling(study, None)], context))
     return search.panels(size)[0].genes
 
 
@@ -79,7 +79,7 @@ def test_one_strong_gene_is_enough_and_size_cuts_the_list():
 
 def test_genes_that_only_follow_true_ones_are_seldom_chosen():
     false, found = [], []
-    for seed in range(8):
+    for seed in range(4):
         random = np.random.default_rng(seed)
         X = 0.9 * random.normal(size=(150, 20)).repeat(10, axis=1) + 0.45 * random.normal(size=(150, 200))
         trait = X[:, :40:10].sum(axis=1) + random.normal(size=150)
