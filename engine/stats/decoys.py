@@ -16,9 +16,9 @@ from genesift.engine.data.adjustment import centred_basis
 from genesift.kernels.arrays import Floats, Ints
 from genesift.kernels.draws import draws
 
-FACTOR_MARGIN = 2.0
+FACTOR_MARGIN = 1.2
 """A component counts if its variance is this many times the largest that independent genes give."""
-SAMPLES_PER_FACTOR = 10
+SAMPLES_PER_FACTOR = 5
 NEIGHBOURS, NEIGHBOUR_Z = 5, 4.0
 """The most genes on which one is regressed, and the Fisher z that each one's correlation with it must exceed."""
 _RIDGE = 1e-6

@@ -120,7 +120,7 @@ def test_a_signature_is_reported_and_scores_new_samples(tmp_path):
     result = genesift.find(two_classes(1.5), **QUICK, out=tmp_path)
     assert result.plots["decoys"].figure().axes
     assert result.tables["genes.csv"]["frequency"].min() >= result.details.search.summary.frequency_threshold
-    assert genesift.predict(tmp_path, two_classes(1.5, seed=1)).auc > 0.9
+    assert genesift.predict(tmp_path, two_classes(1.5, seed=1)).summary["validation"]["auc"]["value"] > 0.9
 
 
 def test_a_leaderboard_and_an_estimator_take_empty_panels(tmp_path):
