@@ -105,6 +105,7 @@ def test_an_empty_panel_is_an_ordinary_result(kind, tmp_path):
     assert not pd.read_csv(tmp_path / "stability.csv")["stable"].any()
     assert "No gene was selected" in (tmp_path / "report.html").read_text()
     assert "No gene was selected" in result._repr_html_()
+    assert result.terminal_report()[0].text.startswith("No gene")
     for signature in (tmp_path, result.signature):
         with pytest.raises(InputError, match="has no genes"):
             genesift.predict(signature, study)
@@ -120,7 +121,7 @@ def test_a_signature_is_reported_and_scores_new_samples(tmp_path):
     result = genesift.find(two_classes(1.5), **QUICK, out=tmp_path)
     assert result.plots["decoys"].figure().axes
     assert result.tables["genes.csv"]["frequency"].min() >= result.details.search.summary.frequency_threshold
-    assert genesift.predict(tmp_path, two_classes(1.5, seed=1)).summary["validation"]["auc"]["value"] > 0.9
+    assert genesift.predict(tmp_path, two_classes(1.5, seed=1)).summary["validation"]["auc"] > 0.9
 
 
 def test_a_leaderboard_and_an_estimator_take_empty_panels(tmp_path):
