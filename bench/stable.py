@@ -76,8 +76,8 @@ def false_and_found(strategy, study, true, context):
 
 
 def false_genes(setting, strategy=DEFAULT, repeats=REPEATS, designs=DESIGNS):
-    random, context = np.random.default_rng(setting.seed), Context(setting.seed, setting.device)
     for name, draw in covariances().items():
+        random, context = np.random.default_rng(setting.seed), Context(setting.seed, setting.device)
         for design in designs:
             runs = [false_and_found(strategy, *simulate(random, draw(random), design), context) for _ in range(repeats)]
             false, found = 100 * np.mean(runs, axis=0)
