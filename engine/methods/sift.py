@@ -81,7 +81,7 @@ def _within(values: Floats, cohorts: Ints) -> Floats:
 def _unit_contrast(y: Target, cohorts: Ints) -> Floats:
     """Samples × the target's columns, centred within cohorts, with a variance of 1."""
     contrast = _within(y.reshape(len(y), -1).astype(np.float64), cohorts)
-    return contrast * np.sqrt(len(y)) / column_norms(contrast)
+    return np.asarray(contrast * np.sqrt(len(y)) / column_norms(contrast))
 
 
 class _Evidence:
