@@ -127,12 +127,18 @@ class PatientFolds:
         self._cohort[self._patients] = pd.factorize(samples["cohort"])[0]
         self._strata = stratum_numbers(samples) if STRATUM in samples else None
 
-    def matched(self, y: Y, key: int) -> "PatientFolds":
-        """In an adjusted study, it deals each case together with a control of its stratum, where there is one."""
+    def matched(self, y: Y, folds: int, key: int) -> "PatientFolds":
+        """In an adjusted study, it deals each case together with a control of its stratum, where there is one.
+
+        A trait's sets hold a patient of each quartile, so a small study may have too few to fill the folds.
+        """
         if self._strata is None:
             return self
+        sets = matched_sets(self._patients, self._strata, self._outcome.strata(y, self._patients), key)
+        if sets.max() + 1 < folds:
+            return self
         dealer = copy(self)
-        dealer._patients = matched_sets(self._patients, self._strata, self._outcome.strata(y, self._patients), key)
+        dealer._patients = sets
         dealer._cohort = np.empty(dealer._patients.max() + 1, np.int64)
         dealer._cohort[dealer._patients] = self._cohort[self._patients]
         return dealer
@@ -182,7 +188,8 @@ class OuterFolds:
         """Each sample's fold, if these are the outcomes."""
         if not self._dealer:
             return self.study.cohort_numbers
-        return self._dealer.matched(y, task_key(seed, "matching")).deal(len(self.names), task_key(seed, "folds"), y)
+        folds = len(self.names)
+        return self._dealer.matched(y, folds, task_key(seed, "matching")).deal(folds, task_key(seed, "folds"), y)
 
 
 def permuted(study: Study, number: int) -> Study:

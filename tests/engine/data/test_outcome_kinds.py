@@ -117,3 +117,12 @@ def test_adjusted_values_keep_only_the_net_effect(kind):
     assert kept.ess == pytest.approx(reduced.ssr - full.ssr)
     assert kept.ess < sm.OLS(gene, sm.add_constant(columns)).fit().ess / 5
     assert net_differences(study.cohorts[0], study.outcome).shape == (*study.outcome.score_shape, 30)
+
+
+@pytest.mark.parametrize("size", [10, 12])
+def test_no_fold_of_a_small_adjusted_study_is_empty(size):
+    population = Population("trait", genes=30)
+    values, sheet = population.cohort("c", size)
+    study = with_adjustment(population.study({"c": (values, sheet.assign(sex=["F", "M"] * (size // 2)))}), "sex")
+    for permutation in range(3):
+        assert all(split.held_out.any() for split in OuterFolds(study).splits(0, permutation))
