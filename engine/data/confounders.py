@@ -30,7 +30,7 @@ from genesift.engine.data.study import NO_ADJUSTMENT, Adjustment, Cohort, Study
 from genesift.engine.errors import InputError, Rank
 from genesift.engine.names import column_key, counted, folded, listing, quoted
 from genesift.engine.options.groups import Names
-from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.arrays import Bools, Floats, Ints
 
 ALPHA, LEAST_SHARE = 0.05, 0.03
 """Two things go together if p is under the first, after Bonferroni's correction, and one explains the second of the
@@ -198,13 +198,27 @@ def _design(values: pd.Series) -> Floats:
 
 
 def restates_label(cohort: Cohort, outcome: Outcome, columns: Columns) -> bool:
-    """Whether these columns leave next to no case that has a control like it."""
+    """Whether these columns leave next to no case that has a control like it.
+
+    Two of several classes that never meet are still told from the columns, through a third that meets both.
+    """
     patients, strata = pd.factorize(cohort.samples["patient"])[0], pd.factorize(strata_of(columns))[0]
     numbers = [values.to_numpy(np.float64) for values in columns.values() if is_numeric(values)]
-    return any(
-        _unmatched(outcome, cohort.y[rows], patients[rows], strata[rows], [values[rows] for values in numbers])
-        for rows in outcome.comparisons(cohort.y)
-    )
+    comparisons = outcome.comparisons(cohort.y)
+    matched = [
+        rows
+        for rows in comparisons
+        if not _unmatched(outcome, cohort.y[rows], patients[rows], strata[rows], [values[rows] for values in numbers])
+    ]
+    return len(matched) < len(comparisons) and not _joined(matched, outcome.known(cohort.y))
+
+
+def _joined(sets: list[Bools], wanted: Bools) -> bool:
+    """Whether a chain of overlapping sets of samples covers the wanted ones."""
+    reached = sets[0] if sets else np.zeros_like(wanted)
+    while (more := np.any([reached, *(rows for rows in sets if (rows & reached).any())], axis=0)).sum() > reached.sum():
+        reached = more
+    return bool(reached[wanted].all())
 
 
 def _unmatched(outcome: Outcome, y: Y, patients: Ints, strata: Ints, numbers: list[Floats]) -> bool:

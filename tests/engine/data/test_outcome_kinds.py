@@ -12,6 +12,7 @@ from genesift.engine.data.confounders import with_adjustment
 from genesift.engine.data.splits import OuterFolds, permuted
 from genesift.engine.data.survival import Survival, follow_up, signed_times
 from genesift.engine.data.trait import Trait
+from genesift.engine.errors import InputError
 from tests.engine.populations import KINDS, Population
 
 CLASSES = Classes(labels=("a", "b", "c", "d"))
@@ -126,3 +127,28 @@ def test_no_fold_of_a_small_adjusted_study_is_empty(size):
     study = with_adjustment(population.study({"c": (values, sheet.assign(sex=["F", "M"] * (size // 2)))}), "sex")
     for permutation in range(3):
         assert all(split.held_out.any() for split in OuterFolds(study).splits(0, permutation))
+
+
+def _classes_with(name, cells):
+    """``cells`` has each class's values, which its samples take in turn."""
+    population = Population("classes", genes=30)
+    values, sheet = population.cohort("c", 24)
+    turns = sheet.groupby("label").cumcount()
+    column = [cells[label][turn % len(cells[label])] for label, turn in zip(sheet["label"], turns, strict=True)]
+    return population.study({"c": (values, sheet.assign(**{name: column}))})
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("age", {"latent": range(38, 74, 3), "active": range(44, 59, 2), "healthy": (37, 39, 51, 62, 65, 68)}),
+        ("plate", {"latent": "ab", "active": "a", "healthy": "b"}),
+    ],
+)
+def test_two_classes_are_compared_through_a_third_that_meets_both(name, cells):
+    assert with_adjustment(_classes_with(name, cells), name).adjustment.columns == (name,)
+
+
+def test_a_class_on_a_plate_of_its_own_stops_the_run():
+    with pytest.raises(InputError, match="'plate' is completely confounded"):
+        with_adjustment(_classes_with("plate", {"latent": "ab", "active": "ab", "healthy": "c"}), None)
