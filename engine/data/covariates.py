@@ -297,6 +297,10 @@ def _find(study: Study, sheet: pd.DataFrame, name: str, option: str) -> str:
         raise InputError(
             f"{source}: {quoted(name)} holds the labels, which cannot also be a covariate. Leave it out of --{option}."
         )
+    if key in map(column_key, study.outcome.columns):
+        raise InputError(
+            f"{source}: {quoted(name)} holds the outcome, which cannot also be a covariate. Leave it out of --{option}."
+        )
     if key == COHORT and len(study.cohorts) > 1:
         raise InputError(
             f"{source} has no column {quoted(name)}, and cohort is always adjusted for. Leave it out of --{option}."

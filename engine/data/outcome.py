@@ -125,6 +125,11 @@ class Outcome(ABC):
         return True
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of the sample sheet that hold it, apart from the labels."""
+        return ()
+
+    @property
     def score_shape(self) -> tuple[int, ...]:
         return ()
 

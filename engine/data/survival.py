@@ -54,6 +54,10 @@ class Survival(Outcome):
     def __repr__(self) -> str:
         return f"Survival(time={self.time!r}, event={self.event!r})"
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.time, self.event.partition("=")[0]
+
     def decode(self, calls: Ints) -> list[str]:
         return [RISK_GROUPS[call] for call in calls.tolist()]
 

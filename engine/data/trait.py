@@ -39,6 +39,10 @@ class Trait(Outcome):
     def __repr__(self) -> str:
         return f"Trait({self.name!r})"
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.name,)
+
     def decode(self, calls: Ints) -> list[str]:
         return [""] * len(calls)
 

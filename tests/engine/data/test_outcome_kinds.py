@@ -152,3 +152,9 @@ def test_two_classes_are_compared_through_a_third_that_meets_both(name, cells):
 def test_a_class_on_a_plate_of_its_own_stops_the_run():
     with pytest.raises(InputError, match="'plate' is completely confounded"):
         with_adjustment(_classes_with("plate", {"latent": "ab", "active": "ab", "healthy": "c"}), None)
+
+
+@pytest.mark.parametrize(("kind", "column"), [("survival", "Months"), ("survival", "died"), ("trait", "fev1")])
+def test_the_outcomes_own_column_is_refused_as_such(kind, column):
+    with pytest.raises(InputError, match=f"'{column}' holds the outcome"):
+        with_adjustment(Population(kind, genes=30).study(), column)
