@@ -31,8 +31,10 @@ from genesift.kernels.pc1.worker import (
     ENDING,
     FORKED,
     IDLE,
+    IMPROVED,
     ON_TRIAL,
     PROBLEM,
+    RESCREENING,
     ROOTING,
     SIZE,
     SPENT,
@@ -117,10 +119,12 @@ def _draw(job: DescentJob, worker: int) -> None:
     state, current = job.states[worker], tracker_of(job, worker, CURRENT)
     size, tried, required = state[SIZE], state[TRIED], job.required[state[PROBLEM]]
     key = draw(job.keys[state[PROBLEM]], state[TASK] - state[PROBLEM] * job.branches)
-    shared, verdict = make_screen(current.record, job.by_sample), KEEP
+    shared, verdict, again = make_screen(current.record, job.by_sample), KEEP, state[STAGE] == RESCREENING
     while verdict == KEEP and size > 1 and tried < size - required:
         position = size - 1 - tried
-        _swap(job, worker, int(candidate(key, size, tried, required)), position)
+        drawn = size - 1 if again else int(candidate(key, size, tried, required))
+        _swap(job, worker, drawn, position)
+        again = False
         variance = job.variances[state[PROBLEM], job.pools[worker, position]]
         if variance > 0.0:
             verdict = UNDECIDED
@@ -201,6 +205,10 @@ def _side_to_narrow(job: DescentJob, worker: int) -> int:
     on_trial = stage in (ON_TRIAL, FORKED)
     for side in range(1 + on_trial):
         rate(job.records[pinned(worker), side], job.by_sample)
+    if stage == IMPROVED:
+        # Rounding that both subsets share widens their intervals, but hardly affects screening.
+        write_state(state, STAGE, RESCREENING)
+        return _NEITHER
     if on_trial:
         return _judge(job, pinned(worker))
     narrow_enough = record[HIGH] - record[LOW] <= FINAL_WIDTH * record[LOW] * (1.0 - record[HIGH])
@@ -213,7 +221,7 @@ def _side_to_narrow(job: DescentJob, worker: int) -> int:
 @inline
 def _turn(job: DescentJob, worker: int) -> None:
     state = job.states[worker]
-    if state[STAGE] == DRAWING:
+    if state[STAGE] in (DRAWING, RESCREENING):
         compact_if_it_pays(job, worker)
         _draw(job, pinned(worker))
         return
@@ -231,6 +239,8 @@ def _turn(job: DescentJob, worker: int) -> None:
         method = root_method(tracker.record, turn)
         write_state(state, TRIED, turn + 1)
     write_state(state, UNRENEWED, (state[UNRENEWED] + 1) * (side == TRIAL or method != NEW_BOUNDS))
+    if state[STAGE] == ON_TRIAL:
+        write_state(state, STAGE, IMPROVED)
     krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
     narrow(exact_subset(job, worker, size), rounded_subset(job, worker, size), tracker, krylov, method)
 

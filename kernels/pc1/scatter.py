@@ -140,14 +140,15 @@ def multiply(A: Scatter, present: Floats, vectors: Floats, source: int, target: 
             _add_packed(A, vectors[target], rows, _weights(vectors[source], rows, used - k))
         else:
             _add_four(vectors[target], A.matrix, rows, _weights(vectors[source], rows, used - k), n)
-    for j in range(count):
-        product = vectors[target + j]
-        if A.by_sample:
-            sign = 1.0 if A.size > A.held else -1.0
-            for k in range(min(A.held, A.size), max(A.held, A.size)):
-                x = A.profiles[A.pool[k]]
-                add_scaled(product, sign * dot(x, vectors[source + j], n), x, n)
-        else:
+    if A.by_sample:
+        sign = 1.0 if A.size > A.held else -1.0
+        for k in range(min(A.held, A.size), max(A.held, A.size)):
+            x = A.profiles[A.pool[k]]
+            for j in range(count):
+                add_scaled(vectors[target + j], sign * dot(x, vectors[source + j], n), x, n)
+    else:
+        for j in range(count):
+            product = vectors[target + j]
             for i in strided(n):
                 product[i] *= present[i]
     spend(A, count * n * (used + (2 * abs(A.size - A.held) if A.by_sample else 0)))

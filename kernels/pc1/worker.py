@@ -25,8 +25,9 @@ ABSORBING_ERROR = 4.0
 STAGE, TASK, PROBLEM, SIZE, TRIED, WIDTH, HELD, WORK, SPENT, UNRENEWED = range(10)
 STATE_FIELDS = 16
 # Its stages: without a task; about to draw candidates; with a candidate on trial, last in the pool; the same, once
-# the trial has vectors of its own; without a candidate that helps; and finding a root.
-IDLE, DRAWING, ON_TRIAL, FORKED, ENDING, ROOTING = range(6)
+# the subset's vectors have improved, and about to screen it again; the same, once the trial has vectors of its own;
+# without a candidate that helps; and finding a root.
+IDLE, DRAWING, ON_TRIAL, IMPROVED, RESCREENING, FORKED, ENDING, ROOTING = range(8)
 # Its two trackers.
 CURRENT, TRIAL = range(2)
 
