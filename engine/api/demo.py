@@ -20,6 +20,8 @@ from genesift.kernels.draws import task_key
 
 CASE_LABEL, CONTROL_LABEL = "disease", "healthy"
 SIZES = (70, 60, 80, 50)
+SHIFT = 0.25
+"""About half of a planted gene's effect. With far more, no single sample could be called on a new platform."""
 
 
 class Simulation(NamedTuple):
@@ -30,9 +32,18 @@ class Simulation(NamedTuple):
 
 
 def simulate(
-    seed: int, *, sizes: tuple[int, ...] = SIZES, genes: int = 2000, planted: int = 12, effect: float = 0.9
+    seed: int,
+    *,
+    sizes: tuple[int, ...] = SIZES,
+    genes: int = 2000,
+    planted: int = 12,
+    effect: float = 0.9,
+    shift: float = 1.0,
 ) -> Simulation:
-    """Cohorts on platforms of their own, with nuisance factors, and genes that differ by ``effect`` deviations."""
+    """Cohorts on platforms of their own, with nuisance factors, and genes that differ by ``effect`` deviations.
+
+    Each platform moves each gene with a standard deviation of ``shift`` log2 units.
+    """
     random = np.random.default_rng(task_key(seed, "simulation"))
     names = np.array([f"GENE{k + 1:0{len(str(genes))}}" for k in range(genes)])
     chosen = np.sort(random.choice(genes, planted, replace=False))
@@ -44,7 +55,7 @@ def simulate(
     for number, size in enumerate(sizes, 1):
         y = random.permutation(size) < size * random.uniform(0.35, 0.65)
         biology = np.outer(y, shifts) + random.normal(size=(size, 4)) @ loadings + random.normal(size=(size, genes))
-        values = baseline + random.normal(0, 1, genes) + biology * random.uniform(0.4, 0.8, genes)
+        values = baseline + random.normal(0, shift, genes) + biology * random.uniform(0.4, 0.8, genes)
         ids = pd.Index([f"C{number}-{k + 1:03}" for k in range(size)], name="sample")
         sheet = {"label": np.where(y, CASE_LABEL, CONTROL_LABEL), "age": random.integers(35, 80, size)}
         expression = pd.DataFrame(values.round(3), ids, pd.Index(names, name="gene"))
@@ -69,7 +80,7 @@ def demo(options: DemoOptions) -> DemoResult:
 
     ``out`` also gets the cohorts, under ``study``, and ``patient.csv``, as examples of input.
     """
-    cohorts, planted = simulate(options.seed, sizes=(*SIZES, 1))
+    cohorts, planted = simulate(options.seed, sizes=(*SIZES, 1), shift=SHIFT)
     _, (patient, truth) = cohorts.popitem()
     found = find(
         make_study(cohorts, case=CASE_LABEL), seed=options.seed, device=options.device, progress=options.progress
