@@ -22,7 +22,7 @@ from genesift.kernels.pc1.narrowing import (
     narrow,
     root_method,
 )
-from genesift.kernels.pc1.record import HIGH, LOW, STEPS, copy_record, rate
+from genesift.kernels.pc1.record import HIGH, LOW, RITZ, STEPS, copy_record, rate
 from genesift.kernels.pc1.screening import KEEP, MIN_GAIN, REMOVE, UNDECIDED, Screen, make_screen, screen
 from genesift.kernels.pc1.tracker import Gene, Tracker, copy_vectors, downdate, probe_of, row_probe, take_out
 from genesift.kernels.pc1.worker import (
@@ -242,7 +242,8 @@ def _turn(job: DescentJob, worker: int) -> None:
     if state[STAGE] == ON_TRIAL:
         write_state(state, STAGE, IMPROVED)
     krylov = Krylov(job.bases[worker], job.tridiagonals[worker])
-    narrow(exact_subset(job, worker, size), rounded_subset(job, worker, size), tracker, krylov, method)
+    exact = exact_subset(job, worker, size, tracker.record[RITZ])
+    narrow(exact, rounded_subset(job, worker, size), tracker, krylov, method)
 
 
 @inline

@@ -47,7 +47,7 @@ class Problem(NamedTuple):
 
 def problem_bytes(genes: int, width: int, by_sample: bool, branches: int) -> int:
     """What one problem's matrices, vectors and results take in a job of this shape."""
-    matrices = (4 * width + 12 * genes if by_sample else 12 * width) + 8 * tracker.VECTOR_ROWS
+    matrices = 12 * (width + genes * by_sample) + 8 * tracker.VECTOR_ROWS
     return matrices * row_stride(width) + branches * (5 * genes + 8)
 
 
@@ -83,6 +83,8 @@ def _fill(job: worker.DescentJob, problems: Sequence[Problem], part: slice, devi
     matrices, targets = scatter_and_target(centred, job.by_sample, device)
     n, genes = matrices.shape[1], centred.values.shape[2]
     job.matrices[part, :n, :n] = xp.astype(matrices, xp.float32)
+    first = job.exact.shape[1] - job.matrices.shape[1]
+    job.exact[part, first : first + n, :n] = matrices
     job.variances[part, :genes] = xp.sum(centred.values * centred.values, axis=1)
     job.root_records[part, record.SECOND : record.SQUARES + 1] = np.inf
     job.root_records[part, record.LOOSENESS] = narrowing.USUAL_LOOSENESS
@@ -90,7 +92,6 @@ def _fill(job: worker.DescentJob, problems: Sequence[Problem], part: slice, devi
         job.exact[part, :genes, :n] = centred.values.mT
         job.profiles[part, :genes, :n] = xp.astype(centred.values.mT, xp.float32)
     else:
-        job.exact[part, :n, :n] = matrices
         flat = xp.reshape(matrices, (-1, 1, n * n))
         job.root_records[part, record.SQUARES] = device.product(flat, flat.mT)[:, 0, 0]
 
@@ -143,7 +144,7 @@ def lay_out(problems: Sequence[Problem], branches: int, device: Device) -> tuple
     arrays = shared_fields(problems, branches, device) | {
         "genes": device.put(shapes[:, 1]),
         "dimensions": device.put(dimensions),
-        "exact": device.zeros((count, genes if by_sample else width, stride), np.float64),
+        "exact": device.zeros((count, genes * by_sample + width, stride), np.float64),
         "matrices": device.zeros((count, width, stride), np.float32),
         "profiles": device.zeros((count, genes if by_sample else 1, stride), np.float32),
         "variances": device.zeros((count, genes), np.float64),

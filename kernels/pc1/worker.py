@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from genesift.kernels.arrays import Bools, Floats, Indices, Ints, Singles, Words
 from genesift.kernels.lanes import inline, lane, lane_sum, routine, strided, sync, write_state
-from genesift.kernels.pc1.record import HIGH, SCALE, SQUARES, STEPS, copy_record, store_vectors
+from genesift.kernels.pc1.record import HIGH, RITZ, SCALE, SQUARES, STEPS, copy_record, store_vectors
 from genesift.kernels.pc1.rounded import Rounded, absorb, gather_block, tiled
 from genesift.kernels.pc1.scatter import Scatter
 from genesift.kernels.pc1.tracker import VECTOR_ROWS, Gene, Tracker, copy_vectors, measure
@@ -49,7 +49,7 @@ class DescentJob(NamedTuple):
     """The genes or the samples, as the space has it."""
     root_pools: Indices
     exact: Floats
-    """The scatter matrix in gene space, and the profiles in sample space."""
+    """The scatter matrix, which in sample space follows the profiles."""
     matrices: Singles
     profiles: Singles
     variances: Floats
@@ -98,10 +98,14 @@ def gene_at(job: DescentJob, worker: int, position: int) -> Gene:
 
 
 @inline
-def exact_subset(job: DescentJob, worker: int, size: int) -> Scatter:
+def exact_subset(job: DescentJob, worker: int, size: int, top: float) -> Scatter:
+    """In sample space, it is the root less the removed genes while those are fewer and λ₁, about ``top``, holds up."""
     state, pool, slots = job.states[worker], job.pools[worker], job.slots[worker]
     whole, columns = job.exact[state[PROBLEM]], job.columns[worker, : state[WIDTH] * _is_compact(job, state)]
-    return Scatter(job.by_sample, whole, whole, pool, slots, columns, state[WIDTH], 0, size, state[SPENT:])
+    genes, matrix = job.genes[state[PROBLEM]], whole[whole.shape[0] - job.matrices.shape[1] :]
+    near_root = 2 * size > genes and top > REBUILD_AT * job.root_records[state[PROBLEM], RITZ]
+    held = genes if job.by_sample and near_root else 0
+    return Scatter(job.by_sample, matrix, whole, pool, slots, columns, state[WIDTH], held, size, state[SPENT:])
 
 
 @inline
