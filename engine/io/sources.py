@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os.path import abspath, commonpath, exists
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -216,10 +216,16 @@ def _cohort_in(folder: Path) -> Source | None:
     return Source(folder, folder, sheet, count_files) if count_files else None
 
 
-def read_source(name: str, source: Source, label: str | None, scale: str | None = None) -> CohortTables:
-    """Where the ``scale`` is linear, a quantifier's TPM is read and not its counts."""
+def read_source(
+    name: str, source: Source, label: str | None, scale: str | None = None, outcome: Collection[str] = ()
+) -> CohortTables:
+    """Where the ``scale`` is linear, a quantifier's TPM is read and not its counts.
+
+    Without a sheet, the table itself may have the columns of the ``outcome``.
+    """
     path, parts, tpm = source.expression, source.count_files, scale == LINEAR
-    table = read_sample_files(path, parts, tpm) if parts else read_expression_table(path, tpm)
+    outcome = () if source.sheet and source.sheet != path else outcome
+    table = read_sample_files(path, parts, tpm) if parts else read_expression_table(path, tpm, outcome)
     if whole_series(path):
         table = join_parts([path, *source.later_parts], [table, *map(read_expression_table, source.later_parts)])
     workbook = path.is_file() and is_workbook(path)

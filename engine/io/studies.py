@@ -60,7 +60,8 @@ def study_from_files(paths: list[Path], keywords: Keywords, known_genes: Collect
         inputs, without_classes = [], replace(options, case=None, control=None)
         for name, source in zip(cohort_names(sources), sources, strict=True):
             own = replace(without_classes, **source.options)
-            maps, tables = _platform_files(own.platform), read_source(name, source, own.label, own.scale)
+            outcome = as_labels([own.trait, own.time, own.event and own.event.partition("=")[0]])
+            maps, tables = _platform_files(own.platform), read_source(name, source, own.label, own.scale, outcome)
             platforms = tables.platforms._replace(given=list(map(platform_in, maps or ())))
             platforms = Platforms(keep_ids=True) if maps is None else platforms
             inputs.append(tables._replace(platforms=platforms, known_genes=known_genes, options=own))

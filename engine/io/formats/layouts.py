@@ -1,6 +1,6 @@
 """Tells the layout of a table that has no fixed format, and takes a matrix's extra header rows off it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -18,25 +18,27 @@ _NO_VALUE_SIGNS = "<>#-–.?*"
 """A gene's row of ``<LOD`` or ``#DIV/0!`` is no header."""
 
 
-def read_table(table: Delimited, kind: str, tpm: bool = False) -> ExpressionTable:
+def read_table(table: Delimited, kind: str, tpm: bool = False, outcome: Collection[str] = ()) -> ExpressionTable:
     """Text, workbooks and R's data frames have the same layouts. With ``tpm``, TPM is preferred to counts."""
     table = skip_row_numbers(table)
-    return read_code_set(table) or read_npx(table) or read_long(table, kind, tpm) or _read_wide(table, kind, tpm)
+    return (
+        read_code_set(table) or read_npx(table) or read_long(table, kind, tpm) or _read_wide(table, kind, tpm, outcome)
+    )
 
 
-def _read_wide(table: Delimited, kind: str, tpm: bool) -> ExpressionTable:
+def _read_wide(table: Delimited, kind: str, tpm: bool, outcome: Collection[str]) -> ExpressionTable:
     """A matrix. The rows that describe its columns, under the header or last of all, become its sheet."""
     lower = table.first_rows[len(table.first_rows) // 2 :]
     columns = [k for k in range(table.margin + 1, len(table.header)) if any(is_number(row[k]) for row in lower)]
     rows = list(takewhile(lambda row: _is_header_row(row[table.margin], [row[k] for k in columns]), table.first_rows))
     if not columns or len(rows) == len(table.first_rows):
-        return read_matrix(table, kind, tpm)
+        return read_matrix(table, kind, tpm, outcome)
     table = table.without_top(len(rows))
     shorter, last = table.split_last()
     if last and column_key(last[table.margin]) in LABEL_HEADINGS and _are_categories([last[k] for k in columns]):
         table, rows = shorter, [*rows, last]
     if not rows:
-        return read_matrix(table, kind, tpm)
+        return read_matrix(table, kind, tpm, outcome)
     header, rows = _with_distinct_ids(table.header, rows, columns, table.margin)
     matrix = read_matrix(replace(table, header=header), kind, tpm)
     return _with_rows(matrix, {header[k]: k for k in columns}, rows, table.margin)

@@ -68,7 +68,7 @@ _HEADING_WORDS = re.compile(r"gene(?!\d)|symbol|probe(?!\d)|name|identifier|samp
 _SMALL_OR_GROUPED = re.compile(r"[+-]?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})")
 
 
-def read_matrix(table: Delimited, kind: str, tpm: bool) -> ExpressionTable:
+def read_matrix(table: Delimited, kind: str, tpm: bool, outcome: Collection[str] = ()) -> ExpressionTable:
     """A table of a free layout, whose ids, samples and annotation must be told apart."""
     has_ids = not _starts_with_values(table)
     if _could_be_gene_row(table.header[table.margin :], has_ids):
@@ -79,7 +79,7 @@ def read_matrix(table: Delimited, kind: str, tpm: bool) -> ExpressionTable:
     if has_ids:
         others.remove(table.margin)
     annotation = _annotations(table, others)
-    described = _sheet_columns(table, others, annotation) if has_ids else []
+    described = _sheet_columns(table, others, annotation, outcome) if has_ids else []
     columns = sorted(set(others) - annotation - set(described))
     measure = one_measure({k: table.header[k] for k in columns}, sample_of_file(str(table.path.absolute())), tpm)
     annotation |= set(columns) - set(measure.samples)
@@ -254,20 +254,28 @@ def _footnotes(ids: list[str], values: Floats) -> list[str]:
     return ids[end:]
 
 
-def _sheet_columns(table: Delimited, columns: Sequence[int], annotation: Collection[int]) -> list[int]:
-    """Those of the columns that describe samples, if the rows are samples. Otherwise none."""
+def _sheet_columns(
+    table: Delimited, columns: Sequence[int], annotation: Collection[int], outcome: Collection[str]
+) -> list[int]:
+    """Those of the columns that describe samples, if the rows are samples. A column of the outcome shows they are."""
+    keys, wanted = {k: column_key(table.header[k]) for k in columns}, set(map(column_key, outcome)) - {""}
+    asked = {k for k, key in keys.items() if key in wanted}
+    if not (asked or _has_labels(table, keys, annotation)):
+        return []
+    known = asked | {k for k in keys if k in annotation or _is_phenotype(table.header[k])}
+    return sorted(known | _unlike_symbols({k: table.header[k] for k in keys if k not in known and keys[k]}))
+
+
+def _has_labels(table: Delimited, keys: dict[int, str], annotation: Collection[int]) -> bool:
+    """Whether a column labels the rows, under a first heading that samples may have."""
     first = column_key(table.header[table.margin])
     named = first in SAMPLE_HEADINGS or is_patient_heading(first)
     if not (named or first in _AMBIGUOUS_HEADINGS):
-        return []
-    keys = {k: column_key(table.header[k]) for k in columns}
+        return False
     words = set(annotation) - named_annotations(table.header)
     labels = {k for k, key in keys.items() if key == "label" or (key in LABEL_HEADINGS and (named or k in words))}
     levels = (len({row[k] for row in table.first_rows} - {""}) for k in (words if named else labels))
-    if not ((named and labels) or any(2 <= count <= len(table.first_rows) / 2 for count in levels)):
-        return []
-    known = {k for k in keys if k in annotation or _is_phenotype(table.header[k])}
-    return sorted(known | _unlike_symbols({k: table.header[k] for k in keys if k not in known and keys[k]}))
+    return bool(named and labels) or any(2 <= count <= len(table.first_rows) / 2 for count in levels)
 
 
 def _is_phenotype(heading: str) -> bool:

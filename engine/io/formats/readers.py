@@ -1,6 +1,6 @@
 """Tells the format of an expression file, a sample sheet or a platform, and hands it to that format's reader."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -59,13 +59,16 @@ def read_expression(path: str | PathLike[str]) -> pd.DataFrame:
     return read_expression_table(Path(path)).values
 
 
-def read_expression_table(path: Path, tpm: bool = False) -> ExpressionTable:
-    """With ``tpm``, a file that has both counts and TPM gives its TPM."""
+def read_expression_table(path: Path, tpm: bool = False, outcome: Collection[str] = ()) -> ExpressionTable:
+    """With ``tpm``, a file that has both counts and TPM gives its TPM.
+
+    ``outcome`` names columns of numbers that are no genes, in a table that is its own sample sheet.
+    """
     if binary := BINARY_READERS.get(extension(path)):
         return binary(path)
     check_supported(path)
     if is_workbook(path):
-        return read_table(workbook_table(path, "expression"), "Excel workbook", tpm)
+        return read_table(workbook_table(path, "expression"), "Excel workbook", tpm, outcome)
     content = read_bytes(path)
     head = bytes(content[:HEAD_BYTES])
     if tool := quantifier_of(path, head):
@@ -73,7 +76,7 @@ def read_expression_table(path: Path, tpm: bool = False) -> ExpressionTable:
     for fits, read in TEXT_READERS.items():
         if fits(head):
             return read(path, content)
-    return read_table(locate_table(path, content), "text table", tpm)
+    return read_table(locate_table(path, content), "text table", tpm, outcome)
 
 
 def read_sheet(path: Path, expected_columns: Iterable[str]) -> pd.DataFrame:

@@ -135,3 +135,21 @@ def test_a_study_file_names_each_cohorts_columns(tmp_path):
     text = "time = 'months'\nevent = 'status'\n[[cohorts]]\npath = 'a'\n[[cohorts]]\npath = 'b'\nevent = 'vital=x'\n"
     (tmp_path / "study.toml").write_text(text)
     assert follow_up(genesift.read_study(tmp_path).y).event.tolist() == EVENTS * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "heading", "options"),
+    [
+        ("survival", "sample", {"time": "months", "event": "died"}),
+        ("survival", "", {"time": "MONTHS", "event": "died=1"}),
+        ("trait", "GSM", {"trait": "CRP"}),
+    ],
+)
+def test_a_table_with_samples_in_rows_may_hold_the_outcome(tmp_path, kind, heading, options):
+    population = Population(kind, genes=30)
+    values, sheet = population.cohort("c", 20)
+    table = sheet.rename(columns={"fev1": "CRP"}).assign(age=np.arange(40, 60)).join(values)
+    table.rename_axis(heading).to_csv(tmp_path / "table.csv")
+    study = genesift.read_study(tmp_path / "table.csv", **options)
+    assert study.y == pytest.approx(population.study({"c": (values, sheet)}).y)
+    assert (list(study.genes), list(study.cohorts[0].covariates)) == (population.genes, ["age"])
