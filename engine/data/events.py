@@ -79,7 +79,7 @@ def _codes(column: EventColumn) -> dict[str, int | str]:
 
 def _code(cell: str) -> int | str | None:
     """A word counts for more than the number beside it."""
-    key = label_key(cell)
+    key = label_key(cell.replace(",", "."))
     number, word = (found[1] or found[4], found[2] or found[3]) if (found := _NUMBERED.fullmatch(key)) else (key, key)
     word, number = " ".join(re.split(r"[\W_]+", word)).strip(), _ANSWERS.get(number, number)
     if _EVENT.fullmatch(word) or _CENSORED.fullmatch(word):

@@ -34,6 +34,7 @@ def read(*cohorts, **options):
         (1, 0),
         (2, 1),
         (1.0, 0.0),
+        ("1,0", "0,0"),
         (True, False),
         ("TRUE", "false"),
         ("Yes", "No"),
