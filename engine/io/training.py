@@ -119,7 +119,12 @@ def _with_contrast(study: Study) -> tuple[Study, Study]:
     if not study.cohorts:
         raise InputError(f"{source}: {outcome.no_contrast_message}")
     if study.count_patients() < MIN_PATIENTS:
-        raise InputError(f"{source}: a signature needs at least {MIN_PATIENTS} {outcome.group_words}. Add samples.")
+        names = listing((cohort.name for cohort in one_class.cohorts), 10)
+        aside = f" Those of {names} do not count, because {outcome.flat_cohort_words} allows no comparison."
+        raise InputError(
+            f"{source}: a signature needs at least {MIN_PATIENTS} {outcome.group_words}.{aside * bool(names)} "
+            "Add samples."
+        )
     study = study.with_warnings(outcome.cohort_notes({cohort.name: cohort.y for cohort in study.cohorts}))
     study = without_class_codes(study)
     if one_class.cohorts:

@@ -154,3 +154,11 @@ def test_a_table_with_samples_in_rows_may_hold_the_outcome(tmp_path, kind, headi
     study = genesift.read_study(tmp_path / "table.csv", **options)
     assert study.y == pytest.approx(population.study({"c": (values, sheet)}).y)
     assert (list(study.genes), list(study.cohorts[0].covariates)) == (population.genes, ["age"])
+
+
+def test_a_class_that_only_fills_a_cohort_of_its_own_is_explained():
+    population = Population("classes", genes=30)
+    (a, first), (b, second) = population.cohorts((12, 12)).values()
+    cohorts = {"a": (a, first.replace("healthy", "latent")), "b": (b, second.assign(label="healthy"))}
+    with pytest.raises(InputError, match="Those of 'b' do not count, because a cohort of one class"):
+        training_study(population.study(cohorts))
