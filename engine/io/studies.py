@@ -51,7 +51,10 @@ def read_study(*data: Paths, known_genes: Collection[str] = (), progress: bool =
     return study
 
 
-def study_from_files(paths: list[Path], keywords: Keywords, known_genes: Collection[str], progress: bool) -> Study:
+def study_from_files(
+    paths: list[Path], keywords: Keywords, known_genes: Collection[str], progress: bool, trained_on: Sequence[str] = ()
+) -> Study:
+    """``trained_on`` has the columns of a signature's outcome, which new samples may have too."""
     asked = _normalised(from_keywords(ReadingOptions, keywords, "read_study"))
     sources = find_sources(paths, as_paths(asked.samples))
     options, platform_in = _with_study_files(asked, sources), cache(read_platform)
@@ -60,7 +63,7 @@ def study_from_files(paths: list[Path], keywords: Keywords, known_genes: Collect
         inputs, without_classes = [], replace(options, case=None, control=None)
         for name, source in zip(cohort_names(sources), sources, strict=True):
             own = replace(without_classes, **source.options)
-            outcome = as_labels([own.trait, own.time, own.event and own.event.partition("=")[0]])
+            outcome = as_labels([own.trait, own.time, own.event and own.event.partition("=")[0], *trained_on])
             maps, tables = _platform_files(own.platform), read_source(name, source, own.label, own.scale, outcome)
             platforms = tables.platforms._replace(given=list(map(platform_in, maps or ())))
             platforms = Platforms(keep_ids=True) if maps is None else platforms

@@ -1,6 +1,6 @@
 """A study from any form that ``data`` may take, checked and limited to the samples and genes to learn from."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias, cast
 
@@ -36,8 +36,10 @@ def rereadable(data: Data) -> Data:
     return list(data) if isinstance(data, Iterator) else data
 
 
-def as_study(data: Data, reading: Keywords, progress: bool, known_genes: Collection[str] = ()) -> Study:
-    """``reading`` holds options of ``read_study``."""
+def as_study(
+    data: Data, reading: Keywords, progress: bool, known_genes: Collection[str] = (), trained_on: Sequence[str] = ()
+) -> Study:
+    """``reading`` holds options of ``read_study``, and ``trained_on`` the columns of a signature's outcome."""
     if isinstance(data, np.ndarray) and data.ndim > 1:
         raise InputError("An array has no names for its genes. Give a DataFrame of samples × genes.")
     if isinstance(data, pd.DataFrame):
@@ -48,7 +50,7 @@ def as_study(data: Data, reading: Keywords, progress: bool, known_genes: Collect
     if isinstance(data, Mapping):
         return make_study(data, known_genes=known_genes, **reading)
     if not isinstance(data, Study):
-        return study_from_files(as_paths(cast(Paths, data)), reading, known_genes, progress)
+        return study_from_files(as_paths(cast(Paths, data)), reading, known_genes, progress, trained_on)
     if given := [name for name, value in reading.items() if value is not None]:
         raise InputError(f"A Study has been read already. Pass {listing(given)} to read_study or make_study instead.")
     return user_study(data)

@@ -47,7 +47,8 @@ def reader_of(data: Data, reading: dict[str, Any], progress: bool, signature: Si
         if not signature:
             return as_study(data, options, progress)
         with for_scoring(format_1=signature.scaler.format_1):
-            return _under_ids_of(signature, as_study(data, options, progress, signature.genes))
+            study = as_study(data, options, progress, signature.genes, signature.outcome.columns)
+            return _under_ids_of(signature, study)
 
     return read
 

@@ -162,3 +162,12 @@ def test_a_class_that_only_fills_a_cohort_of_its_own_is_explained():
     cohorts = {"a": (a, first.replace("healthy", "latent")), "b": (b, second.assign(label="healthy"))}
     with pytest.raises(InputError, match="Those of 'b' do not count, because a cohort of one class"):
         training_study(population.study(cohorts))
+
+
+def test_predict_validates_on_the_outcome_in_such_a_table(tmp_path):
+    population = Population("survival", genes=30)
+    signature = genesift.find(population.study(), strategy="ttest", size=3, validate="none").signature
+    values, sheet = population.cohort("new", 20)
+    sheet.join(values).rename_axis("sample").to_csv(tmp_path / "new.csv")
+    predictions = genesift.predict(signature, tmp_path / "new.csv").predictions
+    assert predictions["time"].tolist() == sheet["months"].tolist()
