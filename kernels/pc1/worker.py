@@ -17,8 +17,9 @@ COMPACTION_COST = 12
 """In gene space, a subset moves to a smaller matrix once this much work for each entry has gone to removed genes."""
 REBUILD_AT = 1 / 8
 """In sample space, the matrix is summed afresh once this share of its trace is left, against cancellation."""
-ABSORBING_ERROR = 4.0
-"""The rounding that a sample-space matrix gathers, as a multiple of that of its entries when it was summed."""
+ABSORBING_ERROR = 16.0
+"""The rounding that a sample-space matrix gathers, as a multiple of that of its entries when it was summed.
+The entries' errors are independent, so a product with n samples meets 1/√n of their Frobenius norm."""
 
 # A worker's state. WORK is what it has spent on this descent at this width, and UNRENEWED
 # the steps that it has taken since it last found new bounds.
@@ -113,17 +114,18 @@ def rounded_subset(job: DescentJob, worker: int, size: int) -> Rounded:
     """The first ``size`` genes of the worker's pool: all that are left, or all but the one on trial."""
     state, record = job.states[worker], job.records[worker, CURRENT]
     problem = state[PROBLEM]
+    rows = job.dimensions[problem] if job.by_sample else size
     return Rounded(
         job.by_sample,
         job.own_matrices[worker] if job.by_sample or _is_compact(job, state) else job.matrices[problem],
         job.profiles[problem],
         job.pools[worker],
         job.slots[worker],
-        job.dimensions[problem] if job.by_sample else size,
+        rows,
         state[WIDTH],
         state[HELD] if job.by_sample else size,
         size,
-        ABSORBING_ERROR * job.traces[worker, 0] if job.by_sample else math.sqrt(record[SQUARES]),
+        math.sqrt((ABSORBING_ERROR * job.traces[worker, 0]) ** 2 / rows if job.by_sample else record[SQUARES]),
         job.products[worker],
         state[SPENT:],
     )
