@@ -1,1 +1,1 @@
-"""Random forests in batches. docs/forest-kernel.md explains the design."""
+"""Random forests in batches. docs/kernels.md explains the design."""

@@ -1,1 +1,1 @@
-"""Lasso paths for a batch of subsamples or targets. docs/lasso-kernel.md has the derivation."""
+"""Lasso paths for a batch of subsamples or targets. docs/kernels.md has the design."""
