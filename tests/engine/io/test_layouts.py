@@ -82,7 +82,7 @@ class TestBytes:
     @pytest.mark.parametrize("pack", [bz2.compress, lzma.compress, gzip.compress])
     def test_a_cut_file(self, tmp_path, pack):
         (tmp_path / "a.tsv").write_bytes(pack(TABLE.encode())[:-9])
-        with pytest.raises(InputError, match="whole"):
+        with pytest.raises(InputError, match="complete"):
             read_expression(tmp_path / "a.tsv")
 
     def test_an_oversized_file_is_not_kept(self, tmp_path, monkeypatch):

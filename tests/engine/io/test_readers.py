@@ -123,7 +123,7 @@ def test_bad_expression(tmp_path, expression, message):
 def test_cut_archive_and_size_limit(tmp_path, monkeypatch):
     path, packed = tmp_path / "table.csv.gz", gzip.compress(EXPRESSION.encode() + b"G,1,2,3\n" * 5000)
     path.write_bytes(packed[:-20])
-    with pytest.raises(InputError, match="whole"):
+    with pytest.raises(InputError, match="complete"):
         read_expression(path)
     path.write_bytes(packed)
     monkeypatch.setattr(delimited, "MAX_BYTES", 10_000)
