@@ -27,6 +27,7 @@ from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block
 from genesift.engine.reporting.predict import (
     PredictDetails,
+    chance_cautions,
     inversion_cautions,
     locked_sentences,
     predict_answer,
@@ -95,6 +96,7 @@ def predict(options: PredictOptions) -> PredictResult:
     study = replace(
         study, cautions=(*ranked(Rank.INVALID, inversion_cautions(validation, study.outcome)), *study.cautions)
     )
+    study = study.with_warnings(cautions=chance_cautions(signature, validation), rank=Rank.CONCLUSION)
     if options.refit:
         strategy = strategy_class(signature.strategy).refitting(signature.model)
         with progress_bar("Refitting", len(study.cohorts), options.progress) as advance:

@@ -307,6 +307,8 @@ class Study:
     scaling: str = COHORT
     """How its cohorts, and new samples, are brought into a model's units."""
     adjustment: Adjustment = field(default_factory=Adjustment)
+    unlabelled: int = 0
+    """How many samples were left out for lack of an outcome."""
 
     def __len__(self) -> int:
         return sum(map(len, self.cohorts))

@@ -161,6 +161,8 @@ def discover(
     if panels:
         (_, main), *others = panels.items()
         signature = _calibrated(signature, Split.final(study), main.folds)
+        if main.validation.metric.defined:
+            signature = replace(signature, held_out_metric=main.validation.metric)
         if isinstance(main.validation, Validation):
             signature = replace(
                 signature,

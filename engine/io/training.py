@@ -113,7 +113,7 @@ def _with_contrast(study: Study) -> tuple[Study, Study]:
         )
     if unused := int((~outcome.known(study.y)).sum()):
         note = f"Left out {counted(unused, 'sample')} with {outcome.unknown_words}."
-        study = study.take(outcome.known(study.y))
+        study = replace(study.take(outcome.known(study.y)), unlabelled=unused)
         gone = [cohort.name for cohort in given.cohorts if not outcome.known(cohort.y).any()]
         study = study.with_warnings([note + f" That is all of {listing(gone, 10)}." * bool(gone)])
     one_class = study.with_cohorts(cohort for cohort in study.cohorts if not outcome.has_contrast(cohort.y))

@@ -14,7 +14,7 @@ from genesift.engine.data.labels import choose_classes, describe_labels, spellin
 from genesift.engine.data.outcome import CONTROL, as_labels, label_key
 from genesift.engine.data.outcome_choice import NoColumnError, class_list, with_survival, with_trait, without_values
 from genesift.engine.data.scaling import MIN_REFERENCE, USUAL_REFERENCE
-from genesift.engine.data.sheets import find_column
+from genesift.engine.data.sheets import as_text, find_column
 from genesift.engine.data.study import CT, LOG, REFERENCE, Cohort, InputFile, Study
 from genesift.engine.data.survival import Survival
 from genesift.engine.data.trait import Trait
@@ -135,6 +135,8 @@ def with_outcome(study: Study, signature: Signature, case: Labels, control: Labe
             f"The signature is for {trained.kind}, and the new samples were given {other.pop()} as their outcome. "
             "Name the same kind of outcome as find was given, or none."
         )
+    if signature.label_column and not (own.chosen or dict(study.settings).get("label")):
+        study = study.with_cohorts(_labelled_by(cohort, signature.label_column) for cohort in study.cohorts)
     if isinstance(trained, Classes):
         return _with_class_labels(study, trained, class_list(study, classes))
     if isinstance(trained, Survival) and isinstance(own, Survival):
@@ -144,6 +146,13 @@ def with_outcome(study: Study, signature: Signature, case: Labels, control: Labe
     if isinstance(trained, Survival | Trait):
         return study if own.chosen else _with_columns_of(study, trained)
     return with_labels(study, signature, case, control)
+
+
+def _labelled_by(cohort: Cohort, name: str) -> Cohort:
+    if not (column := find_column(cohort.covariates, name, cohort.source)):
+        return cohort
+    samples = cohort.samples.assign(label=as_text(cohort.covariates[column]))
+    return replace(cohort, samples=samples, covariates=cohort.covariates.drop(columns=column))
 
 
 def _with_columns_of(study: Study, trained: Survival | Trait) -> Study:

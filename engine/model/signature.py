@@ -19,6 +19,7 @@ from genesift.engine.model.expected_scores import expected_scores
 from genesift.engine.model.platform import PlatformProfile, fit_profile
 from genesift.engine.model.stored_scale import StoredScale, stored_scale
 from genesift.engine.model.strategy import Context, Equation, Model, NoGenes, Panel, Strategy, finite_scores
+from genesift.engine.records import Estimate
 from genesift.engine.stats.calibration import Calibration
 from genesift.kernels.arrays import Bools, Floats, Ints
 
@@ -136,6 +137,9 @@ class Signature(Predictor):
     """From validation."""
     held_out_cohorts: tuple[Confusion, ...] = ()
     """Those calls by cohort. Signatures of format 1 do not have them."""
+    held_out_metric: Estimate | None = None
+    label_column: str = ""
+    """The ``--label`` of training, under which ``predict`` looks for labels too."""
 
     def __repr__(self) -> str:
         return f"Signature({self.strategy}, {len(self.genes)} genes: {', '.join(self.genes)})"
@@ -219,6 +223,7 @@ def lock(predictor: Predictor, training: Study, rule: ThresholdRule) -> Signatur
         stored=stored_scale(training),
         profile=fit_profile(single, genes, training.outcome) if single else None,
         threshold_rule=str(rule) * training.outcome.has_controls,
+        label_column=str(dict(training.settings).get("label") or ""),
         training_digests=tuple(sorted(_digest(cohort, genes) for cohort in cohorts)),
     )
 

@@ -25,7 +25,7 @@ from genesift.engine.model.platform import Landmarks, Pattern, PlatformProfile
 from genesift.engine.model.signature import NO_GENES, Signature
 from genesift.engine.model.stored_scale import StoredScale
 from genesift.engine.model.strategy import Number, Strategy, parse_record, per_gene
-from genesift.engine.records import Json, as_record
+from genesift.engine.records import Estimate, Json, as_record
 from genesift.engine.stats.calibration import Calibration
 from genesift.kernels.arrays import Floats
 
@@ -158,6 +158,8 @@ class _File(_Version):
     outcome: _Survival | _Trait | _Classes | None = None
     held_out_calls: tuple[_Count, _Count, _Count, _Count] | None = None
     held_out_cohorts: tuple[tuple[_Count, _Count, _Count, _Count], ...] = ()
+    held_out_metric: tuple[Number, Number, Number] | None = None
+    label_column: str = ""
     controls: _Controls | None = None
     frozen: _Frozen | None = None
     sample: _Sample | None = None
@@ -225,6 +227,8 @@ def to_record(signature: Signature) -> dict[str, Json]:
             "training": msgspec.structs.asdict(_Training(*training)),
             "held_out_calls": signature.held_out_calls and list(signature.held_out_calls),
             "held_out_cohorts": [list(calls) for calls in signature.held_out_cohorts],
+            "held_out_metric": signature.held_out_metric and list(signature.held_out_metric),
+            "label_column": signature.label_column,
             "controls": scaler.controls,
             "frozen": frozen,
             "sample": sample,
@@ -305,5 +309,7 @@ def _from_file(file: _File, learnt: _Learnt, strategy_named: Callable[[str], typ
         training_digests=file.training.cohort_digests,
         held_out_calls=Confusion(*file.held_out_calls) if file.held_out_calls else None,
         held_out_cohorts=tuple(Confusion(*calls) for calls in file.held_out_cohorts),
+        held_out_metric=Estimate(*file.held_out_metric) if file.held_out_metric else None,
+        label_column=file.label_column,
         calibration=Calibration(file.calibration.intercept, file.calibration.slope) if file.calibration else None,
     )

@@ -148,6 +148,7 @@ def find_answer(found: FindDetails, run: Run, genes: pd.DataFrame) -> list[Block
     blocks += [_demo(found.demo, len(genes))] if found.demo else []
     if validation:
         samples = f"{run.study.samples:,} samples in {counted(len(run.study.cohorts), 'cohort')}"
+        samples += f" ({run.study.unlabelled:,} more lack the outcome)" if run.study.unlabelled else ""
         blocks += [
             Paragraph(f"Validation: {samples}, with {find_folds(run.study, validation)}."),
             *metric_sentence("Held-out", validation, outcome),

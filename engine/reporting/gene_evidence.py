@@ -72,7 +72,7 @@ def _genes(evidence: GeneEvidence, outcome: Outcome) -> list[Block]:
     )
     columns = {"Gene": table["gene"].tolist()}
     if validated:
-        columns["Selection frequency"] = [number(value, ".2f") for value in table["selection_frequency"]]
+        columns["Selection frequency in folds"] = [number(value, ".2f") for value in table["selection_frequency"]]
         text += " The selection frequency is the share of the folds whose search chose the gene."
     columns["q"] = [number(value, ".2g") for value in table["q"]]
     if table["substitute"].any():

@@ -37,6 +37,7 @@ from genesift.engine.reporting.wording import (
     in_words,
     logarithm_sentences,
     share,
+    with_span,
 )
 from genesift.engine.stats.metrics import PredictiveValues
 from genesift.engine.stats.performance import AnyPerformance
@@ -44,6 +45,7 @@ from genesift.engine.stats.performance import AnyPerformance
 MAX_SAMPLES_SHOWN, GENES_NAMED = 30, 30
 MIN_HEAT_MAP_SAMPLES = 6
 """Fewer give no z-scores worth a look."""
+_NOT_VALIDATED = "No outcome is known, so there are no metrics. Name its column as for find, such as with --label."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -115,6 +117,7 @@ def predict_answer(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         Paragraph(answer, "headline"),
         Paragraph(reading),
         *([*metric_sentence("", validation, outcome), *report.headline(validation)] if validation else []),
+        *[Paragraph(_NOT_VALIDATED)] * (not validation and len(predictions) > 1),
         *headlines(extras),
         *(block for block in tables if isinstance(block, Table)),
         *cautions(run),
@@ -139,6 +142,17 @@ def inversion_cautions(validation: AnyPerformance | None, outcome: Outcome) -> l
         f"{meaning}, values that fall as expression rises (Ct values, or log ratios with the channels swapped), or "
         f"{last_cause}."
     ]
+
+
+def chance_cautions(signature: Signature, validation: AnyPerformance | None) -> list[str]:
+    """These samples' metric counts if they have one, and otherwise the signature's own held-out metric."""
+    name, chance, held_out = signature.outcome.metric_name, signature.outcome.chance, signature.held_out_metric
+    if validation and validation.metric.defined:
+        text = f"The {name} in these samples is not clearly above {chance:g}, so they do not confirm the signature."
+        return [text] if validation.metric.low <= chance <= validation.metric.high else []
+    if not (held_out and held_out.low <= chance):
+        return []
+    return [f"The signature may be no better than chance: its held-out {name} was {with_span(*held_out)}."]
 
 
 def _samples(predictions: pd.DataFrame, scored: Scored) -> list[Block]:

@@ -135,6 +135,7 @@ class StudyDescription:
     cohorts: list[CohortDescription]
     outcome: Outcome = unrecorded()
     adjusted_for: tuple[str, ...] | None = optional()
+    unlabelled: int | None = optional()
 
 
 def describe_study(study: Study) -> StudyDescription:
@@ -151,7 +152,9 @@ def describe_study(study: Study) -> StudyDescription:
         for cohort in study.cohorts
     ]
     adjusted_for = study.adjustment.columns or None
-    return StudyDescription(study.case, study.control, len(study), cohorts, study.outcome, adjusted_for)
+    return StudyDescription(
+        study.case, study.control, len(study), cohorts, study.outcome, adjusted_for, study.unlabelled or None
+    )
 
 
 def study_sentences(study: StudyDescription) -> str:

@@ -131,7 +131,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
 
     @property
     def directions(self) -> dict[str, str]:
-        return {"up": "Higher at high risk", "down": "Lower at high risk"}
+        return {"up": "Higher in high-risk patients", "down": "Lower in high-risk patients"}
 
     def effect_cells(self, genes: pd.DataFrame) -> Columns:
         return {

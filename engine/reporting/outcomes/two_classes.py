@@ -43,6 +43,13 @@ _CALL_METRICS = {
 _CRITERIA = {YOUDEN: "Youden's index", "f-score": "the F-score"}
 _EXPECTED = "the training samples, with the genes' class differences shrunk by empirical Bayes"
 _TRAINING_SHARE = "the training prevalence"
+_CUT_NOT_AT_HALF = " The threshold weighs sensitivity against specificity, so it is not at a probability of 0.5."
+
+
+def _calls_differ(predictions: pd.DataFrame) -> bool:
+    """Whether any call is of the less probable class."""
+    called = predictions[predictions["probability"].notna()]
+    return bool(((called["probability"] > 1 / 2) != (called["score"] > called["threshold"])).any())
 
 
 class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
@@ -87,7 +94,8 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
         first = predictions.iloc[0]
         return (
             self._one_answer(first) if len(predictions) == 1 else call_tally(predictions),
-            f"A score above {first['threshold']:.3f} indicates {self._case}, and any other indicates {self._control}.",
+            f"A score above {first['threshold']:.3f} indicates {self._case}, and any other indicates {self._control}."
+            + _CUT_NOT_AT_HALF * ("probability" in predictions and _calls_differ(predictions)),
         )
 
     def _one_answer(self, sample: pd.Series) -> str:
@@ -109,7 +117,10 @@ class TwoClassReport(OutcomeReport[TwoClasses, Validation]):
     def sample_columns(self, predictions: pd.DataFrame) -> Columns:
         columns = {"Score": [number(score, ".3f") for score in predictions["score"]], "Call": call_cells(predictions)}
         columns |= label_columns(predictions)
-        for name, title in (("probability", "Probability"), ("probability_at_prevalence", "At the given prevalence")):
+        for name, title in (
+            ("probability", f"P({self._case})"),
+            ("probability_at_prevalence", "At the given prevalence"),
+        ):
             if name in predictions:
                 columns[title] = [number(value, ".2f") for value in predictions[name]]
         if "score_low" in predictions:

@@ -176,3 +176,24 @@ def test_probabilities_that_held_out_cohorts_do_not_bear_out_are_tempered():
     cohorts = population.cohorts((60, 60, 60))
     validated, trusting = (find(population, cohorts, validate=validate).signature for validate in ("auto", "none"))
     assert validated.line.slope < 0.7 * trusting.line.slope
+
+
+def test_predict_finds_the_labels_in_the_column_that_training_used(tmp_path):
+    population = Population("classes")
+    cohorts = {name: (X, sheet.add_prefix("my_")) for name, (X, sheet) in population.cohorts((30, 30, 30, 30)).items()}
+    new = {"new": cohorts.pop("c3")}
+    study = genesift.make_study(cohorts, label="my_label", case="active", control="latent")
+    genesift.find(study, **QUICK).save(tmp_path, figures=False)
+    assert genesift.predict(tmp_path, new).summary["validation"]["auc"] > 0.8
+    assert genesift.predict(tmp_path, {"new": (new["new"][0], None)}).summary["validation"] is None
+
+
+def test_a_patients_call_repeats_that_its_signature_may_be_chance(tmp_path):
+    population = Population("survival", effect=0)
+    find(population).save(tmp_path, figures=False)
+    values, sheet = population.cohort("new", 40)
+    alone, batch = (
+        genesift.predict(tmp_path, {"new": one}, scale="log") for one in ((values[:1], None), (values, sheet))
+    )
+    assert "may be no better than chance" in alone.run.cautions[0]
+    assert any("do not confirm the signature" in caution for caution in batch.run.cautions)
