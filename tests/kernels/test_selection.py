@@ -21,6 +21,7 @@ from genesift.kernels.devices.base import CardSpeed, Work
 from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.gene_tests import ARRAY_CHECK
 from genesift.kernels.pc1.descend import DESCENT_CHECK
+from genesift.kernels.pc1.tabled import walk_tables
 from tests import datasets
 from tests.engine import studies
 from tests.kernels.emulation import StrictDevice
@@ -82,7 +83,13 @@ class TestAuto:
         selection._verdicts.update(dict.fromkeys(checks.EVERY_CHECK, ""))
         monkeypatch.setattr(Work, "saving", lambda self, cores: 1)
         device = selection.select_device("auto")
-        monkeypatch.setattr(device, "run", None)
+        on_host = device.run
+
+        def run(body, *arguments):
+            assert body is walk_tables, "only descents that are read from a table stay on the host"
+            on_host(body, *arguments)
+
+        monkeypatch.setattr(device, "run", run)
         for found, expected in zip(check.results(device), check.results(CpuDevice()), strict=True):
             np.testing.assert_allclose(found, expected, rtol=check.tolerance, atol=check.tolerance)
         assert device.used == (CpuDevice().description, NAME)
@@ -137,4 +144,4 @@ class TestCuml:
         monkeypatch.setenv("CUPY_CACHE_DIR", "unused")
         monkeypatch.setitem(sys.modules, "cuml.ensemble", SimpleNamespace(RandomForestClassifier=forest))
         with pytest.raises(DeviceError, match=r"NoDevice.*--engine genesift"):
-            engines._fit_cuml(np.eye(4), np.arange(4) < 2, {"max_features": 2})
+            engines._fit_cuml(np.eye(4), np.arange(4) < 2, {"max_features": 2, "max_samples": 4})

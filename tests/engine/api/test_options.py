@@ -22,7 +22,15 @@ from genesift.engine.reporting.repeat import repeat_call
 from genesift.kernels.devices.selection import DEVICE_NAMES
 
 VALUES = {int: 7, float: 0.25, str: "x", Path: "/x"}
-CHOSEN = {"keep": "persistent", "engine": "sklearn", "criterion": "auc", "model": "pc1", "sizes": "5,9", "panel": "A,B"}
+CHOSEN = {
+    "subsamples": 30,
+    "keep": "persistent",
+    "engine": "sklearn",
+    "criterion": "auc",
+    "model": "pc1",
+    "sizes": "5,9",
+    "panel": "A,B",
+}
 
 
 def other_value(option):

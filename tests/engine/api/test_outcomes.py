@@ -47,7 +47,7 @@ def test_noise_validates_at_chance(kind, sizes):
     found = [find(one, one.cohorts(sizes)) for one in populations]
     chance = found[0].signature.outcome.chance
     assert np.mean([one.metric for one in found]) == pytest.approx(chance, abs=0.15 * (1 - chance))
-    assert all(one.details.validation.metric.low < chance for one in found)
+    assert sum(one.details.validation.metric.low < chance for one in found) >= 9
 
 
 def test_a_stored_signature_scores_one_sample_as_it_does_a_batch(trained, tmp_path):

@@ -198,9 +198,9 @@ def test_mirna_names():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t: {"mirna_targets": None}, "--mirna needs --mirna-targets"),
-        (lambda t: {"mirna": None}, "--mirna-targets needs --mirna"),
-        (lambda t: {"methylation": None}, "--probe-map needs --methylation"),
+        (lambda t: {"mirna_targets": None}, "--mirna also needs --mirna-targets"),
+        (lambda t: {"mirna": None}, "--mirna-targets also needs --mirna"),
+        (lambda t: {"methylation": None}, "--probe-map also needs --methylation"),
         (lambda t: {"case": None}, "Name the cases with --case"),
         (lambda t: {"probe_map": None}, r"'cg1'.* there is no probe map"),
         (lambda t: {"probe_map": t["probe_map"].assign(probe="ch5")}, r"none of its probes match.*'ch5'.*'cg1'"),

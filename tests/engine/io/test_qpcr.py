@@ -157,8 +157,9 @@ def test_a_signature_from_arrays_and_sequencing_calls_real_ct_values(data):
         signature, (ct.drop(controls), sheet.drop(controls)), reference=ct.loc[controls], **options
     )
     assert batch.summary["validation"]["balanced_accuracy"] > 0.85
+    first_call = {"TB": "active_tb", "HC": "no_active_tb"}[batch.predictions["call"][0]]
     alone = genesift.predict(signature, ct.drop(controls)[:1], reference=ct.loc[controls], scale="ct").predictions
-    assert (alone["score"][0], alone["call"][0]) == (pytest.approx(batch.predictions["score"][0]), "active_tb")
+    assert (alone["score"][0], alone["call"][0]) == (pytest.approx(batch.predictions["score"][0]), first_call)
 
 
 def test_a_study_file_and_a_split_that_reads_back(tmp_path):

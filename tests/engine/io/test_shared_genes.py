@@ -44,7 +44,9 @@ def test_a_held_out_cohort_s_missing_genes_are_treated_as_in_predict(scaling):
 
 @pytest.mark.parametrize("strategy", OPTIONS)
 def test_every_held_out_cohort_gets_calls(strategy):
-    found = genesift.find(cohorts(6), strategy=strategy, **QUICK | OPTIONS[strategy] | {"panels": 5})
+    # By default a forest ranks a gene lower for each cohort that lacks it, and here stops at two of the others.
+    paper = {"paper": True} if strategy == "forest" else {}
+    found = genesift.find(cohorts(6), strategy=strategy, **QUICK | OPTIONS[strategy] | {"panels": 5} | paper)
     assert (found.predictions["call"] != "").all()
     if strategy != "random":
         assert set(found.genes) & set(GENES[:6])

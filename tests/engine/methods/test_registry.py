@@ -102,7 +102,7 @@ def test_random_panels_use_a_rankings_own_model():
         (ranking(units="logs"), "units must be one of"),
         (ranking(__annotations__={"depth": int}, depth=3), "@dataclass"),
         (dataclass(frozen=True)(ranking(__annotations__={"depth": int})), "'depth' default values"),
-        (dataclass(frozen=True)(ranking(__annotations__={"seed": int}, seed=3)), "handed 'seed'"),
+        (dataclass(frozen=True)(ranking(__annotations__={"seed": int}, seed=3)), "receives 'seed'"),
     ],
 )
 def test_a_bad_class_is_refused(strategy, message):
