@@ -30,7 +30,7 @@ BENCHMARKS = {
     **dict.fromkeys(("cox", "hazards", "outcomes"), "cox"),
     **dict.fromkeys(("compare", "sweeps", "workers"), "sweeps"),
     **dict.fromkeys(("permutations", "rdfs_permutations", "default_p", "uniform_p"), "nulls"),
-    **dict.fromkeys(("growth", "functions", "cold"), "growth"),
+    **dict.fromkeys(("growth", "features", "functions", "cold"), "growth"),
 }
 
 

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -45,12 +46,31 @@ COMMANDS = {
 PLAN = f'seeds = 3\nstrategies = ["ttest", "mrmr"]\n[[studies]]\ndata = "study"\ncase = "{CASE_LABEL}"\n'
 
 
+FEATURES = {
+    "two classes": {"case": CASE_LABEL},
+    "survival": {"time": "months", "event": "died"},
+    "a trait": {"trait": "severity"},
+    "three classes": {"label": "grade", "classes": "0,1,2"},
+    "sift": {"case": CASE_LABEL, "strategy": "sift"},
+    "stable": {"case": CASE_LABEL, "strategy": "stable"},
+}
+"""Options of ``find``, which otherwise has its defaults."""
+
+
+def _with_outcomes(sheet, seed):
+    """They all follow the label."""
+    random = np.random.default_rng([seed, *sheet.index[0].encode()])
+    severity = 2.0 * (sheet["label"] == CASE_LABEL) + random.normal(size=len(sheet))
+    months, died = random.exponential(20 * np.exp(-severity)).round(2), (random.random(len(sheet)) < 0.7) * 1
+    return sheet.assign(severity=severity, months=months, died=died, grade=pd.qcut(severity, 3, labels=False))
+
+
 def write_inputs(folder, seed, cohorts, samples, genes):
     study = simulate(seed, sizes=(samples,) * cohorts, genes=genes, planted=200, effect=0.6).cohorts
     for name, (values, sheet) in study.items():
         (folder / "study" / name).mkdir(parents=True)
         pyarrow.csv.write_csv(pa.Table.from_pandas(values.T.reset_index()), folder / "study" / name / "expression.csv")
-        sheet.to_csv(folder / "study" / name / "samples.csv")
+        _with_outcomes(sheet, seed).to_csv(folder / "study" / name / "samples.csv")
     edges = np.random.default_rng(seed).choice(values.columns, (20 * genes, 2))
     pyarrow.csv.write_csv(pa.table({"gene_a": edges[:, 0], "gene_b": edges[:, 1]}), folder / "edges.csv")
     (folder / "plan.toml").write_text(PLAN)
@@ -79,6 +99,22 @@ def growth(setting):
                 done, inside = _run(folder, name, command, setting.device.kind)
                 details = f"{inside:.1f} s in compiled kernels, {done.gigabytes:.2f} GB"
                 yield Figure(f"{shape}: {name} ({details})", done.seconds, "s")
+
+
+def features(setting):
+    """Each outcome and strategy through the command line, with figures, and through Python, without files."""
+    for shape in ("usual", "10× samples", "10× genes"):
+        with tempfile.TemporaryDirectory() as folder:
+            write_inputs(Path(folder), setting.seed, *SHAPES[shape])
+            for name, options in FEATURES.items():
+                call = partial(genesift.find, Path(folder, "study"), **options, device=setting.device)
+                command = "find study " + " ".join(f"--{key} {value}" for key, value in options.items())
+                if shape == "usual":
+                    call()
+                done, _ = _run(folder, name, command, setting.device.kind)
+                yield Figure(
+                    f"{shape}: {name} ({seconds(call, 1):.1f} s in Python, {done.gigabytes:.2f} GB)", done.seconds, "s"
+                )
 
 
 def cold(setting):
