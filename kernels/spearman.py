@@ -32,12 +32,19 @@ def weighted_spearman(scores: Floats, trait: Floats, weights: Floats) -> Floats:
     return _quotient(products, squares[0] * squares[1])
 
 
+def row_ranks(values: Floats, slack: Floats | float = 0.0) -> Floats:
+    """The ranks within each row, less their mean. Neighbours no further apart than ``slack`` are tied."""
+    order, count = np.argsort(values, axis=1), values.shape[1]
+    steps, ends = np.diff(np.take_along_axis(values, order, axis=1)) > slack, np.ones((len(values), 1), bool)
+    first = np.maximum.accumulate(np.where(np.hstack([ends, steps]), np.arange(count), 0), axis=1)
+    last = np.minimum.accumulate(np.where(np.hstack([steps, ends]), np.arange(count), count)[:, ::-1], axis=1)[:, ::-1]
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, (first + last + 1 - count) / 2, axis=1)
+    return ranks
+
+
 def row_spearmans(scores: Floats, trait: Floats) -> Floats:
     """For each of many rows of scores."""
-    order, places = np.argsort(scores, axis=1), np.arange(len(trait))
-    steps = np.diff(np.take_along_axis(scores, order, axis=1)) > SAME_SCORE * np.abs(scores).max(axis=1, keepdims=True)
-    ends = np.ones((len(scores), 1), bool)
-    first = np.maximum.accumulate(np.where(np.hstack([ends, steps]), places, 0), axis=1)
-    last = np.minimum.accumulate(np.where(np.hstack([steps, ends]), places, len(trait))[:, ::-1], axis=1)[:, ::-1]
-    ranks, of_trait = first + last + 1.0 - len(trait), _weighted_ranks(trait, np.ones((1, len(trait))), 0.0)[0]
-    return _quotient((ranks * of_trait[order]).sum(axis=1), (ranks**2).sum(axis=1) * (of_trait @ of_trait))
+    ranks = row_ranks(scores, SAME_SCORE * np.abs(scores).max(axis=1, keepdims=True))
+    (of_trait,) = row_ranks(trait[None])
+    return _quotient(ranks @ of_trait, (ranks**2).sum(axis=1) * (of_trait @ of_trait))

@@ -27,6 +27,7 @@ from genesift.engine.methods.ranking import (
 from genesift.engine.model.strategy import Context, Model
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.draws import task_key
+from genesift.kernels.spearman import row_ranks
 
 CANDIDATES = 1500
 """The genes of largest correlation, which alone are ranked and supported. The others follow them in that order."""
@@ -88,11 +89,9 @@ class _Evidence:
     """The target's columns × genes: the mean of two correlations within cohorts, of the values and of their ranks."""
 
     def __init__(self, X: Floats, contrast: Floats, cohorts: Ints) -> None:
-        from scipy.stats import rankdata
-
         X, self.ranks = _within(X, cohorts).round(DECIMALS), np.zeros(X.shape)
         for rows in (cohorts == k for k in np.unique(cohorts)):
-            own = rankdata(X[rows], axis=0) - (rows.sum() + 1) / 2
+            own = row_ranks(np.ascontiguousarray(X[rows].T)).T
             self.ranks[rows] = own * np.sqrt(rows.sum()) / column_norms(own)
         # A cohort that lacks a gene has zeros for it, which count against its correlation but not its deviation.
         deviations = column_norms(X) / column_norms(self.ranks)
