@@ -63,7 +63,8 @@ def study_from_files(
         inputs, without_classes = [], replace(options, case=None, control=None)
         for name, source in zip(cohort_names(sources), sources, strict=True):
             own = replace(without_classes, **source.options)
-            outcome = as_labels([own.trait, own.time, own.event and own.event.partition("=")[0], *trained_on])
+            named = (own.trait, own.time, own.event and own.event.partition("=")[0])
+            outcome = (*(column for one in named for column in as_labels(one)), *trained_on)
             maps, tables = _platform_files(own.platform), read_source(name, source, own.label, own.scale, outcome)
             platforms = tables.platforms._replace(given=list(map(platform_in, maps or ())))
             platforms = Platforms(keep_ids=True) if maps is None else platforms

@@ -202,7 +202,10 @@ def tightened(spectrum: Spectrum, ritz: Ritz, fit: Fit, second_residual: Single)
     across_one = (
         min(across_one, HALF * (low + across_two) + root(apart * apart + second_residual * second_residual)) + margin
     )
-    bounds = min(spectrum.second, ritz.top * across_one), min(spectrum.third, ritz.top * across_two)
+    bounds = (
+        min(spectrum.second, ritz.top * np.float64(across_one)),
+        min(spectrum.third, ritz.top * np.float64(across_two)),
+    )
     return Spectrum(bounds[0], bounds[1], spectrum.squares, spectrum.scale), across_one, across_two
 
 
@@ -235,8 +238,8 @@ def interval(ritz: Ritz, fit: Fit, second_residual: Single, across: tuple[Single
         most_loss += (ONE + most_tilt) * (most_rise + fit.noise)
         least_loss += (ONE + least_tilt) * (least_rise - fit.noise)
     unit, lowest, highest = 1.0 if by_sample else fit.inverse, max(centre - error, 0.0), centre + error
-    low = lowest * lowest * unit * (1.0 - np.float64(most_loss / (ONE + most_loss) * (ONE + SLACK)))
+    low = lowest * lowest * unit * (1.0 - np.float64(most_loss / (ONE + most_loss) * (ONE + SLACK)))  # type: ignore[operator]
     high = min(highest * highest * unit * (1.0 - np.float64(least_loss / (ONE + least_loss))), 1.0)
     floor = (fit.noise + _ROOT_ROUNDING) * most + slip
     allowance = high * (TWO * (fit.noise + floor * floor)) + highest * unit * (FOUR * rounding)
-    return Interval(min(max(low, 0.0), 1.0), high, allowance)
+    return Interval(min(max(low, 0.0), 1.0), high, allowance)  # type: ignore[arg-type]

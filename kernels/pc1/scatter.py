@@ -8,11 +8,11 @@ correlation with the labels follows from A's top eigenpair (λ, v) and a target 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from genesift.kernels.arrays import Bools, DeviceArray, Floats, Ints
+from genesift.kernels.arrays import Bools, DeviceArray, Floats, Indices, Ints
 from genesift.kernels.devices.base import Device
 from genesift.kernels.lanes import add_scaled, dot, elementwise, fill, inline, lane, padded, routine, strided, sync
 
@@ -35,7 +35,7 @@ class Scatter(NamedTuple):
     """Centred genes × samples."""
     pool: Ints
     slots: Ints
-    columns: Ints
+    columns: Ints | Indices
     """Empty, unless vectors are packed more tightly than ``matrix``: then each coordinate's column of it."""
     width: int
     """The padded length of a vector."""
@@ -50,8 +50,13 @@ def resized(A: Scatter, held: int, size: int) -> Scatter:
     return Scatter(A.by_sample, A.matrix, A.profiles, A.pool, A.slots, A.columns, A.width, held, size, A.spent)
 
 
+class _Metered(Protocol):
+    @property
+    def spent(self) -> Ints: ...
+
+
 @inline
-def spend(A: Scatter, work: int) -> None:
+def spend(A: _Metered, work: int) -> None:
     if lane() == 0:
         A.spent[0] += work
 
@@ -65,7 +70,7 @@ def squared_correlation(A: Scatter, projection: float, eigenvalue: float) -> flo
 
 
 @inline
-def four_rows(indices: Ints, k: int, end: int) -> _Rows:
+def four_rows(indices: Ints | Indices, k: int, end: int) -> _Rows:
     """The next four indices. The last one is repeated where they run out."""
     last = end - 1
     return indices[k], indices[min(k + 1, last)], indices[min(k + 2, last)], indices[min(k + 3, last)]

@@ -163,7 +163,7 @@ def make_screen(record: Floats, by_sample: bool) -> Screen:
     noise, second = fit.noise + SLACK * (abs(np.float32(v[0])) + abs(np.float32(v[1]))), np.float32(spectrum.second)
     second = second * inverse + noise
     gap = ONE - second - ceiling(second, ONE, fit.residual)
-    if not keeps_its_digits(spectrum.scale, top, ONE / _inner(_singles(v), _singles(v))):
+    if not keeps_its_digits(spectrum.scale, top, ONE / _inner(_singles(v), _singles(v))):  # type: ignore[arg-type]
         gap = ZERO
     weights, projection = _singles(scaled(top, w)), np.float32(fit.projection)
     # A probe's products with w are sums of terms that may be longer than w.

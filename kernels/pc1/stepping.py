@@ -38,7 +38,7 @@ def _plus_products(total: _Four, x: tuple[Single, Single, Single], y: tuple[Sing
 
 @inline
 def _summed(x: _Four) -> _Four:
-    return lane_sums(x[0], x[1], x[2], x[3])
+    return lane_sums(x[0], x[1], x[2], x[3])  # type: ignore[arg-type, return-value]
 
 
 @inline
@@ -120,7 +120,7 @@ def _best_lengths(ritz: Ritz, projection: float, slopes: _Four, lengths: _Four, 
         by_third = on_third / along_third
     # The second vector is part of the adjoint, which must not move with it.
     adjoint = np.float64(by_first * inverse), -ritz.coupling * second, np.float64(by_third * inverse)
-    return _Lengths(np.float64(first), np.float64(second), adjoint)
+    return _Lengths(np.float64(first), np.float64(second), adjoint)  # type: ignore[arg-type]
 
 
 @elementwise
@@ -151,5 +151,5 @@ def step(A: Rounded, tracker: Tracker, ritz: Ritz, shared: bool) -> Triple:
     _move(tracker.vectors, AZ, A.scratch, by, n)
     entries, sums = (EPSILON * A.norm) ** 2, A.rows * (EPSILON * top) ** 2
     squares = _summed(squares)
-    errors = plus(scaled(entries, (lengths[0], lengths[1], lengths[2])), sums, (squares[0], squares[1], squares[2]))
+    errors = plus(scaled(entries, (lengths[0], lengths[1], lengths[2])), sums, (squares[0], squares[1], squares[2]))  # type: ignore[arg-type]
     return errors[0] * by.first**2, errors[1] * by.second**2, noise_of(errors, by.adjoint)

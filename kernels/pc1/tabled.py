@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genesift.kernels.arrays import Bools, DeviceArray, Floats, Indices, Ints, Words
+from genesift.kernels.arrays import Bools, DeviceArray, Floats, Indices, Ints, Whole, Words
 from genesift.kernels.devices.base import FINISHED, STARTED, Device
 from genesift.kernels.draws import draw
 from genesift.kernels.lanes import add_shared, inline, lane, strided, take_ticket
@@ -79,7 +79,7 @@ def lay_out_tables(problems: Sequence[Problem], branches: int, device: Device) -
 
 
 @inline
-def _walk(job: TableJob, problem: int, branch: int) -> None:
+def _walk(job: TableJob, problem: int, branch: Whole) -> None:
     task, table, required = problem * job.branches + branch, job.tables[problem], job.required[problem]
     key, pool, subset = draw(job.keys[problem], branch), job.pools[task], table.size - 1
     size, tried = pool.size, 0

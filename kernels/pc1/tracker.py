@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.kernels.arrays import Floats, Singles
+from genesift.kernels.arrays import Floats, Singles, Whole
 from genesift.kernels.lanes import elementwise, inline, lane, lane_sum, lane_sums, routine, strided, sync
 from genesift.kernels.pc1.moments import (
     Moments,
@@ -48,7 +48,7 @@ class Gene(NamedTuple):
     by_sample: bool
     x: Singles
     """Its profile in sample space, and its row of A in gene space."""
-    slot: int
+    slot: Whole
     width: int
 
 
@@ -114,7 +114,7 @@ def _summed(part: Probe) -> Probe:
 def probe_of(vectors: Floats, gene: Gene, variance: float) -> Probe:
     if not gene.by_sample:
         slot = gene.slot
-        return Probe(column(vectors, Z, slot), column(vectors, AZ, slot), vectors[TARGET, slot], variance)
+        return Probe(column(vectors, Z, slot), column(vectors, AZ, slot), vectors[TARGET, slot], variance)  # type: ignore[arg-type]
     z = a = (0.0, 0.0, 0.0)
     b, xx = 0.0, 0.0
     for i in strided(gene.width):

@@ -80,7 +80,8 @@ class DescentJob(NamedTuple):
 
 @inline
 def _is_compact(job: DescentJob, state: Ints) -> bool:
-    return state[WIDTH] < job.dimensions[state[PROBLEM]]
+    compact: bool = state[WIDTH] < job.dimensions[state[PROBLEM]]
+    return compact
 
 
 @inline
