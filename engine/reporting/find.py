@@ -267,6 +267,7 @@ def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block
     (name, panel), chosen, scored = next(iter(found.panels.items())), tables["fold_genes.csv"], found.scored
     report, verb = report_for(scored.outcome), "call" if scored.outcome.prediction == "call" else "score"
     mixed = len(scored.outcome.with_contrast(scored.samples["y"].to_numpy(), pd.factorize(scored.samples["cohort"])[0]))
+    folds = scored.samples["fold"].nunique()
     return [
         Paragraph(
             f"The signature was selected from {counted(found.shared_genes, 'gene')}. It consists of "
@@ -276,7 +277,7 @@ def _genes(found: FindDetails, tables: Mapping[str, pd.DataFrame]) -> list[Block
         *([Paragraph(_NORMALISERS.format(", ".join(found.normalisers), verb))] if found.normalisers else []),
         report.heat_map(scored, _CHOSEN_HERE),
         *(report.effect_plots(scored, mixed, _CHOSEN_HERE) if mixed else []),
-        *([selection(chosen[chosen["panel"] == name], list(found.genes))] if len(chosen) else []),
+        *([selection(chosen[chosen["panel"] == name], list(found.genes), folds)] if len(chosen) else []),
     ]
 
 

@@ -163,14 +163,14 @@ def _draw_effects(figure: Figure, table: pd.DataFrame, effect: GeneEffect) -> No
     marks.guide(axes, x=0)
 
 
-def selection(chosen: pd.DataFrame, genes: Sequence[str]) -> Plot:
-    """``chosen`` has the ``fold`` and ``gene`` of every gene in a fold's signature."""
+def selection(chosen: pd.DataFrame, genes: Sequence[str], folds: int) -> Plot:
+    """``chosen`` has every ``gene`` of each fold's signature. ``folds`` also counts those that selected none."""
 
     def numbers() -> pd.DataFrame:
         counts = chosen["gene"].value_counts()
         counts = counts.reindex(sorted({*counts.index, *genes}), fill_value=0)
         table = counts.rename_axis("gene").reset_index(name="folds")
-        table = table.assign(share=table["folds"] / chosen["fold"].nunique(), in_signature=table["gene"].isin(genes))
+        table = table.assign(share=table["folds"] / folds, in_signature=table["gene"].isin(genes))
         return table.sort_values(["folds", "in_signature"], ascending=False, kind="stable", ignore_index=True)
 
     return Plot(
@@ -179,7 +179,7 @@ def selection(chosen: pd.DataFrame, genes: Sequence[str]) -> Plot:
         "The signature's genes, and any other selected in over half of the folds. A rarely selected gene depends on "
         "particular samples, or is interchangeable with correlated genes.",
         numbers,
-        partial(_draw_selection, folds=chosen["fold"].nunique()),
+        partial(_draw_selection, folds=folds),
     )
 
 

@@ -224,7 +224,7 @@ class TestSignatureFile:
         damaged = ["", "[]", text[:200], "[" * 100_000]
         for wrong in (None, [float("nan")], {}, True):
             harmless = [("genesift_version", wrong), ("controls", None), ("held_out_calls", None)]
-            harmless += [("sample", None), ("deviations", None), ("calibration", None)]
+            harmless += [("sample", None), ("deviations", None), ("calibration", None), ("held_out_metric", None)]
             damaged += [json.dumps(record | {key: wrong}) for key in record if (key, wrong) not in harmless]
             for part in ("model", "controls", "frozen", "training"):
                 damaged += [json.dumps(record | {part: record[part] | {key: wrong}}) for key in record[part]]

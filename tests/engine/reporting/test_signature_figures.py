@@ -11,6 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import genesift
 from genesift.engine.reporting import search_plots
+from genesift.engine.reporting.signature_genes import selection
 from tests.engine import studies
 
 COHORTS = studies.frames(effect=1.0)
@@ -154,3 +155,8 @@ def test_reference_samples_count_in_no_figure():
         assert numbers(result, "contingency")["samples"].sum() == len(counted)
         assert numbers(result, "gene_effects").groupby("cohort")["samples"].first().sum() == len(counted)
         assert curves(result)["auc"].first().mean() == pytest.approx(result.summary["validation"]["auc"])
+
+
+def test_a_fold_without_genes_counts_in_the_selection_frequency():
+    chosen = pd.DataFrame({"fold": ["1", "2"], "gene": "A"})
+    assert selection(chosen, ["A"], folds=4).table["share"].tolist() == [0.5]
