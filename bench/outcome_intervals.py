@@ -8,11 +8,12 @@ import pandas as pd
 from bench.measure import Figure
 from genesift.engine.data.outcome_choice import with_horizon
 from genesift.engine.data.scaler import with_scaling
-from genesift.engine.data.splits import OuterFolds, Split
+from genesift.engine.data.splits import OuterFolds
 from genesift.engine.data.study import Cohort
 from genesift.engine.data.survival import follow_up, signed_times
 from genesift.engine.data.thresholds import ThresholdRule
-from genesift.engine.evaluation.evaluator import Procedure, evaluate
+from genesift.engine.evaluation.discovery import discover
+from genesift.engine.evaluation.evaluator import Procedure
 from genesift.engine.methods.baselines import Ttest
 from genesift.engine.model.predictions import prediction_table
 from genesift.engine.model.strategy import Context
@@ -89,26 +90,26 @@ def simulate(kind, design, seed, device):
     population = Population(kind, seed, 120, 9, design.effect, design.spread, shift, design.censoring)
     study = with_scaling(population.study(population.cohorts([design.samples] * design.cohorts), patient="none"), None)
     study = with_horizon(study, HORIZON if kind == "survival" else None)
-    splits = [*OuterFolds(study).splits(0), Split.final(study)]
-    *folds, final = (
-        one.results[0] for one in evaluate(Procedure(Ttest(), ThresholdRule()), splits, Context(0, device))
-    )
-    found = performance(pd.concat([fold.predictions() for fold in folds]).sort_index(), study.outcome, 0)
+    discovery = discover(Procedure(Ttest(), ThresholdRule()), study, OuterFolds(study).splits(0), Context(0, device))
+    found, signature = next(iter(discovery.panels.values())).validation, discovery.signature
     new = [_new_cohort(population, study.outcome) for _ in range(NEW_COHORTS)]
-    truths, overconfidence = _truths(kind, final.predictor, new)
+    truths, overconfidence = _truths(kind, signature, new)
     row = {**_covered(found, truths), "below": truths["metric"] < found.metric.low, "overconfidence": overconfidence}
+    if kind == "classes":
+        row["optimism"] = found.accuracy.value - truths["accuracy"]
     if kind == "survival" and not design.effect and found.log_rank:
         row["log-rank p < 0.05"] = found.log_rank.p < 0.05
     if design.cohorts == 1:
         # Every cohort is then from one population, in which a locked signature has that truth.
         cohort = new[0].take(np.arange(NEW_SAMPLES) < design.samples)
-        table = prediction_table(final.predictor, cohort.samples, _scored(final.predictor, cohort), None)
+        table = prediction_table(signature, cohort.samples, _scored(signature, cohort), None)
         row |= _covered(performance(table, study.outcome, 0), truths, "locked ")
     return row
 
 
 def outcome_intervals(setting, studies=STUDIES, kinds=KINDS):
-    print("Shares covered, but for: truth below the interval, and the highest probability less the accuracy.")
+    print("Shares covered, but for: truth below the interval; the highest probability less the true accuracy")
+    print("(overconfidence); and the reported less the true accuracy (optimism).")
     for kind in kinds:
         designs = [design for design in DESIGNS if kind == "survival" or design.censoring < 1]
         seeds = range(setting.seed, setting.seed + studies)

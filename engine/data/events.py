@@ -39,13 +39,24 @@ class EventColumn(NamedTuple):
     source: str
 
 
-def read_events(columns: Mapping[str, EventColumn]) -> tuple[dict[str, Floats], list[str]]:
-    """By cohort: 1 for an event, 0 for a censored time, or NaN. And notes on how that was decided."""
+class Events(NamedTuple):
+    by_cohort: dict[str, Floats]
+    """1 for an event, 0 for a censored time, or NaN."""
+    notes: list[str]
+    """On how that was decided."""
+    one_is_censored: bool
+    """Whether a cohort is coded 1 and 2."""
+
+
+def read_events(columns: Mapping[str, EventColumn], *, one_was_censored: bool = False) -> Events:
+    """``one_was_censored`` is ``one_is_censored`` of the training cohorts, for new samples."""
     codes = {cohort: _codes(column) for cohort, column in columns.items()}
     numbers = {cohort: {code for code in own.values() if isinstance(code, int)} for cohort, own in codes.items()}
     from_zero, from_one = (any(code in own for own in numbers.values()) for code in (0, 2))
     events, readings = dict[str, Floats](), dict[str, list[str]]()
     for cohort, column in columns.items():
+        if one_was_censored and numbers[cohort] == {1} and not (from_zero or from_one):
+            raise _ambiguous(column, "that meant a censored time in the training cohorts, which were coded 1 and 2")
         event = _event_number(column, numbers[cohort], from_zero, from_one)
         meanings = {
             cell: code == event if isinstance(code, int) else code == "event" for cell, code in codes[cohort].items()
@@ -55,7 +66,7 @@ def read_events(columns: Mapping[str, EventColumn]) -> tuple[dict[str, Floats], 
             readings.setdefault(_in_words(column.name, meanings), []).append(cohort)
     _check_named(list(columns.values()), codes)
     lead = "{}: " if len(readings) > 1 else ""
-    return events, [lead.format(listing(cohorts)) + text for text, cohorts in readings.items()]
+    return Events(events, [lead.format(listing(cohorts)) + text for text, cohorts in readings.items()], from_one)
 
 
 def looks_like_events(cells: pd.Series) -> bool:

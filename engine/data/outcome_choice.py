@@ -98,13 +98,13 @@ def with_survival(study: Study, outcomes: Sequence[Survival]) -> Study:
             study.cohorts, names, named, _columns(study, names, "--event"), strict=True
         )
     }
-    events, notes = read_events(columns)
+    events, notes, one_is_censored = read_events(columns, one_was_censored=outcomes[0].one_is_censored)
     values = [
         np.where(np.isnan(event), np.nan, signed_times(time, event == 1))
         for time, event in zip(times, events.values(), strict=True)
     ]
     used = [[one.time, name] for one, name in zip(outcomes, names, strict=True)]
-    study = _with_values(study, outcomes[0], values, used)
+    study = _with_values(study, replace(outcomes[0], one_is_censored=one_is_censored), values, used)
     return study.with_warnings(notes, _unit_cautions(study), Rank.LIMITATION)
 
 

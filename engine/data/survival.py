@@ -1,6 +1,6 @@
 """Time to an event, with right censoring. It is evaluated by Harrell's concordance, and called as high or low risk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,8 @@ class Survival(Outcome):
     """As ``--event`` takes it."""
     horizon: float = np.nan
     """The time by which an event counts in the time-dependent AUC."""
+    one_is_censored: bool = field(default=False, compare=False)
+    """Whether events were coded 1 and 2. A new sheet that has only 1 is then ambiguous."""
 
     kind, subject, prediction = "survival", "survival time", "risk group"
     metric_key = metric_name = "concordance"

@@ -107,6 +107,7 @@ class _Survival(Struct, tag="survival", tag_field="kind"):
     horizon: Annotated[float, Meta(ge=0, lt=1e300)] | None
     effects: list[Number]
     threshold: Number
+    one_is_censored: bool = False
 
 
 class _Trait(Struct, tag="trait", tag_field="kind"):
@@ -170,8 +171,10 @@ class _File(_Version):
 def _outcome_record(signature: Signature) -> dict[str, Json]:
     effects, line, part = signature.fold_changes.tolist(), signature.line, Struct()
     match signature.outcome:
-        case Survival(time=time, event=event, horizon=horizon):
-            part = _Survival(time, event, None if math.isnan(horizon) else horizon, effects, signature.threshold)
+        case Survival(time=time, event=event, horizon=horizon, one_is_censored=coding):
+            part = _Survival(
+                time, event, None if math.isnan(horizon) else horizon, effects, signature.threshold, coding
+            )
         case Trait(name=name) if line:
             part = _Trait(name, effects, float(line.intercept), line.slope, *signature.score_scale)
         case Classes(labels=labels) if line:
@@ -186,8 +189,9 @@ def _outcome_record(signature: Signature) -> dict[str, Json]:
 
 def _learnt(part: _Survival | _Trait | _Classes | _TwoClasses, genes: int) -> _Learnt:
     match part:
-        case _Survival(time, event, horizon, effects, threshold):
-            outcome = Survival(time=time, event=event, horizon=math.nan if horizon is None else horizon)
+        case _Survival(time, event, horizon, effects, threshold, coding):
+            horizon = math.nan if horizon is None else horizon
+            outcome = Survival(time=time, event=event, horizon=horizon, one_is_censored=coding)
             return _Learnt(outcome, per_gene(effects, genes, "effects"), threshold)
         case _Trait(name, effects, intercept, slope, mean, deviation):
             line, slopes = ScoreLine(np.asarray(intercept), slope), per_gene(effects, genes, "effects")

@@ -285,8 +285,8 @@ def _ttest_panel(found: Baseline, outcome: Outcome) -> Paragraph:
     metric = f"{'an' if outcome.metric_name.startswith('A') else 'a'} {outcome.metric_name}"
     verdict = "which is within noise" if found.verdict == "within noise" else f"so it does {found.verdict}"
     return Paragraph(
-        f"A t-test panel of the same size had {metric} of {share(found.metric.value)}. The signature's is "
-        f"{difference(found.difference)}, {verdict}."
+        f"A t-test panel of the same size{report_for(outcome).baseline_test} had {metric} of "
+        f"{share(found.metric.value)}. The signature's is {difference(found.difference)}, {verdict}."
     )
 
 

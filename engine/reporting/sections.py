@@ -57,7 +57,7 @@ def metric_sentence(lead: str, validation: AnyPerformance, outcome: Outcome) -> 
         low, high = validation.metric_prediction_interval
         text += (
             f" In one new cohort, expect {span(low, low, high)} (95% prediction interval; "
-            f"I² = {validation.metric_i_squared:.0%})."
+            f"heterogeneity between cohorts: I² = {validation.metric_i_squared:.0%})."
         )
     return [Paragraph(text, "headline")] if metric.defined else []
 

@@ -41,6 +41,8 @@ class OutcomeReport(ABC, Generic[Kind, Metrics]):
     """Those that judge the added value over covariates."""
     baseline: ClassVar[str]
     """The t-test panel, for a methods paragraph."""
+    baseline_test: ClassVar[str] = ""
+    """What it tests, to follow its name, unless that is a difference between two classes."""
     contrast: ClassVar[str]
     """What a metric needs."""
     weak: ClassVar[float] = 0.6

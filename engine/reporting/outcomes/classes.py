@@ -39,6 +39,7 @@ class ClassesReport(OutcomeReport[Classes, ClassesValidation]):
     centre = "at an even mix of the classes within each training cohort"
     regressions = "multinomial regressions"
     baseline = "a nearest-centroid classifier on as many genes of largest F statistic"
+    baseline_test = " (an F-test of each gene)"
     contrast = "two classes"
     inversion = (
         "samples score lower for their own class than for others, so do not use these calls. Likely causes are "

@@ -59,6 +59,7 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
     centre = "within each training cohort"
     regressions = "Cox models"
     baseline = "the signed mean of as many genes of largest |t| against the martingale residuals"
+    baseline_test = " (each gene against the martingale residuals)"
     contrast = "an event, and a patient with longer follow-up,"
     weak = 0.55
     inversion = (

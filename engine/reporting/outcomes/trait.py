@@ -35,6 +35,7 @@ class TraitReport(OutcomeReport[Trait, TraitValidation]):
     centre = "within each training cohort, allowing for the cohort's mean trait"
     regressions = "linear regressions"
     baseline = "the signed mean of as many genes of largest |t| against the trait"
+    baseline_test = " (each gene against the trait)"
     contrast = "two different values of the trait"
     weak = 0.2
     inversion = (

@@ -197,3 +197,19 @@ def test_a_patients_call_repeats_that_its_signature_may_be_chance(tmp_path):
     )
     assert "may be no better than chance" in alone.run.cautions[0]
     assert any("do not confirm the signature" in caution for caution in batch.run.cautions)
+
+
+def test_a_sheet_of_ones_is_not_taken_for_events_after_training_on_ones_and_twos(tmp_path):
+    population = Population("survival")
+    cohorts = {name: (X, sheet.assign(died=sheet["died"] + 1)) for name, (X, sheet) in population.cohorts().items()}
+    find(population, cohorts, out=tmp_path)
+    values, sheet = population.cohort("new", 40)
+
+    def predict(died, **options):
+        return genesift.predict(tmp_path, {"new": (values, sheet.assign(died=died))}, scale="log", **options)
+
+    unclear = predict(1)
+    assert unclear.summary["validation"] is None
+    assert any("--event 'died=" in caution for caution in unclear.run.cautions)
+    assert predict(1, time="months", event="died=1").summary["validation"]["concordance"] > 0.6
+    assert predict(sheet["died"]).summary["validation"] == predict(sheet["died"] + 1).summary["validation"]

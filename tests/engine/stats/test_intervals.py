@@ -100,7 +100,10 @@ def test_calls_by_cohort_and_by_kind_of_control(merged, command):
     assert dict(zip(drawn["group"], drawn["value"], strict=True)) == pytest.approx(cleared)
     forest = result.plots["forest_plot"].table[["low", "high"]].to_numpy().tolist()
     assert forest[3:] == [validation["auc_interval"], validation["auc_prediction_interval"]]
-    assert any("prediction interval; I² = " in getattr(block, "text", "") for block in result.report()[:6])
+    assert any(
+        "prediction interval; heterogeneity between cohorts: I² = " in getattr(block, "text", "")
+        for block in result.report()[:6]
+    )
 
 
 @pytest.mark.parametrize("command", [0, 1])
