@@ -41,7 +41,7 @@ class Lasso(Ranking):
         return model, model.score(pooled.X)
 
     def score_panels(self, pooled: Pooled, training: Study, new: Floats, panels: Ints, context: Context) -> Floats:
-        intercepts, coefficients = fit_ridge(pooled.X, response_of(training, pooled.y), panels)
+        intercepts, coefficients = fit_ridge(pooled.X, response_of(training, pooled.y), panels, context.device)
         genes, scores = np.ascontiguousarray(new.T), np.repeat(intercepts[..., None], len(new), axis=2)
         for k, columns in enumerate(panels.T):
             scores += coefficients[..., k, None] * genes[columns, None]

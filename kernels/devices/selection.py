@@ -60,9 +60,13 @@ def _card_for(check: Check, saving: float) -> Device | None:
     return None
 
 
+def host_of(device: Device) -> Device:
+    """The CPU that goes with a device."""
+    return device if device.kind == "cpu" else select_device("cpu")
+
+
 def cores_of(device: Device) -> int:
-    """The host's cores that go with a device."""
-    return (device if device.kind == "cpu" else select_device("cpu")).workers(1 << 16, 1)
+    return host_of(device).workers(1 << 16, 1)
 
 
 def give_cupy_a_cache() -> None:

@@ -11,13 +11,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from genesift.kernels.arrays import Floats, Ints
+from genesift.kernels.devices.base import Device
+from genesift.kernels.devices.selection import host_of
 from genesift.kernels.lasso.likelihoods import COX, DEATHS, EVENT, GAUSSIAN, LOGISTIC, MULTINOMIAL, OPENS_STRATUM
 from genesift.kernels.lasso.responses import Response, Tasks, lay_out
 
 MAX_STEPS = 1000
 TOLERANCE = 1e-8
 """Of the last step in any coefficient."""
-_VALUES_AT_ONCE = 100_000
+_VALUES_AT_ONCE = 300_000
 """Few enough to stay in the cache through every step."""
 _LEAST_LOG_HAZARD = -300.0
 """Beside the highest. It keeps a risk set's sum, and its square, from underflowing."""
@@ -40,8 +42,11 @@ def ridge_strength(response: Response) -> float:
     return {GAUSSIAN: 1.0, LOGISTIC: 0.25, MULTINOMIAL: 1 / response.classes}[response.family]
 
 
-def fit_ridge(X: Floats, response: Response, panels: Ints) -> RidgeFits:
-    """For each row of columns, minimise the mean loss plus ``ridge_strength``/2 times the squared coefficients."""
+def fit_ridge(X: Floats, response: Response, panels: Ints, device: Device | None = None) -> RidgeFits:
+    """For each row of columns, minimise the mean loss plus ``ridge_strength``/2 times the squared coefficients.
+
+    With a ``device``, the panels are shared among the threads of its host.
+    """
     task = Tasks._make(part[0] for part in lay_out(response.family, response.values, np.ones((1, len(X)))))
     used, indices = np.unique(panels, return_inverse=True)
     profiles = X.T[used].take(task.orders, axis=1)
@@ -50,8 +55,12 @@ def fit_ridge(X: Floats, response: Response, panels: Ints) -> RidgeFits:
     with_intercept = np.column_stack([np.zeros(len(rows), np.int64), rows + 1])
     step = max(1, _VALUES_AT_ONCE // (with_intercept.shape[1] * len(X)))
     largest = float(np.abs(terms).max())
-    blocks = (terms[with_intercept[first : first + step]] for first in range(0, len(rows), step))
-    beta = np.concatenate([_minimise(designs, response, task, largest) for designs in blocks])
+
+    def block(first: int) -> Floats:
+        return _minimise(terms[with_intercept[first : first + step]], response, task, largest)
+
+    firsts = range(0, len(rows), step)
+    beta = np.concatenate(host_of(device).each(block, firsts) if device and firsts[1:] else list(map(block, firsts)))
     intercepts = beta[..., 0] - np.vecdot(beta[..., 1:], means[rows][:, None])
     if response.family == GAUSSIAN:
         intercepts += response.values.mean()

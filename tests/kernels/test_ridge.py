@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.lasso.responses import cox, gaussian, logistic, multinomial
 from genesift.kernels.lasso.ridge import fit_ridge, ridge_strength
 from tests.reference.glmnet import FAMILIES, simulate
@@ -52,3 +53,10 @@ def test_nothing_to_learn_gives_finite_scores():
         assert np.abs(fit_ridge(X, response, np.array([[0, 1]])).coefficients).max() < 1e-9
     intercept, coefficients = fit_all(X, multinomial(y, range(4)))
     assert np.abs([intercept[3], *coefficients[3]]).max() < 1e-6, "a class that is absent scores as the mean class"
+
+
+def test_threads_change_no_fit():
+    problem, random = simulate(FAMILIES[1]), np.random.default_rng(0)
+    panels = np.array([random.permutation(160)[:100] for _ in range(80)])
+    alone, shared = (fit_ridge(problem.X, problem.response, panels, device) for device in (None, CpuDevice(threads=2)))
+    np.testing.assert_allclose(shared.coefficients, alone.coefficients, atol=1e-12)
