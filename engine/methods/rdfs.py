@@ -156,7 +156,7 @@ class Rdfs(RdfsOptions, Batched):
             _runs(dealer(member.training.tobytes()), member.y[member.training], outcome, own.seed, self.runs)
             for member, own in zip(batch.members, context.each(), strict=False)
         ]
-        ahead, behind = tee(self._shortlists(batch))
+        ahead, behind = tee(self._shortlists(batch, sized=any(context.sizes)))
         found, panels = self._descend(zip((one for _, one in ahead), runs, strict=True), context), []
         for (columns, shortlist), parts in zip(behind, runs, strict=True):
             votes = shortlist.votes([_best(next(found), rows).kept for _, rows in parts])
@@ -166,21 +166,26 @@ class Rdfs(RdfsOptions, Batched):
     def search_seconds(self, batch: SplitBatch) -> float:
         """The candidates are counted, since correlated genes give permutations far more than chance would."""
         tests = len(batch) * len(batch.genes) * _TEST_SECONDS * len(batch.rows.cohorts)
-        listed = [one for block in _blocks(batch) for one in self._screened(block)]
+        listed = [one for block in _blocks(batch) for one in self._screened(block, sized=True)]
         ranks = 0 if self.paper else _LISTING_SECONDS * len(batch.study) * sum(len(one.columns) for one in listed)
         descents = _DESCENT_SECONDS * sum(one.candidates for one in listed)
         return float(tests + ranks + self.runs * (len(batch) * _RUN_SECONDS + self.descents * descents))
 
-    def _shortlists(self, batch: SplitBatch) -> Iterator[tuple[Ints, Shortlist]]:
+    def _shortlists(self, batch: SplitBatch, *, sized: bool) -> Iterator[tuple[Ints, Shortlist]]:
         """Each member's, with its columns."""
         cohorts = batch.study.cohort_numbers
         for block in _blocks(batch):
-            listed = list(self._screened(block))
+            listed = list(self._screened(block, sized=sized))
             scaled = on_candidates(block, [one.columns for one in listed], self.units)
             for member, one, pooled in zip(block.members, listed, scaled, strict=True):
-                yield one.columns, Shortlist.of(one, pooled, cohorts[member.training], by_evidence=not self.paper)
+                by_evidence = self._needs_ranks(int(one.passed.sum()), sized=sized)
+                yield one.columns, Shortlist.of(one, pooled, cohorts[member.training], by_evidence=by_evidence)
 
-    def _screened(self, block: SplitBatch) -> Iterator[Listed]:
+    def _needs_ranks(self, passed: int, *, sized: bool) -> bool:
+        """Ranks by evidence fill a size and choose the candidates, unless those are just the genes that passed."""
+        return not self.paper and (sized or not 0 < passed <= self.most_candidates)
+
+    def _screened(self, block: SplitBatch, *, sized: bool) -> Iterator[Listed]:
         (t, degrees), required = block.cohort_tests(), np.flatnonzero(block.required)
         counts, sizes = block.moments.counts, block.moments.sizes
         screens = [
@@ -189,13 +194,13 @@ class Rdfs(RdfsOptions, Batched):
         for own, screen in zip(t, cycle(screens)):
             if not screen.usable.any():
                 raise no_usable_gene(block.study)
-            yield self._listed(screen.consistent(own), partial(screen.strongest, own), required)
+            yield self._listed(screen.consistent(own), partial(screen.strongest, own), required, sized=sized)
 
-    def _listed(self, consistent: Ints, strongest: Callable[[int], Ints], required: Ints) -> Listed:
+    def _listed(self, consistent: Ints, strongest: Callable[[int], Ints], required: Ints, *, sized: bool) -> Listed:
         """The consistent genes, and the strongest others where they are too few. Both come strongest first."""
         passed = consistent if len(consistent) >= 2 else consistent[:0]
         candidates = min(len(passed) or FALLBACK_CANDIDATES, self.most_candidates)
-        length = candidates if self.paper else max(SHORTLIST, candidates)
+        length = max(SHORTLIST, candidates) if self._needs_ranks(len(passed), sized=sized) else candidates
         ranked = passed if len(passed) >= length else pd.unique(np.append(passed, strongest(length)))
         ranked = pd.unique(np.append(ranked[:length], required))
         columns, ranks = np.sort(ranked), np.argsort(ranked) + 1
@@ -228,7 +233,8 @@ class Rdfs(RdfsOptions, Batched):
         if table.empty:
             raise no_usable_gene(training)
         order, required = genes.get_indexer(pd.Index(table["gene"])), np.flatnonzero(genes.isin(training.required))
-        listed = self._listed(order[table["consistent"].to_numpy()], lambda count: order[:count], required)
+        consistent = order[table["consistent"].to_numpy()]
+        listed = self._listed(consistent, lambda count: order[:count], required, sized=True)
         names = genes[listed.columns].rename("gene")
         pooled = pool(training.with_genes(names), self.units)
         shortlist = Shortlist.of(listed, pooled, training.cohort_numbers, by_evidence=not self.paper)

@@ -102,6 +102,13 @@ def test_rdfs(sizes, scaling):
     assert_as_evaluated(QUICK_RDFS, study, (2, None))
 
 
+@pytest.mark.parametrize("candidates", [25, 50])
+def test_rdfs_without_a_size(candidates):
+    """A batch skips the ranks where the genes that pass the filter are few enough to be the candidates."""
+    study = awkward(*DESIGNS[4], required=2, genes=600)
+    assert_as_evaluated(replace(QUICK_RDFS, candidates=candidates), study, (None,))
+
+
 @pytest.mark.parametrize("strategy", [Ttest(), Mrmr(), Random(), Forward(), Lasso(), QUICK_RDFS], ids=lambda s: s.name)
 @pytest.mark.parametrize(("sizes", "scaling"), [DESIGNS[0], DESIGNS[3]])
 def test_required_genes(strategy, sizes, scaling):
