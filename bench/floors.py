@@ -136,10 +136,11 @@ class _DescentCounter(CpuDevice):
         vectors[target : target + count, :n] = vectors[source : source + count, rows] @ matrix * present[:n]
         self._count("float64 products", A.size**2, count, 8)
 
-    def multiply_rounded(self, A, vectors):
-        vectors, rows = np.atleast_2d(vectors), A.slots[: A.size]
-        A.scratch[: len(vectors), : A.width] = vectors[:, rows] @ A.matrix[rows, : A.width]
-        self._count("float32 products", A.size**2, len(vectors), 4)
+    def multiply_rounded(self, A, present, vectors, count):
+        rows = A.slots[: A.size]
+        A.scratch[:count, : A.width] = vectors[:count, rows] @ A.matrix[rows, : A.width]
+        mirrored = count == 1 and A.width >= rounded.MIRRORED_WIDTH
+        self._count("float32 products", A.size**2 // (1 + mirrored), count + mirrored, 4)
 
     def pass_over(self, vectors, gene, z, remove):
         rows = vectors[:, : gene.width]
@@ -151,8 +152,8 @@ class _DescentCounter(CpuDevice):
         return tracker.Probe(tuple(products[:3]), tuple(products[3:6]), products[tracker.TARGET], x @ x)
 
     def run(self, body, job, workers, progress=None):
-        stand_ins = dict.fromkeys([rounded.multiply_one, rounded.multiply_three], self.multiply_rounded)
-        stand_ins |= {scatter.multiply: self.multiply, tracker._pass_over: self.pass_over, **_VECTOR_STEPS}
+        stand_ins = {rounded.multiply_rounded: self.multiply_rounded, scatter.multiply: self.multiply}
+        stand_ins |= {tracker._pass_over: self.pass_over, **_VECTOR_STEPS}
         entry = _uncompiled(stand_ins | {loop: _compiled(loop) for loop in _STEP_LOOPS}).entry(body)
         self.counts.clear()
         with np.errstate(all="ignore"):

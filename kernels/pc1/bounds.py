@@ -23,8 +23,8 @@ ROUNDING = 1e-12
 """The relative error allowed for in a moment."""
 MAX_MAGNIFICATION = 1e3
 """Moments are differences of once larger numbers. Past this loss of scale, ``ROUNDING`` no longer holds."""
-SMALLEST_TOP = 1e-20
-"""Below this, errors would underflow in float32. The largest value in the data is 1."""
+SMALLEST_TOP, LARGEST_TOP = 2.0**-60, 2.0**56
+"""Between these, λ₁ to the power 1.5 fits float32. A root is scaled to the upper end, since removals lower λ₁."""
 _SMALLEST_GAP = 1e-9
 _ROOT_ROUNDING = np.float32(math.sqrt(ROUNDING))
 

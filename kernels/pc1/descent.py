@@ -59,6 +59,8 @@ FINAL_WIDTH = 1e-9
 """A descent's last interval is narrowed to this share of r²(1 − r²), which gives t to a quarter of that."""
 _PASS_WORK, _TURN_WORK = 8, 2000
 """What a pass over a tracker costs for each coordinate, and a turn beside its passes, in multiply-adds."""
+_WIDE, _WIDE_FORKED = 0.15, 0.5
+"""The subset's interval is narrowed first from this share of the trial's: before the trial has vectors, and after."""
 _NEITHER = -1
 
 
@@ -151,7 +153,7 @@ def _judge(job: DescentJob, worker: int) -> int:
     last, tried, forked = state[SIZE] - 1, state[TRIED], state[STAGE] == FORKED
     helps = trial[LOW] > needed(current[HIGH])
     undecided = not helps and trial[HIGH] > needed(current[LOW])
-    wide = current[HIGH] - current[LOW] > 0.35 * (trial[HIGH] - trial[LOW])
+    wide = current[HIGH] - current[LOW] > (_WIDE_FORKED if forked else _WIDE) * (trial[HIGH] - trial[LOW])
     if undecided and (wide or (not forked and has_stale_bounds(current, state[UNRENEWED]))):
         return CURRENT
     if (helps and forked) or (undecided and not forked):

@@ -13,7 +13,7 @@ from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Layout
 from genesift.kernels.draws import draw_uniform
 from genesift.kernels.lanes import add_scaled, dot, fill, inline, lane, padded, routine, set_scaled, strided, sync
-from genesift.kernels.pc1.rounded import Rounded, multiply_one, product_error
+from genesift.kernels.pc1.rounded import Rounded, multiply_rounded, product_error
 from genesift.kernels.pc1.scatter import Scatter, multiply, spend, squared_correlation
 
 MAX_STEPS = 96
@@ -28,7 +28,7 @@ BOUND_MARGIN = 0.08
 BOUND_ODDS = 1e5
 """The odds against a start vector so nearly orthogonal to an eigenvector that it stays above the bound."""
 
-_FIRST_CHECK, _CHECK_EVERY, _BOUND_CHECK_EVERY = 8, 2, 4
+_FIRST_CHECK, _CHECK_EVERY = 8, 2
 _RUN_TO_THE_END = 12
 """In so few dimensions, the last steps cost less than a check for convergence."""
 _RITZ_WORK = 100
@@ -176,12 +176,12 @@ def first_component(A: Scatter, present: Floats, target: Floats, krylov: Krylov,
 
 
 @inline
-def _multiply_rounded(A: Rounded, present: Floats, vector: Floats, product: Floats) -> None:
+def _multiply_in_float32(A: Rounded, present: Floats, vector: Floats, product: Floats) -> None:
     source, target = A.scratch[1], A.scratch[0]
     sync()
     for i in strided(A.width):
         source[i] = vector[i]
-    multiply_one(A, source)
+    multiply_rounded(A, present, A.scratch[1:], 1)
     for i in strided(A.width):
         product[i] = target[i] * present[i]
 
@@ -199,11 +199,11 @@ def upper_bound(A: Rounded, present: Floats, krylov: Krylov, locked: int, top: f
         return 0.0
     few = dimensions <= _RUN_TO_THE_END
     for k in range(min(A.width, MAX_STEPS)):
-        _multiply_rounded(A, present, krylov.basis[locked + k], krylov.basis[locked + k + 1])
+        _multiply_in_float32(A, present, krylov.basis[locked + k], krylov.basis[locked + k + 1])
         # The argument needs no orthogonal basis, but running out of dimensions does.
         beta = _extend(A, krylov, locked, k, locked + k + 1 if few else locked)
         exhausted = (few and k + 1 == dimensions) or beta <= EXACT * top
-        if not exhausted and (few or k + 1 < _FIRST_CHECK or (k + 1 - _FIRST_CHECK) % _BOUND_CHECK_EVERY):
+        if not exhausted and (few or k + 1 < _FIRST_CHECK or (k + 1 - _FIRST_CHECK) % _CHECK_EVERY):
             continue
         value = _top_ritz(T, k + 1)[0]
         if value >= top:

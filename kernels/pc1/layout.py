@@ -9,7 +9,7 @@ from genesift.kernels.arrays import Bools, DeviceArray, Floats
 from genesift.kernels.devices.base import Device, Layout
 from genesift.kernels.draws import draws
 from genesift.kernels.lanes import ALIGNMENT
-from genesift.kernels.pc1 import lanczos, narrowing, record, tracker, worker
+from genesift.kernels.pc1 import bounds, lanczos, narrowing, record, tracker, worker
 from genesift.kernels.pc1.rounded import row_stride, tiled
 from genesift.kernels.pc1.scatter import centre, scatter_and_target
 from genesift.kernels.rows import WIDTH
@@ -63,7 +63,8 @@ def _worker_layout(genes: int, width: int, by_sample: bool) -> Layout:
         "directions": ((2, 3, stride), np.float32),
         "records": ((2, record.RECORD_LENGTH), np.float64),
         "own_matrices": ((max(own, 1), row_stride(own)), np.float32),
-        "products": ((3, stride), np.float32),
+        "products": ((4, stride), np.float32),
+        "orders": ((width,), np.uint32),
         **lanczos.krylov_layout(stride),
     }
 
@@ -79,7 +80,7 @@ def _first_vectors(targets: DeviceArray, present: DeviceArray, device: Device) -
 
 def _fill(job: worker.DescentJob, problems: Sequence[Problem], part: slice, device: Device) -> None:
     """Write the matrices of some of the job's problems, and the vectors from which their roots are found."""
-    xp, centred = device.xp, centre([(problem.X, problem.y) for problem in problems[part]], device)
+    xp, centred = device.xp, centre([(problem.X, problem.y) for problem in problems[part]], device, bounds.LARGEST_TOP)
     matrices, targets = scatter_and_target(centred, job.by_sample, device)
     n, genes = matrices.shape[1], centred.values.shape[2]
     job.matrices[part, :n, :n] = xp.astype(matrices, xp.float32)

@@ -44,7 +44,7 @@ UNBOUNDED_STEPS = 7
 """Steps without any bound before the eigenvalues' upper bounds are suspected."""
 _BOUND_COST, _FLAT_BOUND_COST = np.float32(8), np.float32(12)
 """New bounds are worth this many steps, and this many more for each unit of the root of their looseness."""
-SHARED_STEPS, MIN_SHARED_WIDTH = 3, 128
+SHARED_STEPS, MIN_SHARED_WIDTH = 4, 128
 """A removal adds multiples of one vector to all three residuals, so a large trial's first steps share a direction."""
 _SHARED_LAG, _SHARED_SECOND = 1.5, 0.04
 """So does the subset's own first step, while the other residuals are within these shares of |ρ||b·v| and λ₁ − λ₂."""
@@ -129,7 +129,9 @@ def narrow(exact: Scatter, A: Rounded, tracker: Tracker, krylov: Krylov, method:
             spectrum = load_spectrum(record)
             second = min(spectrum.second, top_of_pair(low, third, residual)) if third < top else spectrum.second
             store_spectrum(record, Spectrum(second, min(third, spectrum.third), spectrum.squares, top))
-            record[LOOSENESS] = third / (top - third) if third < top else math.inf
+            # A solve's bound can drown in the rounding of a giant gene that is on trial, and is then worth a new try.
+            if third < top or method == NEW_BOUNDS:
+                record[LOOSENESS] = third / (top - third) if third < top else math.inf
     if method in (SOLVE, REFRESH):
         multiply(exact, present, vectors, Z, AZ, 3)
     moments = measure(vectors, n)

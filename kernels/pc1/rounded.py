@@ -8,27 +8,36 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from genesift.kernels.arrays import Indices, Ints, Singles
-from genesift.kernels.lanes import elementwise, inline, lane_sum, routine, runs_ahead, strided, sync
+from genesift.kernels.arrays import Floats, Indices, Ints, Singles
+from genesift.kernels.lanes import elementwise, inline, lane, lane_sum, lane_sums, routine, runs_ahead, strided, sync
 from genesift.kernels.pc1.scatter import four_rows, spend
-from genesift.kernels.rows import WIDTH, Row, load, spread, store
+from genesift.kernels.rows import WIDTH
 
 EPSILON = 2.0**-23
 """The relative error allowed for in a float32 operation: twice the largest, and about six times the typical."""
-_ROWS_TO_A_PASS = 16
-"""Few enough for a CPU to fetch ahead in each."""
+MIRRORED_WIDTH = 192
+"""From this width a CPU multiplies one vector faster by half of the matrix. Three take longer than their loads."""
 
-_Sums: TypeAlias = tuple[Row, Row, Row]
+_Four: TypeAlias = tuple[np.float32, np.float32, np.float32, np.float32]
+_Sums: TypeAlias = tuple[np.float32, np.float32, np.float32]
+_Three: TypeAlias = tuple[Singles, Singles, Singles]
 
 
 class _Terms(NamedTuple):
-    """One tile of some rows of a matrix, with three weights for each row."""
+    """Some rows of a matrix, with three weights for each row."""
 
     matrix: Singles
-    tile: int
     rows: Indices
-    """Padded to a whole pass."""
-    weights: tuple[Singles, Singles, Singles]
+    end: int
+    """Only ``rows[:end]`` count."""
+    weights: _Three
+
+
+class _Group(NamedTuple):
+    """Four of those rows, and their weights."""
+
+    rows: tuple[int, int, int, int]
+    weights: tuple[_Four, _Four, _Four]
 
 
 class Rounded(NamedTuple):
@@ -49,7 +58,9 @@ class Rounded(NamedTuple):
     norm: float
     """The Frobenius norm to which rounding errors are proportional."""
     scratch: Singles
-    """Three rows for products."""
+    """Three rows for products, and one for the part of a vector that a product has reached."""
+    order: Indices
+    """Room for ``slots`` in rising order."""
     spent: Ints
 
 
@@ -69,36 +80,97 @@ def product_error(A: Rounded, length: float) -> float:
     return EPSILON * math.sqrt(A.norm * A.norm + A.rows * length * length)
 
 
-@inline
-def _zeros() -> _Sums:
-    zeros = spread(0.0, np.float32)
-    return zeros, zeros, zeros
+@routine
+def list_present(present: Floats, width: int, order: Indices) -> None:
+    """Write the subset's coordinates to ``order``, rising."""
+    listed = 0
+    sync()
+    if lane() == 0:
+        for i in range(width):
+            order[np.uint64(listed)] = i
+            listed += present[i] > 0.0
+    sync()
 
 
 @inline
-def _add_row(sums: _Sums, terms: _Terms, k: int, counts: bool) -> _Sums:
-    row, (u, v, w) = terms.rows[np.uint64(k)], terms.weights
-    values = load(terms.matrix[row], terms.tile) * np.float32(counts)
-    return sums[0] + values * u[row], sums[1] + values * v[row], sums[2] + values * w[row]
+def _weights(v: Singles, rows: tuple[int, int, int, int], left: int) -> _Four:
+    a, b, c, d = np.float32(left > 0), np.float32(left > 1), np.float32(left > 2), np.float32(left > 3)
+    return v[rows[0]] * a, v[rows[1]] * b, v[rows[2]] * c, v[rows[3]] * d
 
 
 @inline
-def _add_four(sums: _Sums, terms: _Terms, k: int, left: int) -> _Sums:
-    sums = _add_row(_add_row(sums, terms, k, left > 0), terms, k + 1, left > 1)
-    return _add_row(_add_row(sums, terms, k + 2, left > 2), terms, k + 3, left > 3)
+def _group(terms: _Terms, k: int) -> _Group:
+    rows, (u, v, w), left = four_rows(terms.rows, min(k, terms.end - 1), terms.end), terms.weights, terms.end - k
+    return _Group(rows, (_weights(u, rows, left), _weights(v, rows, left), _weights(w, rows, left)))
 
 
 @inline
-def _add_rows(sums: _Sums, terms: _Terms, first: int, end: int) -> _Sums:
-    """Add terms to three sums that stay in registers. A warp takes a whole pass at once, so that its loads overlap."""
-    if runs_ahead():
-        for k in range(first, end):
-            sums = _add_row(sums, terms, k, True)
-        return sums
-    for k in range(first, end, _ROWS_TO_A_PASS):
-        sums = _add_four(_add_four(sums, terms, k, end - k), terms, k + 4, end - k - 4)
-        sums = _add_four(_add_four(sums, terms, k + 8, end - k - 8), terms, k + 12, end - k - 12)
-    return sums
+def _plus(total: np.float32, x: _Four, y: _Four) -> np.float32:
+    return total + x[0] * y[0] + x[1] * y[1] + x[2] * y[2] + x[3] * y[3]
+
+
+@inline
+def _entries(matrix: Singles, rows: tuple[int, int, int, int], i: int) -> _Four:
+    return matrix[rows[0], i], matrix[rows[1], i], matrix[rows[2], i], matrix[rows[3], i]
+
+
+@inline
+def _plus_group(sums: _Sums, matrix: Singles, group: _Group, i: int) -> _Sums:
+    entries, (u, v, w) = _entries(matrix, group.rows, i), group.weights
+    return _plus(sums[0], entries, u), _plus(sums[1], entries, v), _plus(sums[2], entries, w)
+
+
+@elementwise
+def _add_pass(terms: _Terms, k: int, targets: _Three, three: bool, n: int) -> None:
+    """Add four rows to the first target or to all three. A warp takes twelve, so that its loads overlap."""
+    first, second, third = _group(terms, k), _group(terms, k + 4), _group(terms, k + 8)
+    matrix, (u, v, w) = terms.matrix, targets
+    for i in strided(n):
+        sums = _plus_group((u[i], v[i], w[i]), matrix, first, i)
+        if not runs_ahead():
+            sums = _plus_group(_plus_group(sums, matrix, second, i), matrix, third, i)
+        u[i] = sums[0]
+        if three:
+            v[i], w[i] = sums[1], sums[2]
+
+
+@inline
+def _add_rows(terms: _Terms, first: int, targets: _Three, three: bool, n: int) -> None:
+    for k in range(first, terms.end, 4 if runs_ahead() else 12):
+        _add_pass(terms, k, targets, three, n & -WIDTH)
+
+
+@elementwise
+def _add_and_dot(matrix: Singles, rows: tuple[int, int, int, int], weights: _Four, x: Singles, y: Singles) -> _Four:
+    """Add the rows to y as far as the diagonal, and return this lane's share of their products with x."""
+    a = b = c = d = np.float32(0.0)
+    for i in strided((rows[3] + 8) & -8):
+        entries, here = _entries(matrix, rows, i), x[i]
+        y[i] = _plus(y[i], entries, weights)
+        a, b, c, d = a + entries[0] * here, b + entries[1] * here, c + entries[2] * here, d + entries[3] * here
+    return a, b, c, d
+
+
+@inline
+def _multiply_mirrored(A: Rounded, present: Floats, v: Singles) -> None:
+    """Each entry under the diagonal serves for its mirror image too.
+
+    A row starts its own coordinate of the product, from the coordinates reached so far. Later rows add the rest.
+    """
+    product, reached = A.scratch[0], A.scratch[3]
+    for i in strided(A.width):
+        reached[i] = 0.0
+    list_present(present, A.width, A.order)
+    for k in range(0, A.rows, 4):
+        rows = a, b, c, d = four_rows(A.order, k, A.rows)
+        if lane() == 0:
+            reached[a], reached[b], reached[c], reached[d] = v[a], v[b], v[c], v[d]
+        sync()
+        parts = _add_and_dot(A.matrix, rows, _weights(v, rows, A.rows - k), reached, product)
+        sums = lane_sums(*parts)  # type: ignore[arg-type]
+        if lane() == 0:
+            product[a], product[b], product[c], product[d] = sums
+    sync()
 
 
 @inline
@@ -113,35 +185,24 @@ def _subtract_last(A: Rounded, vector: Singles, product: Singles) -> None:
 
 
 @routine
-def multiply_three(A: Rounded, vectors: Singles) -> None:
-    """Write A times three vectors to ``A.scratch``. Coordinates outside the subset are left for the caller to clear."""
-    weights, (u, v, w) = (vectors[0], vectors[1], vectors[2]), (A.scratch[0], A.scratch[1], A.scratch[2])
+def multiply_rounded(A: Rounded, present: Floats, vectors: Singles, count: int) -> None:
+    """Write A times one vector or three to ``A.scratch``. The caller clears the coordinates outside the subset."""
     sync()
+    for j in range(count):
+        for i in strided(A.width):
+            A.scratch[j, i] = 0.0
+    terms = _Terms(A.matrix, A.slots, A.rows, (vectors[0], vectors[count // 2], vectors[count - 1]))
+    targets = A.scratch[0], A.scratch[1], A.scratch[2]
     # A is symmetric, so Av sums rows: each lane keeps to its own columns and needs nothing from the others.
-    for first in range(0, A.rows, _ROWS_TO_A_PASS):
-        end = min(first + _ROWS_TO_A_PASS, A.rows)
-        for tile in range(A.width // WIDTH):
-            sums = (load(u, tile), load(v, tile), load(w, tile)) if first else _zeros()
-            sums = _add_rows(sums, _Terms(A.matrix, tile, A.slots, weights), first, end)
-            store(u, tile, sums[0])
-            store(v, tile, sums[1])
-            store(w, tile, sums[2])
-    if A.held > A.size:
-        for k in range(3):
-            _subtract_last(A, vectors[k], A.scratch[k])
-    spend(A, 2 * A.width * A.rows)
-
-
-@routine
-def multiply_one(A: Rounded, vector: Singles) -> None:
-    """Like ``multiply_three``, into the first row."""
-    sync()
-    for tile in range(A.width // WIDTH):
-        terms = _Terms(A.matrix, tile, A.slots, (vector, vector, vector))
-        store(A.scratch[0], tile, _add_rows(_zeros(), terms, 0, A.rows)[0])
-    if A.held > A.size:
-        _subtract_last(A, vector, A.scratch[0])
-    spend(A, A.width * A.rows)
+    if count == 1 and runs_ahead() and A.width >= MIRRORED_WIDTH:
+        _multiply_mirrored(A, present, vectors[0])
+    elif count == 1:
+        _add_rows(terms, 0, targets, False, A.width)
+    else:
+        _add_rows(terms, 0, targets, True, A.width)
+    for j in range(count if A.held > A.size else 0):
+        _subtract_last(A, vectors[j], A.scratch[j])
+    spend(A, min(count, 2) * A.width * A.rows)
 
 
 @routine
@@ -149,15 +210,17 @@ def absorb(A: Rounded, afresh: bool) -> None:
     """In sample space, make ``matrix`` hold ``size`` genes: sum them afresh, or subtract those up to ``held``."""
     first, end = (0, A.size) if afresh else (A.size, A.held)
     kept, sign = np.float32(not afresh), np.float32(1.0 if afresh else -1.0)
-    for i in range(0, A.rows, 3):
-        j, k = min(i + 1, A.rows - 1), min(i + 2, A.rows - 1)
-        u, v, w = A.profiles[:, i], A.profiles[:, j], A.profiles[:, k]
-        for tile in range(A.width // WIDTH):
-            old = load(A.matrix[i], tile), load(A.matrix[j], tile), load(A.matrix[k], tile)
-            sums = _add_rows(_zeros(), _Terms(A.profiles, tile, A.pool, (u, v, w)), first, end)
-            store(A.matrix[i], tile, old[0] * kept + sums[0] * sign)
-            store(A.matrix[j], tile, old[1] * kept + sums[1] * sign)
-            store(A.matrix[k], tile, old[2] * kept + sums[2] * sign)
+    sums = A.scratch[0], A.scratch[1], A.scratch[2]
+    for row in range(0, A.rows, 3):
+        last = A.rows - 1
+        weights = A.profiles[:, row], A.profiles[:, min(row + 1, last)], A.profiles[:, min(row + 2, last)]
+        for i in strided(A.width):
+            sums[0][i] = sums[1][i] = sums[2][i] = 0.0
+        _add_rows(_Terms(A.profiles, A.pool, end, weights), first, sums, True, A.width)
+        for j in range(min(3, A.rows - row)):
+            target, change = A.matrix[row + j], A.scratch[j]
+            for i in strided(A.width):
+                target[i] = target[i] * kept + change[i] * sign
     spend(A, A.rows * A.width * (end - first) // 3)
 
 

@@ -7,6 +7,7 @@ correlation with the labels follows from A's top eigenpair (λ, v) and a target 
     sample space    A = XXᵀ    b = ŷ      r² = (b·v)²
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -114,7 +115,7 @@ def _add_to_three(A: Scatter, packed: bool, vectors: Floats, source: int, target
         third[i] += _inner(w, column)
 
 
-@inline
+@elementwise
 def _add_packed(A: Scatter, target: Floats, rows: _Rows, weights: _Four) -> None:
     a, b = A.matrix[A.columns[rows[0]]], A.matrix[A.columns[rows[1]]]
     c, d = A.matrix[A.columns[rows[2]]], A.matrix[A.columns[rows[3]]]
@@ -194,7 +195,8 @@ class Centred(NamedTuple):
     """Sets × samples × 1: the centred labels at unit length."""
 
 
-def centre(sets: Sequence[tuple[Floats, Bools | Floats]], device: Device) -> Centred:
+def centre(sets: Sequence[tuple[Floats, Bools | Floats]], device: Device, trace: float = 1.0) -> Centred:
+    """Each set is scaled so that its sum of squares is at most ``trace``."""
     xp, (samples, genes) = device.xp, np.max([X.shape for X, _ in sets], axis=0)
     stacked, labels, used = np.zeros((len(sets), samples, genes)), *np.zeros((2, len(sets), samples, 1))
     for k, (X, y) in enumerate(sets):
@@ -208,7 +210,7 @@ def centre(sets: Sequence[tuple[Floats, Bools | Floats]], device: Device) -> Cen
     values -= device.put(shares) @ values
     # r² does not depend on the unit, and the bounds take fourth powers of it.
     largest = xp.maximum(xp.max(values, axis=(1, 2), keepdims=True), -xp.min(values, axis=(1, 2), keepdims=True))
-    values *= device.put(used) / xp.where(largest > 0.0, largest, 1.0)
+    values *= device.put(used * math.sqrt(trace / (samples * genes))) / xp.where(largest > 0.0, largest, 1.0)
     return Centred(values, device.put(labels / np.linalg.norm(labels, axis=1, keepdims=True)))
 
 

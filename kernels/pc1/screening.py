@@ -167,7 +167,8 @@ def make_screen(record: Floats, by_sample: bool) -> Screen:
         gap = ZERO
     weights, projection = _singles(scaled(top, w)), np.float32(fit.projection)
     # A probe's products with w are sums of terms that may be longer than w.
-    terms = abs(weights[0]) + abs(weights[1]) + abs(weights[2]) * root(np.float32(m.zz[5])) + root(np.float32(m.bb))
+    third = root(np.float32(m.zz[5] * (top * w[2]) ** 2))
+    terms = abs(weights[0]) + abs(weights[1]) + third + root(np.float32(m.bb))
     return Screen(
         gap,
         inverse,
@@ -186,10 +187,12 @@ def make_screen(record: Floats, by_sample: bool) -> Screen:
 
 @inline
 def _products(s: Screen, probe: Probe, unit: Single) -> _Products:
-    z, a = _singles(probe.z), _singles(probe.a)
-    on_v, on_w = _inner(s.v, z) * unit, _inner(s.w, z) * unit
-    on_s = (np.float32(probe.b) + _inner(s.w, a) * s.inverse) * unit - s.projection * on_v - on_w
-    return _Products(on_v, _inner(s.v, a) * s.inverse * unit - on_v, on_w, on_s)
+    # In the data's units, a row's products with AZ could leave float32's range.
+    exact = np.float64(unit)
+    z, a = _singles(scaled(exact, probe.z)), _singles(scaled(exact * s.inverse, probe.a))
+    on_v, on_w = _inner(s.v, z), _inner(s.w, z)
+    on_s = np.float32(probe.b * unit) + _inner(s.w, a) - s.projection * on_v - on_w
+    return _Products(on_v, _inner(s.v, a) - on_v, on_w, on_s)
 
 
 @inline

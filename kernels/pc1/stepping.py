@@ -9,15 +9,17 @@ import numpy as np
 
 from genesift.kernels.arrays import Floats, Singles
 from genesift.kernels.lanes import elementwise, inline, lane_sums, strided
-from genesift.kernels.pc1.bounds import HALF, ONE, ZERO, Ritz, Single, noise_of, root
+from genesift.kernels.pc1.bounds import HALF, ONE, TWO, ZERO, Ritz, Single, noise_of, root
 from genesift.kernels.pc1.moments import Triple, inner, plus, scaled
 from genesift.kernels.pc1.record import LAST_RESIDUALS, PROJECTION, RESIDUALS, STEPS
-from genesift.kernels.pc1.rounded import EPSILON, Rounded, multiply_one, multiply_three
+from genesift.kernels.pc1.rounded import EPSILON, Rounded, multiply_rounded
 from genesift.kernels.pc1.tracker import AZ, PRESENT, TARGET, Tracker, Z, column, set_column
 
 _LEAST_CURVATURE = np.float32(1e-5)
 _DAMPING = np.float32(1.002)
 """Keeps the adjoint's two directions apart where they are parallel."""
+_SHORTENING = np.float32(0.7)
+"""How far a step is moved from the best for its estimate toward the best for its residual, on which bounds depend."""
 
 _Four: TypeAlias = tuple[Single, Single, Single, Single]
 """An inner product for each of the three directions, and one between the first and the third."""
@@ -102,10 +104,19 @@ def _uphill(slope: Single, length: Single, curvature: Single) -> Single:
 
 
 @inline
-def _best_lengths(ritz: Ritz, projection: float, slopes: _Four, lengths: _Four, heights: _Four) -> _Lengths:
+def _shortened(slope: Single, length: Single, height: Single, square: Single) -> Single:
+    """The share of a full step to take, from r·d, d·d, d·Ad and |Ad|². It is near 1 unless the spectrum is flat."""
+    curvature, change = length - height, slope * (length - TWO * height + square)
+    return ONE - _SHORTENING * (ONE - curvature * curvature / change) if change > curvature * curvature else ONE
+
+
+@inline
+def _best_lengths(
+    ritz: Ritz, projection: float, slopes: _Four, lengths: _Four, heights: _Four, share: Single
+) -> _Lengths:
     inverse = ONE / np.float32(ritz.top)
     along_first, along_third, between = lengths[0] - heights[0], lengths[2] - heights[2], lengths[3] - heights[3]
-    first = _uphill(slopes[0], lengths[0], along_first)
+    first = share * _uphill(slopes[0], lengths[0], along_first)
     second = _uphill(slopes[1], lengths[1], np.float32(ritz.low) * inverse * lengths[1] - heights[1])
     # The adjoint minimises a quadratic in the plane of two directions, since v's move adds to its residual.
     moved = np.float32(projection) * first
@@ -119,7 +130,7 @@ def _best_lengths(ritz: Ritz, projection: float, slopes: _Four, lengths: _Four, 
     elif along_third > _LEAST_CURVATURE * lengths[2]:
         by_third = on_third / along_third
     # The second vector is part of the adjoint, which must not move with it.
-    adjoint = np.float64(by_first * inverse), -ritz.coupling * second, np.float64(by_third * inverse)
+    adjoint = np.float64(by_first * inverse * share), -ritz.coupling * second, np.float64(by_third * inverse * share)
     return _Lengths(np.float64(first), np.float64(second), adjoint)  # type: ignore[arg-type]
 
 
@@ -140,16 +151,13 @@ def step(A: Rounded, tracker: Tracker, ritz: Ritz, shared: bool) -> Triple:
     """
     n, top = A.width, ritz.top
     slopes, lengths = _new_directions(tracker, ritz, shared, n)
-    if shared:
-        multiply_one(A, tracker.directions[0])
-    else:
-        multiply_three(A, tracker.directions)
+    multiply_rounded(A, tracker.vectors[PRESENT], tracker.directions, 1 if shared else 3)
     heights, squares = _clear_products(A.scratch, tracker, ONE / np.float32(top), shared, n)
-    lengths = _summed(lengths)
-    by = _best_lengths(ritz, tracker.record[PROJECTION], _summed(slopes), lengths, _summed(heights))
+    slopes, lengths, heights, squares = _summed(slopes), _summed(lengths), _summed(heights), _summed(squares)
+    share = _shortened(slopes[0], lengths[0], heights[0], squares[0])
+    by = _best_lengths(ritz, tracker.record[PROJECTION], slopes, lengths, heights, share)
     _move(tracker.vectors, Z, tracker.directions, by, n)
     _move(tracker.vectors, AZ, A.scratch, by, n)
     entries, sums = (EPSILON * A.norm) ** 2, A.rows * (EPSILON * top) ** 2
-    squares = _summed(squares)
     errors = plus(scaled(entries, (lengths[0], lengths[1], lengths[2])), sums, (squares[0], squares[1], squares[2]))  # type: ignore[arg-type]
     return errors[0] * by.first**2, errors[1] * by.second**2, noise_of(errors, by.adjoint)

@@ -84,19 +84,22 @@ def _sum_six(M: Symmetric, first: float, second: float) -> tuple[Symmetric, floa
     return (x[0], x[1], x[2], x[3], y[0], y[1]), y[2], y[3]
 
 
-@inline
+@elementwise
 def measure(vectors: Floats, n: int) -> Moments:
-    """In two passes, so that each one's sums fit in a CPU's registers."""
+    """In three passes, so that each one's sums fit in a CPU's registers."""
     zz = za = across = aa = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     bz = ba = (0.0, 0.0, 0.0)
     bb = 0.0
     for i in strided(n):
-        z, a = column(vectors, Z, i), column(vectors, AZ, i)
-        zz, za, across = plus_outer(zz, z, z), plus_outer(za, z, a), plus_outer(across, a, z)
-    for i in strided(n):
-        z, a, b = column(vectors, Z, i), column(vectors, AZ, i), vectors[TARGET, i]
-        aa, bz, ba = plus_outer(aa, a, a), plus(bz, b, z), plus(ba, b, a)
+        z, b = column(vectors, Z, i), vectors[TARGET, i]
+        zz, bz = plus_outer(zz, z, z), plus(bz, b, z)
         bb += b * b
+    for i in strided(n):
+        z, a = column(vectors, Z, i), column(vectors, AZ, i)
+        za, across = plus_outer(za, z, a), plus_outer(across, a, z)
+    for i in strided(n):
+        a, b = column(vectors, AZ, i), vectors[TARGET, i]
+        aa, ba = plus_outer(aa, a, a), plus(ba, b, a)
     za = za[0], 0.5 * (za[1] + across[1]), 0.5 * (za[2] + across[2]), za[3], 0.5 * (za[4] + across[4]), za[5]
     zz, bz0, ba0 = _sum_six(zz, bz[0], ba[0])
     za, bz1, ba1 = _sum_six(za, bz[1], ba[1])

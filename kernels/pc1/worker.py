@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from genesift.kernels.arrays import Bools, Floats, Indices, Ints, Singles, Words
 from genesift.kernels.lanes import inline, lane, lane_sum, routine, strided, sync, write_state
 from genesift.kernels.pc1.record import HIGH, RITZ, SCALE, SQUARES, STEPS, copy_record, store_vectors
-from genesift.kernels.pc1.rounded import Rounded, absorb, gather_block, tiled
+from genesift.kernels.pc1.rounded import Rounded, absorb, gather_block, list_present, tiled
 from genesift.kernels.pc1.scatter import Scatter
-from genesift.kernels.pc1.tracker import VECTOR_ROWS, Gene, Tracker, copy_vectors, measure
+from genesift.kernels.pc1.tracker import PRESENT, VECTOR_ROWS, Gene, Tracker, copy_vectors, measure
 
 COMPACTION_COST = 12
 """In gene space, a subset moves to a smaller matrix once this much work for each entry has gone to removed genes."""
@@ -74,6 +74,7 @@ class DescentJob(NamedTuple):
     records: Floats
     own_matrices: Singles
     products: Singles
+    orders: Indices
     bases: Floats
     tridiagonals: Floats
 
@@ -128,6 +129,7 @@ def rounded_subset(job: DescentJob, worker: int, size: int) -> Rounded:
         size,
         math.sqrt((ABSORBING_ERROR * job.traces[worker, 0]) ** 2 / rows if job.by_sample else record[SQUARES]),
         job.products[worker],
+        job.orders[worker],
         state[SPENT:],
     )
 
@@ -197,18 +199,33 @@ def _pack_vectors(vectors: Floats, slots: Indices, size: int) -> None:
     copy_vectors(vectors[CURRENT], vectors[TRIAL], tiled(size))
 
 
+@routine
+def _renumber(pool: Indices, slots: Indices, columns: Indices, order: Indices, size: int) -> None:
+    """Give the genes the first coordinates, in their old ``order``, so that a row is gathered from left to right."""
+    for i in strided(size):
+        columns[order[i]] = i
+    sync()
+    for i in strided(size):
+        slots[i] = columns[slots[i]]
+    sync()
+    for i in strided(tiled(size)):
+        if i >= size:
+            slots[i] = i
+        columns[slots[i]] = pool[i] if i < size else pool[0]
+    sync()
+
+
 @inline
 def compact_if_it_pays(job: DescentJob, worker: int) -> None:
     """Move a gene-space subset into the worker's own matrix, without the rows and columns of removed genes."""
-    state, pool, columns = job.states[worker], job.pools[worker], job.columns[worker]
+    state, slots, columns, order = job.states[worker], job.slots[worker], job.columns[worker], job.orders[worker]
     size, width = state[SIZE], tiled(state[SIZE])
     idle = state[WORK] * (state[WIDTH] - width)
     if job.by_sample or width > job.own_matrices.shape[1] or idle <= COMPACTION_COST * size * width * state[WIDTH]:
         return
-    _pack_vectors(job.vectors[worker], job.slots[worker], size)
-    for i in strided(width):
-        columns[i], job.slots[worker, i] = pool[i] if i < size else pool[0], i
-    sync()
+    list_present(job.vectors[worker, CURRENT, PRESENT], state[WIDTH], order)
+    _pack_vectors(job.vectors[worker], order, size)
+    _renumber(job.pools[worker], slots, columns, order, size)
     gather_block(job.matrices[state[PROBLEM]], columns, size, job.own_matrices[worker])
     if lane() == 0:
         state[WIDTH], state[WORK], job.records[worker, CURRENT, STEPS] = width, 0, 0.0

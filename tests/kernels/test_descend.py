@@ -9,6 +9,7 @@ from genesift.kernels.devices.cpu import CpuDevice
 from genesift.kernels.pc1.descend import descend_all
 from genesift.kernels.pc1.layout import Problem
 from genesift.kernels.pc1.tabled import is_worth_a_table
+from genesift.kernels.pc1.worker import SPENT
 from tests import datasets
 from tests.reference import pc1 as reference
 
@@ -106,6 +107,36 @@ KINDS = [
 def test_awkward_data(kind, space, device):
     for seed in range(8):
         assert_literal_path(*awkward(kind, np.random.default_rng(seed)), device, branches=2, seed=seed)
+
+
+@pytest.mark.parametrize("scales", [(1e12, 1, 1), (1e12, 1e6, 1e3), (1e20, 1, 1e-20)])
+def test_scales_far_apart(scales, space, device):
+    for seed in range(4):
+        X, y = awkward("signal", np.random.default_rng(seed))
+        X[:, :3] *= scales
+        assert_literal_path(X, y, device, seed=seed)
+
+
+class Metered(CpuDevice):
+    """Counts the multiply-adds of the last launch, which is a whole job on one thread."""
+
+    launch_work = 1 << 60
+
+    def run(self, body, job, workers, progress=None):
+        super().run(body, job, workers, progress)
+        self.work = job.states[0, SPENT]
+
+
+@pytest.mark.parametrize("scales", [(1e12, 1), (1e12, 1e6)])
+def test_giant_genes_add_little_work(scales, space):
+    """The largest gene is noise, so the descents drop it and go on at a far smaller scale."""
+    (X, y), device = datasets.copd_like(0, 40, 200), Metered(threads=1)
+    X[:, :2] = np.random.default_rng(0).normal(size=(40, 2)) + np.outer(y, [0, 1])
+    descend(X, y, branches=4, device=device)
+    usual = device.work
+    X[:, :2] *= scales
+    assert not descend(X, y, branches=4, device=device).masks[:, 0].any()
+    assert device.work < 6 * usual
 
 
 @pytest.mark.parametrize("required", [(44,), (3, 17, 18, 40), tuple(range(1, 45)), tuple(range(45))])
