@@ -56,11 +56,11 @@ def _cpu_seconds(call):
 
 @cache
 def _comparisons(rows):
-    """In sorting one column: five for each block, and nine for each merge."""
+    """In sorting one column: 19 for each block, and 25 for each merge."""
     merges, blocks = [], -(-rows // sorting.BLOCK)
-    sort = _uncompiled({sorting._merge_blocks: lambda *_: merges.append(9)}).build(sorting.sort_columns)
+    sort = _uncompiled({sorting._merge_blocks: lambda *_: merges.append(25)}).build(sorting.sort_columns)
     sort(np.zeros((blocks * sorting.BLOCK, WIDTH)), blocks)
-    return 5 * blocks + sum(merges)
+    return 19 * blocks + sum(merges)
 
 
 class _ForestCounter(CpuDevice):

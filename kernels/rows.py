@@ -10,6 +10,9 @@ or one is a scalar, which takes the row's. Nothing widens unless it is converted
 A loop down a tile takes it in bands. A band is one row on a CPU. On a card it is several, so that a lane waits once
 for all their loads. Whatever works on rows element by element works on bands, and a row then stands for each of theirs.
 
+A strip is as many neighbouring columns of a row as one register holds, for code that keeps many rows at hand. It takes
+the operators, ``least`` and ``greatest``. On a card, and in plain Python, it is the whole row.
+
 The functions below say in NumPy what each primitive means, for bands of one row. ``devices/row_primitives.py``
 compiles them.
 """
@@ -25,6 +28,7 @@ from genesift.kernels.lanes import inline, lane_sum, strided
 Row: TypeAlias = Any
 """An array in plain Python, and a vector once it is compiled."""
 Band: TypeAlias = Any
+Strip: TypeAlias = Any
 Tile: TypeAlias = NDArray[Any]
 
 WIDTH = 32
@@ -143,6 +147,28 @@ def column_greatest(values: Band) -> Row:
 
 
 @inline
+def strip_width(tile: Tile) -> int:
+    return WIDTH
+
+
+@inline
+def strips(tile: Tile) -> range:
+    """The first column of each strip."""
+    return range(0, WIDTH, strip_width(tile))
+
+
+@inline
+def load_strip(tile: Tile, row: int, column: int) -> Strip:
+    """The strip that starts at this column."""
+    return load(tile, row)
+
+
+@inline
+def store_strip(tile: Tile, row: int, column: int, values: Strip) -> None:
+    store(tile, row, values)
+
+
+@inline
 def gather(array: NDArray[Any], indices: Row) -> Row:
     """Here and below, indices are uint32, and count through a C-contiguous array as if it were flat."""
     return array.reshape(-1)[indices]
@@ -166,10 +192,9 @@ def add_to_rows(tile: Tile, rows: Band, amounts: Band) -> None:
 
 
 @inline
-def tally(amounts: Tile, rows: int, sums: Tile, table: NDArray[Any], indices: Tile) -> None:
-    """Add each amount to the sum in its column whose row the table has at its index."""
-    for row in bands(rows):
-        add_to_rows(sums, gather_by(table, indices, row), load_band(amounts, row))
+def tally(amounts: Tile, row: int, sums: Tile, table: NDArray[Any], indices: Tile) -> None:
+    """Add each amount of this row to the sum in its column whose row the table has at its index."""
+    add_to_rows(sums, gather_by(table, indices, row), load_band(amounts, row))
 
 
 @inline

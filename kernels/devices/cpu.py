@@ -19,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 from genesift.kernels import lanes
 from genesift.kernels.devices.base import FINISHED, Body, Check, Device, Progress, T, Work, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
-from genesift.kernels.devices.row_primitives import Share, row_primitives
+from genesift.kernels.devices.row_emitter import Share
+from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import RoutineCompiler, Target, as_routine
 from genesift.kernels.rows import WIDTH
 

@@ -12,7 +12,8 @@ from genesift.kernels import lanes
 from genesift.kernels.arrays import Ints
 from genesift.kernels.devices.base import Body, with_plain_scalars
 from genesift.kernels.devices.disk_cache import cached_on_disk
-from genesift.kernels.devices.row_primitives import Share, row_primitives
+from genesift.kernels.devices.row_emitter import Share
+from genesift.kernels.devices.row_primitives import row_primitives
 from genesift.kernels.devices.target import Target, as_routine
 from genesift.kernels.rows import RUN
 

@@ -27,15 +27,15 @@ MAX_BAG_ATTEMPTS = 32
 @inline
 def _list_members(job: ForestJob, task: Int32s, members: Packed, tests: Packed, state: Ints) -> None:
     folds, labels, fold = job.folds[task[SPLIT]], job.labels[task[SPLIT]], task[FOLD]
-    count = 0
+    places, count = job.places[task[SPLIT]], 0
     for sample in range(folds.size):
         if folds[sample] >= 0 and folds[sample] != fold:
-            members[count] = sample << INDEX_SHIFT | np.int64(labels[sample]) << CLASS_SHIFT
+            members[count] = np.int64(places[sample]) << INDEX_SHIFT | np.int64(labels[sample]) << CLASS_SHIFT
             count += 1
     state[TRAINING], count = count, 0
     for sample in range(folds.size):
         if folds[sample] == fold:
-            tests[count] = sample << INDEX_SHIFT
+            tests[count] = np.int64(places[sample]) << INDEX_SHIFT
             count += 1
     state[TESTING] = count
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genesift.kernels.arrays import Bools, Floats
+from genesift.kernels.arrays import Bools, Floats, Ints
+from genesift.kernels.devices.base import Device
 from genesift.kernels.forest.job import Counts
 
 VALUES_AT_ONCE = 20_000
@@ -25,20 +26,26 @@ class Tables(NamedTuple):
     first_ranks: Counts
 
 
-def encode(training_sets: Sequence[tuple[Floats, Bools]]) -> Tables:
-    """The genes of one X after another, padded with zeros to the most samples.
+def encode(training_sets: Sequence[tuple[Floats, Bools]], orders: Sequence[Ints], device: Device) -> Tables:
+    """The genes of one X after another, with each X's samples in its order, padded with zeros to the most samples.
 
     Held-out labels shape the bins too, but they only change the work: the trees come out the same.
     """
     shape = sum(X.shape[1] for X, _ in training_sets), max(len(y) for _, y in training_sets)
     kinds = np.float64, np.uint16, np.uint16, np.float64, np.uint16
-    tables, first = Tables._make(np.zeros(shape, kind) for kind in kinds), 0
-    for X, y in training_sets:
-        step, end = max(1, VALUES_AT_ONCE // len(y)), first + X.shape[1]
-        tables.values[first:end, : len(y)] = X.T
-        for row in range(first, end, step):
-            _fill(Tables._make(table[row : min(row + step, end)] for table in tables), y)
-        first = end
+    tables, first, blocks = Tables._make(np.zeros(shape, kind) for kind in kinds), 0, []
+    for (X, y), order in zip(training_sets, orders, strict=True):
+        step = max(1, VALUES_AT_ONCE // len(y))
+        blocks += [(first + gene, X.T[gene : gene + step], y, order) for gene in range(0, X.shape[1], step)]
+        first += X.shape[1]
+
+    def fill_block(number: int) -> None:
+        row, values, y, order = blocks[number]
+        own = Tables._make(table[row : row + len(values)] for table in tables)
+        own.values[:, : len(y)] = values[:, order]
+        _fill(own, y[order])
+
+    device.each(fill_block, range(len(blocks)))
     return tables
 
 

@@ -11,6 +11,7 @@ from genesift.kernels.forest.job import (
     NODE,
     RIGHTS,
     ROOT,
+    ROWS_AHEAD,
     SCORE,
     SIDE,
     SIZE,
@@ -31,6 +32,7 @@ from genesift.kernels.rows import (
     gather,
     gather_by,
     load,
+    load_band,
     own_greatest,
     read_runs,
     spread,
@@ -58,23 +60,30 @@ def table_starts(job: ForestJob, genes: Row) -> Row:
 
 
 @inline
-def _in_tables(starts: Row, packed: Band) -> Band:
+def in_tables(starts: Row, packed: Band) -> Band:
     return starts + convert(packed >> INDEX_SHIFT, np.uint32)
 
 
 @inline
-def prepare_look_ups(job: ForestJob, worker: int, starts: Row, rows: int) -> None:
-    """A CPU gathers half as fast again by addresses from an earlier loop. A card would only wait for them."""
-    tile, addresses = job.tile[worker], job.addresses[worker]
-    if band_depth() == 1:
-        for row in range(rows):
-            store(addresses, row, _in_tables(starts, load(tile, row)))
+def in_ring(row: int) -> int:
+    return row & RUN - 1
 
 
 @inline
-def look_up(table: Tile, starts: Row, packed: Band, addresses: Tile, row: int) -> Band:
-    """The table's entries for the samples of the tile's band at this row."""
-    return gather_by(table, addresses, row) if band_depth() == 1 else gather(table, _in_tables(starts, packed))
+def prepare_look_ups(tile: Tile, starts: Row, addresses: Tile) -> None:
+    """A CPU gathers half as fast again by addresses that it stored earlier. A card would only wait for them."""
+    if band_depth() == 1:
+        for row in range(ROWS_AHEAD):
+            store(addresses, row, in_tables(starts, load(tile, row)))
+
+
+@inline
+def look_up(table: Tile, tile: Tile, row: int, starts: Row, addresses: Tile) -> Band:
+    """The table's entries for the samples of the tile's band at this row. The rows must be taken in turn."""
+    if band_depth() > 1:
+        return gather(table, in_tables(starts, load_band(tile, row)))
+    store(addresses, in_ring(row + ROWS_AHEAD), in_tables(starts, load(tile, row + ROWS_AHEAD)))
+    return gather_by(table, addresses, in_ring(row))
 
 
 @inline

@@ -96,17 +96,23 @@ class Grower:
         self._held_out = [problem.held_out for problem in problems]
         if self._first_gene[-1] * self._samples > MAX_VALUES:
             raise ValueError(f"forests take at most {MAX_VALUES:,} values at once, counted as genes × samples")
-        tables = encode([(problem.X, problem.y) for problem in problems])
+        # With a fold's samples side by side, their values fill a few cache lines and not a part of every line.
+        orders = [np.argsort(problem.folds[0], kind="stable") for problem in problems]
+        self._places = [np.argsort(order) for order in orders]
+        tables = encode([(problem.X, problem.y) for problem in problems], orders, device)
         self._bins = tables.bins.max(axis=1).astype(np.int64) + 1
         self._packed = np.uint16 if self._samples <= 1 << 16 - INDEX_SHIFT else np.uint32
         self._shifted = any(problem.shifts is not None for problem in problems)
-        labels = [np.broadcast_to(problem.y, problem.folds.shape) for problem in problems]
+        shapes = [problem.folds.shape for problem in problems]
+        labels = list(map(np.broadcast_to, [problem.y for problem in problems], shapes))
+        places = list(map(np.broadcast_to, self._places, shapes))
         inputs = tables._asdict() | {
             "shifts": np.concatenate([_shifts(problem) for problem in problems]),
             "keys": np.array([key for problem in problems for key in problem.keys], np.uint64),
             "bag_sizes": np.array([problem.bag_size for problem in problems for _ in problem.keys], np.int32),
             "folds": _stacked([problem.folds for problem in problems], self._samples, np.int32, -1),
             "labels": _stacked(labels, self._samples, np.uint8),
+            "places": _stacked(places, self._samples, np.uint16),
         }
         self._inputs = cache(lambda device: {name: device.put(table) for name, table in inputs.items()})
 
@@ -140,7 +146,7 @@ class Grower:
         job = self._run(tasks, genes, int(outputs[-1]), 0, _in_forests(progress, len(tasks) // sum(map(len, forests))))
         votes = self._device.get(job.votes)
         for k, problem in enumerate(owners):
-            yield votes[outputs[k] : outputs[k + 1], : len(self._problems[problem].y)] / self._trees
+            yield votes[outputs[k] : outputs[k + 1], self._places[problem]] / self._trees
 
     def fit(self) -> Trees:
         """The first problem's forest on all its genes and samples."""
@@ -201,10 +207,11 @@ class Grower:
             "node_keys": ((1, WIDTH), np.uint64),
             "trials": ((tried + 1, fields.TRIAL_FIELDS, WIDTH), np.uint32),
             "tile": ((n, WIDTH), self._packed),
-            "addresses": ((n, WIDTH), np.uint32),
-            "addends": ((n, WIDTH), np.uint32),
+            "addresses": ((RUN, WIDTH), np.uint32),
+            "addends": ((RUN, WIDTH), np.uint32),
             "tile_ranks": ((2, n, WIDTH), np.uint16),
             "sorted_keys": ((n, WIDTH), self._packed),
+            "sides": ((n, WIDTH), np.uint16),
             "sums": ((n, WIDTH), np.uint32),
             "cuts": ((2, fields.CUTS_AT_ONCE + 1, WIDTH), np.uint16),
             "gains": ((fields.CUTS_AT_ONCE + 1, WIDTH), np.float32),

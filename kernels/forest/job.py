@@ -24,6 +24,8 @@ HALF_BITS, INDEX_SHIFT, CLASS_SHIFT = 16, 6, 5
 LOW_HALF, PAYLOAD, WEIGHT = (1 << HALF_BITS) - 1, (1 << INDEX_SHIFT) - 1, (1 << CLASS_SHIFT) - 1
 CUTS_AT_ONCE = 256
 """So many cuts are screened before the best is chosen, which keeps them in the cache. Bands of 8 take an eighth."""
+ROWS_AHEAD = 3
+"""A CPU stores a row's addresses this many rows before it uses them, in a ring of ``RUN`` rows."""
 SHIFT_GROUPS = 16
 """Tree t takes shift t mod this, which is a power of two."""
 
@@ -88,6 +90,8 @@ class ForestJob(NamedTuple):
     folds: Int32s
     """Each sample's fold, and then -1 to the end of the row."""
     labels: NDArray[np.uint8]
+    places: Counts
+    """Where each sample stands in the genes' tables and in the votes. Items and tests name it by that."""
     # Results
     votes: Ints
     """Outputs × samples: the trees that vote for a case."""
@@ -128,12 +132,14 @@ class ForestJob(NamedTuple):
     tile: Packed
     tile_ranks: Counts
     sorted_keys: Packed
-    """In a split, the sides that the items or tests go to."""
+    sides: Counts
+    """Where the items or tests go in a split."""
+    sums: Unsigned
+    """Those of each bin's items."""
+    # Per worker: rings of the tile's next rows
     addresses: Unsigned
     addends: Unsigned
     """The items as sums."""
-    sums: Unsigned
-    """Those of each bin's items."""
     # Per worker: tiles with a row for each cut that is being screened
     cuts: Counts
     """Row 0 is no cut, and neither is a row with no weight on its left."""

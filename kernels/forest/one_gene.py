@@ -45,7 +45,7 @@ def _find_neighbours(job: ForestJob, worker: int, starts: Row) -> None:
     families, tile, sums, items = job.families[worker], job.tile[worker], job.sums[worker], job.items[worker, 1]
     rows, ranks = own_greatest(load(families, SIZE)), job.ranks.shape[1]
     read_runs(tile, rows, items, run_starts(families, START, items.shape[1]))
-    add_items(job, worker, rows, job.ranks, starts, ranks, True)
+    add_items(job, worker, rows, job.ranks, starts, ranks)
     below = above = spread(NONE, np.uint32)
     for rank in range(ranks):
         mirrored = ranks - 1 - rank

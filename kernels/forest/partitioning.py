@@ -26,6 +26,7 @@ from genesift.kernels.rows import (
     column_greatest,
     convert,
     greatest,
+    least,
     load,
     load_band,
     own_greatest,
@@ -56,7 +57,7 @@ def _sides(present: Band, left: Band) -> Band:
 def _part(job: ForestJob, worker: int, size: Row, runs: Packed, starts: Row) -> Row:
     """Write the tile back by its sides. Returns the number on the left."""
     ends = starts + convert(size, np.uint32)
-    middles = part_runs(job.tile[worker], own_greatest(size), runs, starts, ends, job.sorted_keys[worker])
+    middles = part_runs(job.tile[worker], own_greatest(size), runs, starts, ends, job.sides[worker])
     return convert(middles - starts, np.uint16)
 
 
@@ -66,14 +67,13 @@ def partition_items(job: ForestJob, worker: int, table_starts: Row, pivot: Row, 
 
     Less the pivot, a rank on the left wraps around, so the greatest and the least are those two.
     """
-    families, tile, sides, items = job.families[worker], job.tile[worker], job.sorted_keys[worker], job.items[worker, 0]
+    families, tile, sides, items = job.families[worker], job.tile[worker], job.sides[worker], job.items[worker, 0]
     size, addresses, ranks = load(families, SIZE), job.addresses[worker], job.tile_ranks[worker, CHOSEN]
-    if not kept:
-        prepare_look_ups(job, worker, table_starts, own_greatest(size))
+    prepare_look_ups(tile, table_starts, addresses)
     low = inverted_high = spread(0, np.uint16)
     for row in bands(own_greatest(size)):
         present = size > row_numbers(row, np.uint16)
-        rank = load_band(ranks, row) if kept else look_up(job.ranks, table_starts, load_band(tile, row), addresses, row)
+        rank = load_band(ranks, row) if kept else look_up(job.ranks, tile, row, table_starts, addresses)
         rank = choose(present, rank, BEYOND)
         store(sides, row, _sides(present, rank < pivot))
         low = greatest(low, column_greatest(rank - pivot))
@@ -85,17 +85,18 @@ def partition_items(job: ForestJob, worker: int, table_starts: Row, pivot: Row, 
 @inline
 def partition_tests(job: ForestJob, worker: int, table_starts: Row, threshold: Row) -> Row:
     """Each test also gets the vote of its side. Returns the number on the left."""
-    families, tile, sides, tests = job.families[worker], job.tile[worker], job.sorted_keys[worker], job.tests[worker]
+    families, tile, sides, tests = job.families[worker], job.tile[worker], job.sides[worker], job.tests[worker]
     size, starts = load(families, TESTS), run_starts(families, TEST_START, int(job.states[worker, TESTING]))
     read_runs(tile, own_greatest(size), tests, starts)
     # A short run is read on into others, which their lanes are about to write.
     sync()
     addresses = job.addresses[worker]
-    prepare_look_ups(job, worker, table_starts, own_greatest(size))
-    left_vote, right_vote = convert(votes(families, LEFTS), tile.dtype), convert(votes(families, RIGHTS), tile.dtype)
+    prepare_look_ups(tile, table_starts, addresses)
     for row in bands(own_greatest(size)):
-        test = load_band(tile, row)
-        left = look_up(job.values, table_starts, test, addresses, row) <= threshold
+        left = look_up(job.values, tile, row, table_starts, addresses) <= threshold
         store(sides, row, _sides(size > row_numbers(row, np.uint16), left))
-        store(tile, row, test | choose(left, left_vote, right_vote))
+    # In a loop of its own, a CPU need not convert one comparison to three widths.
+    to_cases, one = TO_FRONT * votes(families, LEFTS) | TO_BACK * votes(families, RIGHTS), spread(1, np.uint16)
+    for row in bands(own_greatest(size)):
+        store(tile, row, load_band(tile, row) | convert(least(load_band(sides, row) & to_cases, one), tile.dtype))
     return _part(job, worker, size, tests, starts)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genesift.kernels.forest.families import look_up, prepare_look_ups
+from genesift.kernels.forest.families import in_ring, in_tables, look_up, prepare_look_ups
 from genesift.kernels.forest.job import (
     CHOSEN,
     CLASS_SHIFT,
@@ -12,6 +12,7 @@ from genesift.kernels.forest.job import (
     LEFT_WEIGHT,
     ON_TRIAL,
     PAYLOAD,
+    ROWS_AHEAD,
     SIZE,
     TRIED,
     WEIGHT,
@@ -19,15 +20,17 @@ from genesift.kernels.forest.job import (
     ForestJob,
 )
 from genesift.kernels.forest.sorting import BLOCK, sort_columns
-from genesift.kernels.lanes import inline, padded
+from genesift.kernels.lanes import inline, padded, routine
 from genesift.kernels.rows import (
     Band,
     Row,
+    Tile,
     add_to_rows,
     band_depth,
     bands,
     choose,
     convert,
+    gather,
     last_row,
     load,
     load_band,
@@ -52,23 +55,30 @@ def _as_sums(items: Band, size: Row, row: int) -> Band:
     return convert(cases, np.uint32) << HALF_BITS | convert(weight, np.uint32)
 
 
+@routine
+def _tally(tile: Tile, rows: int, size: Row, table: Counts, starts: Row, sums: Tile, rings: tuple[Tile, Tile]) -> None:
+    """A CPU adds one element at a time, from rows that it stored earlier. Inlined, this loop runs out of registers."""
+    addresses, addends = rings
+    for row in range(rows + ROWS_AHEAD):
+        items = load(tile, row)
+        store(addresses, in_ring(row), in_tables(starts, items))
+        store(addends, in_ring(row), _as_sums(items, size, row))
+        if row >= ROWS_AHEAD:
+            tally(addends, in_ring(row - ROWS_AHEAD), sums, table, addresses)
+
+
 @inline
-def add_items(job: ForestJob, worker: int, rows: int, table: Counts, starts: Row, entries: int, fresh: bool) -> None:
-    """Sum the tile's items by their entries in a table of bins or ranks. ``fresh`` is for the first time on a tile."""
-    tile, addends, addresses, sums = job.tile[worker], job.addends[worker], job.addresses[worker], job.sums[worker]
-    size = load(job.families[worker], SIZE)
+def add_items(job: ForestJob, worker: int, rows: int, table: Counts, starts: Row, entries: int) -> None:
+    """Sum the tile's items by their entries in a table of bins or ranks."""
+    tile, sums, size = job.tile[worker], job.sums[worker], load(job.families[worker], SIZE)
     for row in range(padded(entries)):
         store(sums, row, spread(0, np.uint32))
-    prepare_look_ups(job, worker, starts, rows)
-    # A card works each sum out anew, to spare its cache. A CPU keeps them for the other genes.
-    if band_depth() > 1:
-        for row in bands(rows):
-            items = load_band(tile, row)
-            add_to_rows(sums, look_up(table, starts, items, addresses, row), _as_sums(items, size, row))
+    if band_depth() == 1:
+        _tally(tile, rows, size, table, starts, sums, (job.addresses[worker], job.addends[worker]))
         return
-    for row in range(rows if fresh else 0):
-        store(addends, row, _as_sums(load_band(tile, row), size, row))
-    tally(addends, rows, sums, table, addresses)
+    for row in bands(rows):
+        items = load_band(tile, row)
+        add_to_rows(sums, gather(table, in_tables(starts, items)), _as_sums(items, size, row))
 
 
 @inline
@@ -90,13 +100,12 @@ def sort_items(job: ForestJob, worker: int, rows: int, starts: Row) -> None:
     """Look up the tile's ranks in these genes, and sort its keys."""
     tile, keys, size = job.tile[worker], job.sorted_keys[worker], load(job.families[worker], SIZE)
     addresses, ranks = job.addresses[worker], job.tile_ranks[worker, ON_TRIAL if job.states[worker, TRIED] else CHOSEN]
-    prepare_look_ups(job, worker, starts, rows)
+    prepare_look_ups(tile, starts, addresses)
     for row in bands(rows):
-        items = load_band(tile, row)
-        rank = look_up(job.ranks, starts, items, addresses, row)
+        rank = look_up(job.ranks, tile, row, starts, addresses)
         if band_depth() == 1:
             store(ranks, row, rank)
-        key = convert(rank, keys.dtype) << INDEX_SHIFT | items & PAYLOAD
+        key = convert(rank, keys.dtype) << INDEX_SHIFT | load_band(tile, row) & PAYLOAD
         store(keys, row, choose(size > row_numbers(row, np.uint16), key, job.filler))
     for row in range(rows, padded(rows) + 1):
         store(keys, row, spread(job.filler, keys.dtype))

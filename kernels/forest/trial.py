@@ -81,7 +81,7 @@ def try_gene(job: ForestJob, worker: int, task: Int32s) -> None:
     genes, salt = _draw_genes(job, worker, task, tried)
     starts, binned = table_starts(job, genes), _is_binned(job, worker, task)
     if binned:
-        add_items(job, worker, rows, job.bins, starts, bins, tried == 0)
+        add_items(job, worker, rows, job.bins, starts, bins)
     else:
         sort_items(job, worker, rows, starts)
     cut, left = _better_cuts(job, worker, binned, (bins if binned else rows) - 1, salt)
