@@ -166,7 +166,7 @@ class Rdfs(RdfsOptions, Batched):
     def search_seconds(self, batch: SplitBatch) -> float:
         """The candidates are counted, since correlated genes give permutations far more than chance would."""
         tests = len(batch) * len(batch.genes) * _TEST_SECONDS * len(batch.rows.cohorts)
-        listed = [one for block in _blocks(batch) for one in self._screened(block, sized=True)]
+        listed = [one for block in _blocks(batch) for one in self._screened(block)]
         ranks = 0 if self.paper else _LISTING_SECONDS * len(batch.study) * sum(len(one.columns) for one in listed)
         descents = _DESCENT_SECONDS * sum(one.candidates for one in listed)
         return float(tests + ranks + self.runs * (len(batch) * _RUN_SECONDS + self.descents * descents))
@@ -175,17 +175,14 @@ class Rdfs(RdfsOptions, Batched):
         """Each member's, with its columns."""
         cohorts = batch.study.cohort_numbers
         for block in _blocks(batch):
-            listed = list(self._screened(block, sized=sized))
+            listed = list(self._screened(block))
             scaled = on_candidates(block, [one.columns for one in listed], self.units)
             for member, one, pooled in zip(block.members, listed, scaled, strict=True):
-                by_evidence = self._needs_ranks(int(one.passed.sum()), sized=sized)
+                # Ranks fill a size, and choose the candidates unless those are just the genes that passed.
+                by_evidence = not self.paper and (sized or one.passed.sum() != one.candidates)
                 yield one.columns, Shortlist.of(one, pooled, cohorts[member.training], by_evidence=by_evidence)
 
-    def _needs_ranks(self, passed: int, *, sized: bool) -> bool:
-        """Ranks by evidence fill a size and choose the candidates, unless those are just the genes that passed."""
-        return not self.paper and (sized or not 0 < passed <= self.most_candidates)
-
-    def _screened(self, block: SplitBatch, *, sized: bool) -> Iterator[Listed]:
+    def _screened(self, block: SplitBatch) -> Iterator[Listed]:
         (t, degrees), required = block.cohort_tests(), np.flatnonzero(block.required)
         counts, sizes = block.moments.counts, block.moments.sizes
         screens = [
@@ -194,13 +191,13 @@ class Rdfs(RdfsOptions, Batched):
         for own, screen in zip(t, cycle(screens)):
             if not screen.usable.any():
                 raise no_usable_gene(block.study)
-            yield self._listed(screen.consistent(own), partial(screen.strongest, own), required, sized=sized)
+            yield self._listed(screen.consistent(own), partial(screen.strongest, own), required)
 
-    def _listed(self, consistent: Ints, strongest: Callable[[int], Ints], required: Ints, *, sized: bool) -> Listed:
+    def _listed(self, consistent: Ints, strongest: Callable[[int], Ints], required: Ints) -> Listed:
         """The consistent genes, and the strongest others where they are too few. Both come strongest first."""
         passed = consistent if len(consistent) >= 2 else consistent[:0]
         candidates = min(len(passed) or FALLBACK_CANDIDATES, self.most_candidates)
-        length = max(SHORTLIST, candidates) if self._needs_ranks(len(passed), sized=sized) else candidates
+        length = candidates if self.paper else max(SHORTLIST, candidates)
         ranked = passed if len(passed) >= length else pd.unique(np.append(passed, strongest(length)))
         ranked = pd.unique(np.append(ranked[:length], required))
         columns, ranks = np.sort(ranked), np.argsort(ranked) + 1
@@ -233,8 +230,7 @@ class Rdfs(RdfsOptions, Batched):
         if table.empty:
             raise no_usable_gene(training)
         order, required = genes.get_indexer(pd.Index(table["gene"])), np.flatnonzero(genes.isin(training.required))
-        consistent = order[table["consistent"].to_numpy()]
-        listed = self._listed(consistent, lambda count: order[:count], required, sized=True)
+        listed = self._listed(order[table["consistent"].to_numpy()], lambda count: order[:count], required)
         names = genes[listed.columns].rename("gene")
         pooled = pool(training.with_genes(names), self.units)
         shortlist = Shortlist.of(listed, pooled, training.cohort_numbers, by_evidence=not self.paper)

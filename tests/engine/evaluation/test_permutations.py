@@ -16,6 +16,7 @@ from genesift.engine.io.training import as_training
 from genesift.engine.methods.baselines import Forward, Mrmr, Random, Ttest
 from genesift.engine.methods.lasso import Lasso
 from genesift.engine.methods.rdfs import Rdfs
+from genesift.engine.methods.shortlist import Shortlist
 from genesift.engine.methods.tsp import Tsp
 from genesift.engine.model.strategy import Context
 from genesift.kernels.devices.cpu import CpuDevice
@@ -103,10 +104,18 @@ def test_rdfs(sizes, scaling):
 
 
 @pytest.mark.parametrize("candidates", [25, 50])
-def test_rdfs_without_a_size(candidates):
-    """A batch skips the ranks where the genes that pass the filter are few enough to be the candidates."""
-    study = awkward(*DESIGNS[4], required=2, genes=600)
-    assert_as_evaluated(replace(QUICK_RDFS, candidates=candidates), study, (None,))
+def test_rdfs_without_a_size(candidates, monkeypatch):
+    """A batch skips the ranks where all the genes that pass are candidates. Its descents must get the same values."""
+    strategy, study = replace(QUICK_RDFS, candidates=candidates), awkward(*DESIGNS[5], required=2, genes=600)
+    assert_as_evaluated(strategy, study, (None,))
+    seen, on_searched = [], Shortlist.on_searched
+    monkeypatch.setattr(Shortlist, "on_searched", lambda one: seen.append(on_searched(one)) or seen[-1])
+    for sizes in ((None,), (2,)):
+        permuted_metrics(
+            Procedure(strategy, ThresholdRule(), sizes), OuterFolds(study), [Permuted(0, 1, 0)], CpuDevice()
+        )
+    unsized, sized = seen
+    np.testing.assert_allclose(unsized.X, sized.X, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("strategy", [Ttest(), Mrmr(), Random(), Forward(), Lasso(), QUICK_RDFS], ids=lambda s: s.name)
