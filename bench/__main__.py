@@ -15,7 +15,7 @@ from tests import datasets
 
 # Each is imported only when it runs, since some need packages that a GPU machine may lack.
 BENCHMARKS = {
-    **dict.fromkeys(("descents", "subsets", "wide"), "pc1"),
+    **dict.fromkeys(("descents", "flat", "subsets", "wide"), "pc1"),
     "forests": "forest",
     "lasso": "lasso",
     **dict.fromkeys(("stable", "false_genes"), "stable"),

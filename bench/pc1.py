@@ -1,14 +1,28 @@
 """The PC1 kernels beside the literal loop and the scatter-matrix loop."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 from scipy import linalg
 
-from bench.measure import Figure, peer_seconds, python, seconds
+from bench.measure import BASELINE, Figure, peer_seconds, python, seconds, tree_of
 from genesift import descend, pc1_t
 from tests import datasets
 from tests.reference import pc1 as reference
 
 WIDE_GENES = (2125, 4250, 8500, 17_000)
+# It runs under both commits, in CPU time.
+_FLAT_TIMER = """
+import sys, time, numpy as np, genesift
+tables, y = np.random.default_rng(int(sys.argv[1])).normal(size=(6, 365, 436)), np.arange(365) % 2
+genesift.descend(tables[0, :, :20], y, branches=1, device="cpu")
+start = time.process_time()
+for X in tables:
+    genesift.descend(X, y, branches=10, device="cpu")
+print((time.process_time() - start) / 60)
+"""
 
 
 def _literal_descent(X, y, branch):
@@ -51,6 +65,15 @@ def descents(setting):
         yield from _descents("near tie, copd/mirna", *datasets.copd_mirna(data), setting, 300)
     else:
         yield from _descents("near tie, simulated", *datasets.near_tie(setting.seed), setting, 300)
+
+
+def flat(setting):
+    """Noise, whose top eigenvalues all lie close together."""
+    command = [sys.executable, "-c", _FLAT_TIMER, str(setting.seed)]
+    trees = {"PYTHONPATH": str(tree_of(BASELINE) / "src")}, {}
+    before, now = (float(subprocess.check_output(command, env=os.environ | tree)) for tree in trees)
+    yield Figure("365 × 436 of noise: CPU time of a descent", 1000 * now, "ms")
+    yield Figure(f"  against {BASELINE}", before / now, "×", 5)
 
 
 def subsets(setting):
