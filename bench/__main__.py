@@ -18,7 +18,7 @@ BENCHMARKS = {
     **dict.fromkeys(("descents", "flat", "subsets", "wide"), "pc1"),
     "forests": "forest",
     "lasso": "lasso",
-    **dict.fromkeys(("stable", "false_genes"), "stable"),
+    **dict.fromkeys(("stable", "false_genes", "false_genes_conditional"), "stable"),
     **dict.fromkeys(("other_outcomes", "outcome_times"), "tasks"),
     "verdicts": "verdicts",
     "confounding": "confounding",

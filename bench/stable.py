@@ -16,9 +16,8 @@ from genesift.kernels.lasso.lasso_paths import lasso_paths
 from genesift.kernels.lasso.responses import gaussian
 from tests import datasets
 
-SAMPLES, GENES, TRUE_GENES, REPEATS = 200, 1000, 8, 10
+SAMPLES, GENES, TRUE_GENES, REPEATS = 200, 1000, 8, 40
 DESIGNS = "genes drive a trait", "genes drive the class", "the class shifts genes", "noise"
-DEFAULT = Stable()
 
 
 def _blocks(random, size, correlation):
@@ -75,11 +74,20 @@ def false_and_found(strategy, study, true, context):
     return (len(chosen) - found) / max(len(chosen), 1), found / max(len(true), 1)
 
 
-def false_genes(setting, strategy=DEFAULT, repeats=REPEATS, designs=DESIGNS):
+def false_genes(setting):
+    """Any gene that was not planted counts as false, which is more than the default's definition asks."""
+    return _false_genes(setting, Stable(), DESIGNS)
+
+
+def false_genes_conditional(setting):
+    return _false_genes(setting, Stable(association="conditional"), DESIGNS[:3])
+
+
+def _false_genes(setting, strategy, designs):
     for name, draw in covariances().items():
         random, context = np.random.default_rng(setting.seed), Context(setting.seed, setting.device)
         for design in designs:
-            runs = [false_and_found(strategy, *simulate(random, draw(random), design), context) for _ in range(repeats)]
+            runs = [false_and_found(strategy, *simulate(random, draw(random), design), context) for _ in range(REPEATS)]
             false, found = 100 * np.mean(runs, axis=0)
             yield Figure(f"{name}; {design}: false genes", false, "%", at_most=100 * strategy.fdr)
             if design != "noise":

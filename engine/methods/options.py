@@ -91,10 +91,11 @@ class TspOptions(Options):
 class StableOptions(Options):
     fdr: float = _selection(0.1, _FDR, _check_number)
     subsamples: int = _stable(200, "The number of half-samples on which the lasso is fitted.", count(20, 100_000))
-    decoys: str = _stable(
-        "knockoff",
-        "With knockoff, a gene that only follows another is false. With independent, only an unrelated one is.",
-        one_of(("knockoff", "independent")),
+    association: str = _stable(
+        "pairwise",
+        "What a true gene needs: any association with the outcome (marginal), one that no other gene explains "
+        "(pairwise), or one that no set of genes explains (conditional).",
+        one_of(("marginal", "pairwise", "conditional")),
     )
 
 

@@ -17,20 +17,23 @@ from genesift.engine.methods.lasso import Lasso, response_of
 from genesift.engine.methods.options import StableOptions
 from genesift.engine.methods.ranking import column_norms, training_set
 from genesift.engine.model.strategy import Context, Findings, Model, Panel, Search, Strategy
-from genesift.engine.stats.decoys import centre_within, independent_decoys, knockoff_decoys
+from genesift.engine.stats.followers import Followers
 from genesift.engine.stats.gene_q_values import gene_q_values
 from genesift.kernels.arrays import Bools, Floats, Ints
-from genesift.kernels.draws import task_key
+from genesift.kernels.draws import draws, task_key
 from genesift.kernels.lasso.lasso_paths import LASSO_CHECK, lasso_paths
 
 DECOY_SETS = 10
 """Each has a decoy for every gene, and its share of the subsamples. With one, a panel would need 1/Q genes."""
-DECOY_WEIGHT = 2
-"""Each decoy counts as this many false genes, since the decoys' model of the correlations is approximate."""
 GLOBAL_LEVEL = 0.01
-"""Some gene must have so small a q-value. That is Simes's test, so noise gives a panel at most this often."""
-PILOT_SUBSAMPLES, LEADING_GENES = 40, 100
-"""The genes that a run without decoys selects most often are those on which the decoys depend."""
+"""Some gene must have so small a fixed-effect q. That is Simes's test, so noise gives a panel at most this often."""
+RIVALS = 100
+"""So many of the most associated genes, and of the most frequent, may explain a candidate."""
+FOLLOWERS = 50
+"""The lasso chooses the best-looking of a gene's followers, so the pairwise test's level is Q over this many.
+
+Any associated gene may follow several others together, so the conditional test's is Q over their number if larger.
+"""
 SHORTEST_PATH, LONGEST_PATH, PATIENTS_PER_GENE = 5, 30, 8
 
 
@@ -40,6 +43,9 @@ class StableSummary:
     path_genes: int
     """How many genes and decoys the lasso selected in each subsample."""
     smallest_q: float
+    """By a fixed-effect test."""
+    replaceable_genes: int
+    """The associated genes that were selected in some subsample, and dropped since others could explain them."""
     stable_genes: int
     frequency_threshold: float | None
     estimated_fdr: float | None
@@ -48,9 +54,9 @@ class StableSummary:
 
 class Stability(NamedTuple):
     genes: pd.DataFrame
-    """``frequency`` and ``q`` of the genes that were ever selected, most frequent first."""
+    """``frequency`` and ``fixed_effect_q`` of the genes that were ever selected, most frequent first."""
     thresholds: pd.DataFrame
-    """``fdr_by_threshold`` of those whose q-value allows them."""
+    """``fdr_by_threshold`` of those that passed the tests of association."""
     summary: StableSummary
     stable: tuple[str, ...]
 
@@ -62,7 +68,7 @@ def fdr_by_threshold(frequencies: Floats, decoys: Floats) -> pd.DataFrame:
     """
     thresholds, counts = np.unique(-frequencies[frequencies > 0], return_counts=True)
     genes, reached = counts.cumsum(), np.searchsorted(np.sort(-decoys[decoys > 0]), thresholds, "right")
-    estimated = np.minimum((1 + DECOY_WEIGHT * reached) / (len(decoys) * genes), 1.0)
+    estimated = np.minimum((1 + reached) / (len(decoys) * genes), 1.0)
     return pd.DataFrame(
         {"frequency": -thresholds, "genes": genes, "decoys": reached / len(decoys), "estimated_fdr": estimated}
     )
@@ -74,6 +80,12 @@ def half_samples(training: Study, count: int, *names: int | str) -> Bools:
     halves = PatientFolds(training.samples, training.outcome).deals(2, keys)
     masks = np.stack([halves == 0, halves == halves.max()], axis=1)
     return masks.reshape(-1, len(training))[:count]
+
+
+def _centre_within(X: Floats, cohorts: Ints) -> None:
+    """In place. Each cohort's rows are together."""
+    for part in np.split(X, np.flatnonzero(np.diff(cohorts)) + 1):
+        part -= part.mean(axis=0)
 
 
 def _associations(X: Floats, basis: Floats) -> Floats:
@@ -90,7 +102,7 @@ def path_length(patients: int, genes: int) -> int:
 @dataclass(frozen=True)
 class Stable(StableOptions, Strategy):
     name = "stable"
-    version = 1
+    version = 2
     units = Z_SCORES
     kernels = (LASSO_CHECK,)
     mixes_seeds = True
@@ -101,7 +113,7 @@ class Stable(StableOptions, Strategy):
 
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for training, own in zip(trainings, context.each(), strict=False):
-            q = gene_q_values(training, own.device)["q"].fillna(1.0)
+            q = gene_q_values(training, own.device, fixed_effect=True)["q"].fillna(1.0)
             if q.min() <= GLOBAL_LEVEL:
                 yield _StableSearch(self.stability(training, q, own))
             else:
@@ -110,49 +122,47 @@ class Stable(StableOptions, Strategy):
 
     def stability(self, training: Study, q: pd.Series, context: Context) -> Stability:
         X, _, genes, *_ = training_set(training, self.units_for(training), context.seed)
-        size = path_length(int(person_numbers(training.samples).max()) + 1, len(genes))
-        frequencies, decoys = self._frequencies(X, (q[genes] <= self.fdr).to_numpy(), training, size, context)
-        table = pd.DataFrame({"frequency": frequencies, "q": q[genes].to_numpy()}, genes.rename("gene"))
-        table = table[frequencies > 0].sort_values("frequency", ascending=False, kind="stable")
+        _centre_within(X := X.copy(), training.cohort_numbers)
+        patients, basis = person_numbers(training.samples), centred_basis(training.design.contrast)
+        size, associations = path_length(int(patients.max()) + 1, len(genes)), _associations(X, basis)
         # The lasso also selects genes that only cancel another's noise. Their q-values bar them.
-        allowed = table["frequency"][table["q"] <= self.fdr]
-        thresholds, threshold, estimated = fdr_by_threshold(allowed.to_numpy(), decoys), None, None
+        allowed = (q[genes] <= self.fdr).to_numpy()
+        least = associations[allowed].min(initial=np.inf)
+        frequencies, decoys = self._frequencies(X, basis, least, training, size, context)
+        order = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies)]
+        kept = candidates = order[allowed[order]]
+        if self.association != "marginal" and len(candidates):
+            rivals = np.union1d(np.argsort(-associations, kind="stable")[:RIVALS], order[:RIVALS])
+            tests = Followers(X, basis, patients, frequencies * allowed, rivals)
+            level, strict = self.fdr / FOLLOWERS, self.fdr / max(FOLLOWERS, int(allowed.sum()))
+            passed = tests.pairwise(level, strict) if self.association == "pairwise" else tests.conditional(strict)
+            kept = candidates[np.isin(candidates, passed)]
+        thresholds, threshold, estimated = fdr_by_threshold(frequencies[kept], decoys), None, None
         met = thresholds[thresholds["estimated_fdr"] <= self.fdr]
         if len(met) and q.min() <= GLOBAL_LEVEL:
             threshold, estimated = met[["frequency", "estimated_fdr"]].iloc[-1].tolist()
-        stable = () if threshold is None else tuple(allowed.index[allowed >= threshold])
-        summary = StableSummary(len(genes), size, float(q.min()), len(stable), threshold, estimated)
-        return Stability(table, thresholds, summary, stable)
+        stable = kept[frequencies[kept] >= (threshold or np.inf)]
+        table = pd.DataFrame({"frequency": frequencies, "fixed_effect_q": q[genes].to_numpy()}, genes.rename("gene"))
+        followers = len(candidates) - len(kept)
+        summary = StableSummary(len(genes), size, float(q.min()), followers, len(stable), threshold, estimated)
+        return Stability(table.iloc[order], thresholds, summary, tuple(genes[stable]))
 
     def _frequencies(
-        self, X: Floats, allowed: Bools, training: Study, size: int, context: Context
+        self, X: Floats, basis: Floats, least: float, training: Study, size: int, context: Context
     ) -> tuple[Floats, Floats]:
         """The genes' selection frequencies, and sets × genes: the decoys'.
 
-        A decoy that follows the outcome less than every ``allowed`` gene stands for a barred gene, and gets 0.
+        A decoy is its gene with a random sign for each patient, which keeps a patient's samples, each cohort's variance
+        and the correlations as they are. One under the ``least`` association stands for a barred gene, and gets 0.
         """
         response, seed, count = response_of(training, training.design.target), context.seed, X.shape[1]
-        patients, cohorts = person_numbers(training.samples), training.cohort_numbers
-
-        def selections(values: Floats, masks: Bools) -> Ints:
-            genes = lasso_paths(values, response, size, weights=masks, device=context.device).genes
-            return np.bincount(genes[genes >= 0], minlength=values.shape[1])
-
-        both = np.empty((len(X), 2 * count))
-        centre_within(X := X.copy(), cohorts)
-        both[:, :count] = X
-        basis = centred_basis(training.design.contrast)
-        least = _associations(X[:, allowed], basis).min(initial=np.inf)
-        if self.decoys == "knockoff":
-            pilot = selections(X, half_samples(training, PILOT_SUBSAMPLES, seed, "pilot"))
-            leading = np.argsort(-pilot, kind="stable")[: min(LEADING_GENES, np.count_nonzero(pilot))]
-            decoys = knockoff_decoys(X, training.design.contrast, leading, patients, cohorts)
-        else:
-            decoys = independent_decoys(X, patients, cohorts)
+        patients, both = person_numbers(training.samples), np.hstack([X, X])
         totals, of_decoys = np.zeros(count), np.empty((DECOY_SETS, count))
         for k, masks in enumerate(np.array_split(half_samples(training, self.subsamples, seed, "stable"), DECOY_SETS)):
-            decoys.draw(task_key(seed, "decoys", k), both[:, count:])
-            counts = selections(both, masks)
+            signs = np.where(draws(task_key(seed, "decoys", k), patients) % 2 == 1, 1.0, -1.0)
+            _centre_within(np.multiply(X, signs[:, None], out=both[:, count:]), training.cohort_numbers)
+            entered = lasso_paths(both, response, size, weights=masks, device=context.device).genes
+            counts = np.bincount(entered[entered >= 0], minlength=2 * count)
             selected = count + np.flatnonzero(counts[count:])
             counts[selected[_associations(both[:, selected], basis) < least]] = 0
             totals, of_decoys[k] = totals + counts[:count], counts[count:] / len(masks)

@@ -16,10 +16,12 @@ from genesift.kernels.arrays import Floats
 from genesift.kernels.devices.base import Device
 
 
-def gene_q_values(study: Study, device: Device) -> pd.DataFrame:
+def gene_q_values(study: Study, device: Device, *, fixed_effect: bool = False) -> pd.DataFrame:
     """``p`` and Benjamini and Hochberg's ``q``, indexed by gene, and NaN for one that has no test.
 
     The cohorts must have the same genes. Each is tested net of its confounders, with the patient as the unit.
+    The null of a ``fixed_effect`` test is no effect in any cohort. With two cohorts, a random-effects q stays near 0.01
+    however strong the gene, since they say so little of the heterogeneity.
     """
     match study.outcome:
         case Survival():
@@ -27,7 +29,7 @@ def gene_q_values(study: Study, device: Device) -> pd.DataFrame:
         case Classes():
             p = _between_classes(study)
         case _:
-            p = _of_one_term(study)
+            p = _of_one_term(study, fixed_effect)
     return pd.DataFrame({"p": p, "q": benjamini_hochberg(p)}, study.cohorts[0].genes)
 
 
@@ -46,13 +48,20 @@ def _with_contrast(study: Study) -> list[Cohort]:
     return [cohort for cohort in study.cohorts if study.outcome.has_contrast(cohort.y)] or list(study.cohorts)
 
 
-def _of_one_term(study: Study) -> Floats:
-    numeric = isinstance(study.outcome, Trait)
-    fits = [moderated_fit(cohort, cohort.y[:, None] * 1.0, numeric=numeric) for cohort in _with_contrast(study)]
+def _of_one_term(study: Study, fixed_effect: bool) -> Floats:
+    """The fixed-effect test is Stouffer's, with the roots of the cohorts' sizes as weights."""
+    numeric, cohorts = isinstance(study.outcome, Trait), _with_contrast(study)
+    fits = [moderated_fit(cohort, cohort.y[:, None] * 1.0, numeric=numeric) for cohort in cohorts]
     if len(fits) == 1:
         return p_and_z(fits[0].t, fits[0].df)[0]
-    sizes, variances = np.array([(fit.effect_size, fit.effect_variance) for fit in fits]).swapaxes(0, 1)
-    return random_effects(sizes, variances).p
+    if not fixed_effect:
+        sizes, variances = np.array([(fit.effect_size, fit.effect_variance) for fit in fits]).swapaxes(0, 1)
+        return random_effects(sizes, variances).p
+    z = np.array([p_and_z(fit.t, fit.df)[1] for fit in fits])
+    patients = np.array([cohort.samples["patient"].nunique() for cohort in cohorts], np.float64)
+    variance = patients @ ~np.isnan(z)
+    combined = np.sqrt(patients) @ np.nan_to_num(z) / np.sqrt(np.where(variance > 0, variance, np.nan))
+    return np.asarray(2 * special.ndtr(-np.abs(combined)), np.float64)
 
 
 def _between_classes(study: Study) -> Floats:

@@ -24,7 +24,7 @@ from genesift.kernels.devices.selection import DEVICE_NAMES
 VALUES = {int: 7, float: 0.25, str: "x", Path: "/x"}
 CHOSEN = {
     "subsamples": 30,
-    "decoys": "independent",
+    "association": "marginal",
     "keep": "persistent",
     "engine": "sklearn",
     "criterion": "auc",

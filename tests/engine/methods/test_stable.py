@@ -5,13 +5,16 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from scipy import stats
 
 import genesift
 from genesift import InputError
 from genesift.engine.data.scaler import with_scaling
-from genesift.engine.methods.stable import Stable, fdr_by_threshold, half_samples
+from genesift.engine.methods.stable import GLOBAL_LEVEL, Stable, fdr_by_threshold, half_samples
 from genesift.engine.model.strategy import Context
-from genesift.engine.stats.decoys import knockoff_decoys
+from genesift.engine.stats.followers import Followers
+from genesift.engine.stats.gene_q_values import gene_q_values
 from genesift.kernels.devices.cpu import CpuDevice
 from tests.engine.methods.test_outcome_kinds import CONTEXT, KINDS, PLANTED, simulated
 
@@ -36,9 +39,9 @@ def chosen(study, size=None, context=CONTEXT, **options):
     return search.panels(size)[0].genes
 
 
-def test_the_estimated_rate_counts_decoys_twice_and_adds_one():
+def test_the_estimated_rate_counts_decoys_and_adds_one():
     table = fdr_by_threshold(np.array([0.9, 0.5, 0.5, 0.2, 0]), np.array([[0.5, 0.1, 0], [0.3, 0.2, 0]]))
-    assert table.to_numpy().tolist() == [[0.9, 1, 0, 1 / 2], [0.5, 3, 0.5, 3 / 6], [0.2, 4, 1.5, 7 / 8]]
+    assert table.to_numpy().tolist() == [[0.9, 1, 0, 1 / 2], [0.5, 3, 0.5, 2 / 6], [0.2, 4, 1.5, 4 / 8]]
 
 
 def test_subsamples_are_complementary_stratified_and_keep_patients_whole():
@@ -51,21 +54,49 @@ def test_subsamples_are_complementary_stratified_and_keep_patients_whole():
     assert (pd.DataFrame(masks.T).groupby(study.samples["patient"]).nunique() == 1).all(axis=None)
 
 
-def test_a_decoy_follows_the_outcome_only_through_other_genes():
+def passing(X, y, panel, patients=None):
+    X, y = X - X.mean(axis=0), y - y.mean()
+    patients, basis = np.arange(len(X)) if patients is None else patients, y[:, None] / np.linalg.norm(y)
+    genes = np.arange(X.shape[1])
+    return Followers(X, basis, patients, 1.0 * np.isin(genes, panel), genes)
+
+
+def test_a_follower_leaves_the_panel_and_so_does_a_gene_with_a_copy():
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 50))
-    X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
-    X -= X.mean(axis=0)
-    y, decoys = X[:, 0] + X[:, 2] + (noise := random.normal(size=400)) - noise.mean(), np.empty_like(X)
-    knockoff_decoys(X, y[:, None], np.array([0, 2]), np.arange(400), np.zeros(400, int)).draw(1, decoys)
-    real, decoy = (np.corrcoef(y, values.T)[0, 1:] for values in (X, decoys))
-    assert decoy[[1, 3]] == pytest.approx([real[1], 0], abs=0.12)
-    assert (np.abs(decoy[[0, 2]]) < real[[0, 2]] / 2).all()
+    X[:, 1], X[:, 4] = 0.8 * X[:, 0] + 0.6 * X[:, 1], X[:, 3]
+    y = X[:, 0] - X[:, 2] + X[:, 3] + random.normal(size=400)
+    for panel, expected in ([2, 1, 0, 3], [0, 2]), ([1], []):
+        tests = passing(X, y, panel)
+        assert tests.conditional(0.002).tolist() == tests.pairwise(0.002, 0.002).tolist() == expected
+
+
+def test_a_gene_that_two_drivers_explain_leaves_though_neither_does_alone():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 3))
+    X[:, 2] += X[:, 0] + X[:, 1]
+    y = X[:, 0] + X[:, 1] + 2 * random.normal(size=1000)
+    assert passing(X, y, [2]).pairwise(0.002, 1e-20).tolist() == [2]
+    assert passing(X, y, [0, 1, 2]).pairwise(0.002, 0.002).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_conditional_p_value_is_that_of_two_regressions_and_counts_patients(copies):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(100, 2)) @ [[1, 0.9], [0, 0.4]]
+    y = X @ [0.3, 1] + random.normal(size=100)
+    products = np.prod([sm.OLS(v, sm.add_constant(X[:, 1])).fit().resid for v in (X[:, 0], y)], axis=0)
+    p = stats.norm.sf(products.sum() / np.linalg.norm(products))
+    at = passing(X.repeat(copies, axis=0), y.repeat(copies), [0], np.arange(100).repeat(copies)).conditional
+    assert (len(at(p * 1.001)), len(at(p * 0.999))) == (1, 0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_outcome_gives_planted_genes(kind):
-    genes = chosen(simulated(kind))
+    """Those of a trait or of survival all measure one risk, so some can replace others."""
+    study = simulated(kind)
+    assert set() < set(chosen(study)) <= set(PLANTED)
+    genes = chosen(study, association="marginal")
     assert len(set(genes) & set(PLANTED)) >= max(3, len(genes) - 1)
 
 
@@ -77,17 +108,41 @@ def test_one_strong_gene_is_enough_and_size_cuts_the_list():
     assert chosen(study, context=Context(0, CpuDevice(threads=2))) == genes
 
 
-def test_genes_that_only_follow_true_ones_are_seldom_chosen():
+@pytest.mark.parametrize("outcome", [TWO, {"trait": "dose"}])
+def test_a_strong_gene_is_found_in_two_cohorts(outcome):
+    """They say so little of the heterogeneity that its random-effects q stays above the global level."""
+    random, cases, cohorts = np.random.default_rng(0), np.arange(60) % 2 == 0, {}
+    for name in "xy":
+        X = random.normal(size=(60, 200))
+        X[:, 0] += 1.5 * cases
+        cohorts[name] = cohort(X, {"label": np.where(cases, "a", "b"), "dose": 1.0 * cases}, name)
+    study = genesift.make_study(cohorts, **outcome)
+    assert gene_q_values(study, CONTEXT.device)["q"].min() > GLOBAL_LEVEL
+    assert chosen(study) == ("G000",)
+
+
+@pytest.mark.parametrize("association", ["pairwise", "conditional"])
+def test_genes_that_only_follow_true_ones_are_seldom_chosen(association):
     false, found = [], []
     for seed in range(4):
         random = np.random.default_rng(seed)
         X = 0.9 * random.normal(size=(150, 20)).repeat(10, axis=1) + 0.45 * random.normal(size=(150, 200))
         trait = X[:, :40:10].sum(axis=1) + random.normal(size=150)
-        genes = chosen(genesift.make_study({"one": cohort(X, {"trait": trait})}, trait="trait"), fdr=0.2)
+        study = genesift.make_study({"one": cohort(X, {"trait": trait})}, trait="trait")
+        genes = chosen(study, fdr=0.2, association=association)
         found.append(len({"G000", "G010", "G020", "G030"} & set(genes)))
         false.append(1 - found[-1] / len(genes) if genes else 0)
     assert np.mean(false) <= 0.2
     assert np.mean(found) >= 2
+
+
+def test_marginal_association_keeps_genes_that_replace_each_other():
+    random, cases = np.random.default_rng(0), np.arange(120) % 2 == 0
+    X = random.normal(size=(120, 200))
+    X[:, :4] = (2 * cases + random.normal(size=120))[:, None] + 0.2 * X[:, :4]
+    study = genesift.make_study({"one": cohort(X, {"label": np.where(cases, "a", "b")})}, **TWO)
+    assert chosen(study) == ()
+    assert len(set(chosen(study, association="marginal")) & {"G000", "G001", "G002", "G003"}) >= 3
 
 
 def test_noise_gives_no_genes():
@@ -106,6 +161,8 @@ def test_an_empty_panel_is_an_ordinary_result(kind, tmp_path):
     assert "No gene was selected" in (tmp_path / "report.html").read_text()
     assert "No gene was selected" in result._repr_html_()
     assert result.terminal_report()[0].text.startswith("No gene")
+    assert "smallest q-value" in result.terminal_report()[2].text
+    assert not any("These genes" in caution or "risk group" in caution for caution in result.summary["cautions"])
     for signature in (tmp_path, result.signature):
         with pytest.raises(InputError, match="has no genes"):
             genesift.predict(signature, study)
@@ -114,7 +171,14 @@ def test_an_empty_panel_is_an_ordinary_result(kind, tmp_path):
 def test_some_folds_may_be_empty(tmp_path):
     study = two_classes(1.05, planted=1, age=np.arange(80) % 7)
     result = genesift.find(study, **QUICK, covariates="age", out=tmp_path)
-    assert 0 < result.tables["fold_genes.csv"]["fold"].nunique() < 5
+    assert 0 < (filled := result.tables["fold_genes.csv"]["fold"].nunique()) < 5
+    assert any(f"{5 - filled} of the 5 folds selected no gene" in caution for caution in result.summary["cautions"])
+
+
+def test_required_genes_alone_are_reported():
+    result = genesift.find(two_classes(0), **QUICK, require="G100,G101")
+    assert result.genes == ["G100", "G101"]
+    assert result.report()
 
 
 def test_a_signature_is_reported_and_scores_new_samples(tmp_path):
