@@ -99,7 +99,7 @@ class FindResult(Result[FindDetails]):
         return find_report(self.details, self.run, self.tables)
 
     def _answer(self) -> list[Block]:
-        return find_answer(self.details, self.run, self.tables["genes.csv"]) if self.genes else super()._answer()
+        return find_answer(self.details, self.run, self.tables["genes.csv"])
 
     def _repr_html_(self) -> str:
         """With the genes for its table."""
@@ -259,10 +259,13 @@ def _describe(
     notes = ["No cluster was used: find distributes only its --permutations over workers."] if idle else []
     notes += partial_gene_notes(study, signature.genes)
     notes += [*uncalled_note(discovery.predictions, study.outcome), *unscored, *(added.notes if added else ())]
-    cautions = [*validation_cautions(study, validation, part_of(options, ThresholdRule)), *search_cautions(findings)]
-    cautions += [*panels[0].cautions, *withheld_cautions(discovery.predictions, study.outcome)]
-    if validated := discovery.panels.get(panels[0].name):
-        cautions += confounder_cautions([fold.split for fold in validated.folds], [f.scores for f in validated.folds])
+    folds = validated.folds if (validated := discovery.panels.get(panels[0].name)) else []
+    rule, sizes = part_of(options, ThresholdRule), [len(fold.predictor.genes) for fold in folds]
+    cautions = validation_cautions(study, validation, rule, sizes) if signature.genes else []
+    cautions += [*search_cautions(findings), *panels[0].cautions]
+    cautions += withheld_cautions(discovery.predictions, study.outcome)
+    if folds:
+        cautions += confounder_cautions([fold.split for fold in folds], [fold.scores for fold in folds])
     if permuted and permuted.failures:
         lost = len(permuted.metrics) - len(permuted.finished)
         cautions.append(f"{lost:,} permutations failed and are left out: {permuted.failures[0]}")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genesift.engine.data.classes import Classes
 from genesift.engine.data.composition import on_profile
 from genesift.engine.data.outcome import CASE, Outcome
 from genesift.engine.data.sample_checks import MIN_ANCHORS, MIN_RANKED
@@ -98,6 +99,11 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
             f"Its labels show {share:.0%} cases, and the training samples had {signature.case_share:.0%}. Scaling "
             f"within a cohort then shifts every score. Instead {remedy}"
         )
+    elif lacked := _lacked_classes(signature.outcome, cohort):
+        cause = (
+            f"No sample is labelled {listing(lacked)}, as some training samples were. Scaling within a cohort then "
+            "shifts every score. Instead use a signature from find --scaling sample"
+        )
     else:
         outliers = outlier_samples(cohort, values_of(cohort, signature.genes))
         named = f"{listing(cohort.samples['sample'][outliers])} are outliers among its samples"
@@ -106,6 +112,14 @@ def check_batch(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:
             return Verdict(np.ones(len(cohort), bool), [caution] if outliers.any() else [])
         cause = f"{named}, and have shifted every score. Leave them out"
     return Verdict(np.zeros(len(cohort), bool), [f"{cohort.name} has scores but no {calls}. {cause}."])
+
+
+def _lacked_classes(outcome: Outcome, cohort: Cohort) -> list[str]:
+    """Of several classes, in a batch that is mostly labelled. Each stands for an equal share of the training."""
+    if not isinstance(outcome, Classes) or outcome.known(cohort.y).mean() < 1 / 2:
+        return []
+    lacked = [label for k, label in enumerate(outcome.labels) if k not in cohort.y]
+    return lacked if len(lacked) > MAX_SHARE_GAP * len(outcome.labels) else []
 
 
 def check_platform(signature: Signature, cohort: Cohort, mixed: bool) -> Verdict:

@@ -1,6 +1,6 @@
 """The report of ``find``, with the answer first and training metrics last. It is the same for every outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -190,7 +190,10 @@ def _without_genes(found: FindDetails, run: Run) -> list[Block]:
     return [*blocks, *cautions(run)]
 
 
-def validation_cautions(study: Study, validation: AnyPerformance | None, rule: ThresholdRule) -> list[str]:
+def validation_cautions(
+    study: Study, validation: AnyPerformance | None, rule: ThresholdRule, fold_sizes: Sequence[int]
+) -> list[str]:
+    """``fold_sizes`` has the number of genes that each fold selected."""
     if not validation:
         text = (
             "Nothing was held out. predictions.csv has the training samples' scores, which do not show performance on "
@@ -202,13 +205,18 @@ def validation_cautions(study: Study, validation: AnyPerformance | None, rule: T
         text = f"No fold held out {report.contrast} of one cohort, so there is no held-out {metric}."
         return ranked(Rank.CONCLUSION, [text])
     texts = []
+    if empty := fold_sizes.count(0):
+        texts.append(
+            f"{empty:,} of the {len(fold_sizes):,} folds selected no gene, with fewer training samples than the final "
+            f"search. Such a fold gives all its samples one score, and so has a held-out {metric} of {chance:g}."
+        )
     if validation.metric.low <= chance:
         texts.append(
             f"The held-out {metric} is not clearly above {chance:g}. These genes may be no better than chance."
         )
     elif weak := [entry.cohort for entry in validation.cohorts if entry.metric.value < report.weak]:
         texts.append(f"The held-out {metric} is under {report.weak} in {listing(weak)}.")
-    texts = ranked(Rank.CONCLUSION, [*texts, *report.cautions(validation, rule)])
+    texts = ranked(Rank.CONCLUSION, [*texts, *(report.cautions(validation, rule) if any(fold_sizes) else [])])
     if validation.scheme == "folds":
         texts.append(
             f"With {counted(len(study.cohorts), 'cohort')}, validation was internal: the held-out samples came from "

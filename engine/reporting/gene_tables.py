@@ -58,7 +58,7 @@ def gene_table(genes: pd.DataFrame, outcome: Outcome) -> list[Block]:
     for name in genes.columns[len(columns) :]:
         # A rank is a float only for the sake of the required genes, which have none.
         if genes[name].dtype == float and name not in ("rank", *EVIDENCE_COLUMNS):
-            form = "z.4f" if genes[name].abs().median() < 0.1 else "z.2f"
+            form = "z.4f" if genes[name].dropna().abs().median() < 0.1 else "z.2f"
             title = _GENE_TITLES.get(name, name.replace("_", " ").capitalize())
             columns[title] = [number(value, form) for value in genes[name]]
     columns |= {title: genes[name].tolist() for name, title in NAME_TITLES.items() if name in genes}

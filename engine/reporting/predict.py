@@ -46,6 +46,7 @@ MAX_SAMPLES_SHOWN, GENES_NAMED = 30, 30
 MIN_HEAT_MAP_SAMPLES = 6
 """Fewer give no z-scores worth a look."""
 _NOT_VALIDATED = "No outcome is known, so there are no metrics. Name its column as for find, such as with --label."
+_NO_CONTRAST = "There are no metrics, since no cohort has {}."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -109,6 +110,7 @@ def predict_answer(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         *added_value(found.covariates, outcome),
         *(metric_sentence("Refitted", refitted, outcome) if refitted else []),
     ]
+    why = _NO_CONTRAST.format(report.contrast.rstrip(",")) if found.validation else _NOT_VALIDATED
     tables = published_blocks(found.published, outcome.metric_name)
     if 1 < len(predictions) <= MAX_SAMPLES_SHOWN:
         tables += _sample_table(predictions, outcome)
@@ -117,7 +119,7 @@ def predict_answer(found: PredictDetails, run: Run, predictions: pd.DataFrame) -
         Paragraph(answer, "headline"),
         Paragraph(reading),
         *([*metric_sentence("", validation, outcome), *report.headline(validation)] if validation else []),
-        *[Paragraph(_NOT_VALIDATED)] * (not validation and len(predictions) > 1),
+        *[Paragraph(why)] * (not validation and len(predictions) > 1),
         *headlines(extras),
         *(block for block in tables if isinstance(block, Table)),
         *cautions(run),
