@@ -35,6 +35,8 @@ FOLLOWERS = 50
 Any associated gene may follow several others together, so the conditional test's is Q over their number if larger.
 """
 SHORTEST_PATH, LONGEST_PATH, PATIENTS_PER_GENE = 5, 30, 8
+PATH_STEPS = 42
+"""A path also ends at a twentieth of its first penalty. Where a gene separates the classes, the rest is noise."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ class Stable(StableOptions, Strategy):
         for k, masks in enumerate(np.array_split(half_samples(training, self.subsamples, seed, "stable"), DECOY_SETS)):
             signs = np.where(draws(task_key(seed, "decoys", k), patients) % 2 == 1, 1.0, -1.0)
             _centre_within(np.multiply(X, signs[:, None], out=both[:, count:]), training.cohort_numbers)
-            entered = lasso_paths(both, response, size, weights=masks, device=context.device).genes
+            entered = lasso_paths(both, response, size, weights=masks, steps=PATH_STEPS, device=context.device).genes
             counts = np.bincount(entered[entered >= 0], minlength=2 * count)
             selected = count + np.flatnonzero(counts[count:])
             counts[selected[_associations(both[:, selected], basis) < least]] = 0

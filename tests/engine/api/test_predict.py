@@ -8,6 +8,7 @@ import pytest
 import genesift
 from genesift import InputError, make_study, predict, read_signature
 from tests.engine import studies
+from tests.engine.methods.test_outcome_kinds import simulated
 from tests.engine.studies import find, frames
 
 
@@ -131,6 +132,13 @@ class TestCohortScaling:
             assert result.predictions[["score", "call"]].equals(results[0].predictions[["score", "call"]])
         assert results[0].summary["validation"]["auc"] > 0.9
         assert results[2].summary["validation"] is None
+
+    def test_a_batch_that_lacks_one_of_three_classes_gets_no_calls(self):
+        found = genesift.find(simulated("classes"), scaling="cohort", validate="none", **studies.QUICK)
+        result = predict(found.signature, simulated("classes", seed=1, without_c=(2,)), mixed=True)
+        called = (result.predictions["call"] != "").groupby(result.predictions["cohort"]).mean()
+        assert called.to_dict() == {"c0": 1, "c1": 1, "c2": 0}
+        assert any("No sample is labelled 'c'" in caution for caution in result.summary["cautions"])
 
     def test_too_few_samples_and_no_frozen_scale(self, several):
         found, expression, _ = several
