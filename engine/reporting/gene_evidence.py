@@ -23,6 +23,7 @@ SUBSTITUTES, PANEL_SIZES = "substitutes.csv", "panel_sizes.csv"
 EVIDENCE_COLUMNS = ("selection_frequency", "q", "substitute", "substitute_correlation", "swap_cost")
 """Those that genes.csv gains."""
 _NONE, _OWN = Substitute("", np.nan, np.nan), Mark(VERMILION, "D")
+_SIZE_TICKS = 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000
 
 
 def with_evidence(genes: pd.DataFrame, evidence: GeneEvidence) -> pd.DataFrame:
@@ -119,7 +120,7 @@ def _draw_sizes(figure: Figure, table: pd.DataFrame, metric: str, chance: float,
     axes.fill_between(table["size"], table["lowest_cohort"], table["highest_cohort"], color=PALE, alpha=0.5, lw=0)
     axes.plot(table["size"], table["metric"], color=BLUE, linewidth=1.1, marker="o", markersize=3.5)
     marks.points(axes, chosen["size"], chosen["metric"], _OWN, markersize=6.5, alpha=1)
-    marks.log_axis(axes, "x")
+    marks.log_axis(axes, "x", [size for size in _SIZE_TICKS if size <= table["size"].max()])
     marks.guide(axes, y=chance)
     axes.grid(axis="y")
     marks.legend(figure, {"The signature's size": _OWN})

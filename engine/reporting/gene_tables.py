@@ -27,7 +27,7 @@ GENES_NAMED = 40
 """At the top of the page, where more would push the performance off the screen."""
 _LEAST_NAMED = 4
 """For each direction. With less room, the genes are given in one list."""
-_GENE_TITLES = {"frequency": "Share of the search's runs"}
+_GENE_TITLES = {"frequency": "Selection frequency in the search", "search_score_alone": "Training metric alone"}
 
 
 class EquationDetails(NamedTuple):

@@ -58,7 +58,7 @@ class NormalizeResult(Result[Normalization]):
         return [
             Heading(f"Normalised {found.maker} arrays"),
             Paragraph(f"expression.csv holds log2 values of {features} on {arrays}.", "headline"),
-            Paragraph(f"Steps: {', '.join(found.steps)}. The box plots are in report.html."),
+            Paragraph(f"Steps: {', '.join(found.steps)}."),
             *cautions(self.run),
             box_plots(self.boxes),
             *input_notes(self.run),

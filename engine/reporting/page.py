@@ -29,7 +29,7 @@ class Paragraph(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The first column names the row, and the others are aligned as numbers."""
+    """The first column names the row, and the others hold numbers or text."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]

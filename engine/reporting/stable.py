@@ -63,8 +63,8 @@ def stable_account(summary: StableSummary) -> list[str]:
         )
     if summary.replaceable_genes:
         text += (
-            f" Other genes could explain {counted(summary.replaceable_genes, 'associated gene')}. For a larger panel "
-            "that admits such genes, use --association marginal."
+            f" The lasso sometimes selected {counted(summary.replaceable_genes, 'other associated gene')}, for which "
+            "correlated genes may account. For a larger panel that admits them, use --association marginal."
         )
     return [text]
 

@@ -29,7 +29,7 @@ def drawn(result):
 def test_the_page_opens_with_the_answer(tmp_path):
     found = studies.find(studies.frames(sizes=(60,)), panels=20, prevalence=0.1, covariates="age", out=tmp_path)
     answer = ["Higher in disease", "Held-out AUC: ", "Held-out calls", "t-test panel", "Random panels", "Caution:"]
-    rest = ["prevalence of 10%", "Added value", "Held-out performance", "The genes ", "Training metrics", "Methods"]
+    rest = ["prevalence of 10%", "Added value", "Held-out performance", "The genes ", "training metrics", "Methods"]
     assert in_order(pages.words(tmp_path), [*answer, *rest, found.methods(), "genesift.find("])
     assert all(gene in pages.words(tmp_path).split("Held-out AUC")[0] for gene in found.genes)
 
