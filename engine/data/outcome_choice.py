@@ -93,7 +93,7 @@ def with_survival(study: Study, outcomes: Sequence[Survival]) -> Study:
     times = list(map(_times, study.cohorts, _columns(study, [one.time for one in outcomes], "--time")))
     names, named = zip(*map(_event_option, study.cohorts, outcomes), strict=True)
     columns = {
-        cohort.name: EventColumn(name, as_values(cells, cohort.source, categorical=True), values, cohort.source)
+        cohort.name: EventColumn(name, as_values(cells, cohort.source, categorical=True), values, _sheet(cohort))
         for cohort, name, values, cells in zip(
             study.cohorts, names, named, _columns(study, names, "--event"), strict=True
         )
@@ -128,17 +128,20 @@ def _columns(study: Study, names: Sequence[str], flag: str) -> list[pd.Series]:
         known = sorted({column for cohort in study.cohorts for column in cohort.covariates.columns})
         near = get_close_matches(names[0], known, 1)
         fix = f"Did you mean {quoted(near[0])}?" if near else f"The columns are {listing(known, 12) or 'none'}."
-        raise NoColumnError(
-            f"{study.cohorts[0].source}: no sample sheet has the column {quoted(names[0])} of {flag}. {fix}"
-        )
+        raise NoColumnError(f"No sample sheet has the column {quoted(names[0])} of {flag}. {fix}")
     return [
         (pd.Series(np.nan, range(len(cohort))) if cells is None else one_kind(cells)).rename(name)
         for cohort, name, cells in zip(study.cohorts, names, found, strict=True)
     ]
 
 
+def _sheet(cohort: Cohort) -> str:
+    """A cohort's ``source`` is its expression file, which does not hold the outcome."""
+    return f"The sample sheet of {quoted(cohort.name)}"
+
+
 def _numbers(cohort: Cohort, cells: pd.Series) -> Floats:
-    source = f"{cohort.source}: the column {quoted(cells.name)}"
+    source = f"{_sheet(cohort)}: the column {quoted(cells.name)}"
     values = as_values(cells, source, way_out="name another column", codes=False)
     if not is_numeric(values) and values.notna().any():
         raise InputError(
@@ -152,8 +155,9 @@ def _times(cohort: Cohort, cells: pd.Series) -> Floats:
     times = _numbers(cohort, cells)
     if (negative := times < 0).any():
         raise InputError(
-            f"{cohort.source}: the column {quoted(cells.name)} has negative times, such as {times[negative][0]:g}, for "
-            f"{listing(cohort.samples['sample'][negative])}. Correct them, or empty them to leave those samples out."
+            f"{_sheet(cohort)}: the column {quoted(cells.name)} has negative times, such as {times[negative][0]:g}, "
+            f"for {listing(cohort.samples['sample'][negative])}. Correct them, or empty them to leave those samples "
+            "out."
         )
     return times
 

@@ -171,3 +171,11 @@ def test_predict_validates_on_the_outcome_in_such_a_table(tmp_path):
     sheet.join(values).rename_axis("sample").to_csv(tmp_path / "new.csv")
     predictions = genesift.predict(signature, tmp_path / "new.csv").predictions
     assert predictions["time"].tolist() == sheet["months"].tolist()
+
+
+@pytest.mark.parametrize(
+    "fault", [{"status": coded("x", "z")}, {"months": [-1, 2, 3, 4, 5, 6]}, {"months": list("uvwxyz")}]
+)
+def test_a_fault_in_an_outcome_column_is_placed_in_the_sheet(fault):
+    with pytest.raises(InputError, match=r"^The sample sheet of 'b': the column"):
+        read(cohort(status=coded(1, 0)), cohort("b", **{"status": coded(1, 0)} | fault))
