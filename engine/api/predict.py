@@ -96,7 +96,8 @@ def predict(options: PredictOptions) -> PredictResult:
     study = replace(
         study, cautions=(*ranked(Rank.INVALID, inversion_cautions(validation, study.outcome)), *study.cautions)
     )
-    study = study.with_warnings(cautions=chance_cautions(signature, validation), rank=Rank.CONCLUSION)
+    on_batch = report_for(study.outcome).batch_cautions(as_written(table, study))
+    study = study.with_warnings(cautions=[*chance_cautions(signature, validation), *on_batch], rank=Rank.CONCLUSION)
     if options.refit:
         strategy = strategy_class(signature.strategy).refitting(signature.model)
         with progress_bar("Refitting", len(study.cohorts), options.progress) as advance:

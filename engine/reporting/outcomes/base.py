@@ -160,6 +160,10 @@ class OutcomeReport(ABC, Generic[Kind, Metrics]):
         """On the held-out predictions of a signature whose metric is defined."""
         return []
 
+    def batch_cautions(self, predictions: pd.DataFrame) -> list[str]:
+        """On a locked signature's predictions for new samples, whose outcome need not be known."""
+        return []
+
     # The methods paragraph
 
     def study_sentences(self, study: Study) -> list[str]:

@@ -38,10 +38,10 @@ from genesift.engine.reporting.wording import (
     with_span,
 )
 from genesift.engine.stats.signature_effects import log_hazard_ratios
-from genesift.engine.stats.survival_metrics import SurvivalCohort, SurvivalValidation
+from genesift.engine.stats.survival_metrics import SurvivalValidation
 
 LOPSIDED_SHARE, LOPSIDED_SAMPLES = 0.9, 20
-"""A held-out cohort of this size, with this share in one risk group, is named in a caution."""
+"""A held-out or new cohort of this size, with this share in one risk group, is named in a caution."""
 MIN_EVENTS = 5
 """In some cohort, for a figure of the genes' hazard ratios. With fewer, they often have no finite estimate."""
 _EFFECT = GeneEffect(
@@ -201,13 +201,15 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
         return {"Events": [f"{one.events:,}" for one in validation.cohorts]}
 
     def cautions(self, validation: SurvivalValidation, rule: ThresholdRule) -> list[str]:
-        lopsided = [one.cohort for one in validation.cohorts if _is_lopsided(one)]
-        text = (
-            f"At least {LOPSIDED_SHARE:.0%} of the samples of {listing(lopsided)} fell into one risk group, as when a "
-            "platform shifts all scores. The concordance is unaffected. For risk groups in a new cohort, consider "
-            "--scaling cohort."
-        )
-        return [text] if lopsided and validation.scheme == "cohorts" else []
+        lopsided = [one.cohort for one in validation.cohorts if _is_lopsided(one.high_risk, one.low_risk)]
+        remedy = "The concordance is unaffected. For risk groups in a new cohort, consider --scaling cohort."
+        return [f"{_lopsided(lopsided)} {remedy}"] if lopsided and validation.scheme == "cohorts" else []
+
+    def batch_cautions(self, predictions: pd.DataFrame) -> list[str]:
+        calls = predictions[predictions["call"] != ""].groupby("cohort", sort=False)["call"]
+        lopsided = [str(cohort) for cohort, own in calls if _is_lopsided(*own.value_counts())]
+        remedy = "If these patients are a mix like the training samples, use --scaling cohort --mixed."
+        return [f"{_lopsided(lopsided)} {remedy}"] if lopsided else []
 
     def study_sentences(self, study: Study) -> list[str]:
         return [
@@ -264,9 +266,15 @@ def _median(median: Estimate) -> str:
     return value if low == "NR" else f"{value} ({low} to {high})"
 
 
-def _is_lopsided(cohort: SurvivalCohort) -> bool:
-    called = cohort.high_risk + cohort.low_risk
-    return called >= LOPSIDED_SAMPLES and max(cohort.high_risk, cohort.low_risk) >= LOPSIDED_SHARE * called
+def _is_lopsided(*groups: int) -> bool:
+    return sum(groups) >= LOPSIDED_SAMPLES and max(groups) >= LOPSIDED_SHARE * sum(groups)
+
+
+def _lopsided(cohorts: list[str]) -> str:
+    return (
+        f"At least {LOPSIDED_SHARE:.0%} of the samples of {listing(cohorts)} fell into one risk group, as when a "
+        "platform shifts all scores."
+    )
 
 
 def _events(study: Study) -> str:

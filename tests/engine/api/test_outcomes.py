@@ -213,3 +213,12 @@ def test_a_sheet_of_ones_is_not_taken_for_events_after_training_on_ones_and_twos
     assert any("--event 'died=" in caution for caution in unclear.run.cautions)
     assert predict(1, time="months", event="died=1").summary["validation"]["concordance"] > 0.6
     assert predict(sheet["died"]).summary["validation"] == predict(sheet["died"] + 1).summary["validation"]
+
+
+def test_a_new_cohort_that_falls_into_one_risk_group_gets_a_caution():
+    population = Population("survival", shift=0.2)
+    signature, (values, _) = find(population).signature, population.cohort("new", 40)
+    shifted = values.assign(**{gene: values[gene] + 1.5 * (-1) ** k for k, gene in enumerate(population.planted)})
+    for table, options, warned in (values, {}, 0), (shifted, {}, 1), (shifted, {"scaling": "cohort", "mixed": True}, 0):
+        cautions = genesift.predict(signature, {"new": (table, None)}, scale="log", **options).summary["cautions"]
+        assert sum("'new' fell into one risk group" in caution for caution in cautions) == warned
