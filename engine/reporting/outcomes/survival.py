@@ -163,6 +163,11 @@ class SurvivalReport(OutcomeReport[Survival, SurvivalValidation]):
             sentences.append(f"High against low risk: {hazards}log-rank p = {test.p:.2g}.")
         if (auc := validation.horizon_auc).defined:
             sentences.append(f"The time-dependent AUC at {self._horizon} is {with_span(*auc)}.")
+        elif validation.metric.defined:
+            sentences.append(
+                f"There is no time-dependent AUC at {self._horizon}, which needs events by then and longer follow-up. "
+                "--horizon sets another time."
+            )
         return [Paragraph(" ".join(sentences))] if sentences else []
 
     def details(self, validation: SurvivalValidation, scored: Scored, scores: list[Block]) -> list[Block]:

@@ -222,3 +222,8 @@ def test_a_new_cohort_that_falls_into_one_risk_group_gets_a_caution():
     for table, options, warned in (values, {}, 0), (shifted, {}, 1), (shifted, {"scaling": "cohort", "mixed": True}, 0):
         cautions = genesift.predict(signature, {"new": (table, None)}, scale="log", **options).summary["cautions"]
         assert sum("'new' fell into one risk group" in caution for caution in cautions) == warned
+
+
+def test_a_horizon_beyond_the_follow_up_is_explained():
+    found = find(Population("survival"), horizon=10_000)
+    assert "no time-dependent AUC at months = 10000" in " ".join(block.text for block in found.terminal_report())
