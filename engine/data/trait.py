@@ -1,11 +1,13 @@
 """A numeric trait. It is evaluated by Spearman's correlation, and predicted in its own units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from genesift.engine.data.outcome import NO_CLASS, Decision, Expected, Outcome, ScoreLine, TrainingScores, Y
 from genesift.engine.data.thresholds import ThresholdRule
+from genesift.engine.names import counted
 from genesift.kernels.arrays import Bools, Floats, Ints
 from genesift.kernels.spearman import row_spearmans, weighted_spearman
 
@@ -65,6 +67,15 @@ class Trait(Outcome):
         low, high = np.quantile(y, [0.25, 0.75])
         reach = FENCE * (high - low) or np.inf
         return np.asarray(np.clip(y, low - reach, high + reach), np.float64)
+
+    def cohort_notes(self, cohorts: Mapping[str, Y]) -> list[str]:
+        extremes = {name: y[self.target(y) != y] for name, y in cohorts.items()}
+        return [
+            f"{name}: {self.name} has {counted(len(own), 'extreme value')}, such as {max(own, key=abs):g}. Such a "
+            "value is winsorised for training, but counts in the metrics. If it stands for a missing one, empty it."
+            for name, own in extremes.items()
+            if len(own)
+        ]
 
     def has_contrast(self, y: Y) -> bool:
         return bool(np.fmin.reduce(y, initial=np.inf) < np.fmax.reduce(y, initial=-np.inf))

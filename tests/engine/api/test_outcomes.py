@@ -227,3 +227,10 @@ def test_a_new_cohort_that_falls_into_one_risk_group_gets_a_caution():
 def test_a_horizon_beyond_the_follow_up_is_explained():
     found = find(Population("survival"), horizon=10_000)
     assert "no time-dependent AUC at months = 10000" in " ".join(block.text for block in found.terminal_report())
+
+
+def test_a_trait_s_extreme_values_are_named():
+    cohorts = (population := Population("trait")).cohorts()
+    cohorts["c1"][1].iloc[:3, 0] = [-999, -999, np.nan]
+    (note,) = [note for note in find(population, cohorts).summary["notes"] if "extreme" in note]
+    assert note.startswith("c1: fev1 has 2 extreme values, such as -999.")
