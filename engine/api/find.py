@@ -49,7 +49,13 @@ from genesift.engine.reporting.find_methods import procedure_sentences, validati
 from genesift.engine.reporting.folder import as_json
 from genesift.engine.reporting.gene_evidence import evidence_sentences, evidence_tables, with_evidence
 from genesift.engine.reporting.gene_names import with_names
-from genesift.engine.reporting.gene_tables import describe_equation, equation_table, gene_table, genes_table
+from genesift.engine.reporting.gene_tables import (
+    describe_equation,
+    equation_table,
+    gene_table,
+    genes_table,
+    loading_cautions,
+)
 from genesift.engine.reporting.outcomes import report_for
 from genesift.engine.reporting.page import Block, as_notebook_html
 from genesift.engine.reporting.result import Result, describe_run
@@ -262,7 +268,7 @@ def _describe(
     folds = validated.folds if (validated := discovery.panels.get(panels[0].name)) else []
     rule, sizes = part_of(options, ThresholdRule), [len(fold.predictor.genes) for fold in folds]
     cautions = validation_cautions(study, validation, rule, sizes) if signature.genes else []
-    cautions += [*search_cautions(findings), *panels[0].cautions]
+    cautions += [*search_cautions(findings), *panels[0].cautions, *loading_cautions(genes)]
     cautions += withheld_cautions(discovery.predictions, study.outcome)
     if folds:
         cautions += confounder_cautions([fold.split for fold in folds], [fold.scores for fold in folds])

@@ -10,6 +10,7 @@ from genesift.engine.data.outcome import Outcome
 from genesift.engine.data.study import FROZEN, REFERENCE, SAMPLE
 from genesift.engine.model.signature import Signature
 from genesift.engine.model.strategy import Equation
+from genesift.engine.names import listing
 from genesift.engine.reporting.gene_evidence import EVIDENCE_COLUMNS
 from genesift.engine.reporting.gene_names import NAME_TITLES
 from genesift.engine.reporting.outcomes import report_for
@@ -27,6 +28,8 @@ GENES_NAMED = 40
 """At the top of the page, where more would push the performance off the screen."""
 _LEAST_NAMED = 4
 """For each direction. With less room, the genes are given in one list."""
+OPPOSED_SHARE = 1 / 3
+"""Of PC1's squared loadings. So much on genes that it counts the wrong way cancels most of the others' effect."""
 _GENE_TITLES = {"frequency": "Selection frequency in the search", "search_score_alone": "Training metric alone"}
 
 
@@ -76,6 +79,18 @@ def genes_table(
     )
     genes = genes.assign(**signature.model.gene_columns()).join(searched, on="gene")
     return genes.assign(required=genes["gene"].isin(required)) if required else genes
+
+
+def loading_cautions(genes: pd.DataFrame) -> list[str]:
+    """PC1 is fitted without the outcome, so it may subtract one associated gene from another."""
+    if "loading" not in genes:
+        return []
+    opposed = genes[(genes["loading"] > 0) != (genes["direction"] == "up")]
+    text = (
+        f"The score, PC1, weights {listing(opposed['gene'])} against the direction of association, as happens when the "
+        "genes are hardly correlated. --strategy sift or lasso may score better."
+    )
+    return [text] if (opposed["loading"] ** 2).sum() >= OPPOSED_SHARE else []
 
 
 def equation_table(signature: Signature, equation: Equation) -> pd.DataFrame:

@@ -234,3 +234,12 @@ def test_a_trait_s_extreme_values_are_named():
     cohorts["c1"][1].iloc[:3, 0] = [-999, -999, np.nan]
     (note,) = [note for note in find(population, cohorts).summary["notes"] if "extreme" in note]
     assert note.startswith("c1: fev1 has 2 extreme values, such as -999.")
+
+
+@pytest.mark.parametrize("correlation", [-0.3, 0.3])
+def test_a_pc1_that_subtracts_one_associated_gene_from_another_gets_a_caution(correlation):
+    values, sheet = (population := Population("trait", effect=0)).cohort("one", 120)
+    values["G001"] += correlation * values["G000"]
+    sheet["fev1"] = values["G000"] + values["G001"]
+    found = genesift.find(population.study({"one": (values, sheet)}), panel="G000,G001", model="pc1", validate="none")
+    assert any("against the direction" in caution for caution in found.summary["cautions"]) == (correlation < 0)
