@@ -12,6 +12,7 @@ from genesift.engine.methods.options import ForwardOptions
 from genesift.engine.methods.ranking import (
     DECIMALS,
     DEFAULT_SIZE,
+    Ranked,
     Ranking,
     TrainingSet,
     best_first,
@@ -104,13 +105,13 @@ class Forward(ForwardOptions, Ranking):
     def rank(self, training: TrainingSet) -> Iterator[int]:
         return (column for column, _ in self._steps(training))
 
-    def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
+    def _ranked(self, training: TrainingSet, context: Context) -> Ranked:
         """One search gives the ranking and the default size, which is where no gene raises the metric any more."""
         least, (steps, ahead) = max(len(training.required), 1), tee(self._steps(training))
         metrics = (metric for _, metric in islice(ahead, least - 1, None))
         default = least + sum(takewhile(bool, (after > before + MIN_GAIN for before, after in pairwise(metrics))))
         most = context.largest_size(default)
-        return [column for column, _ in islice(steps, most)], default, most
+        return Ranked([column for column, _ in islice(steps, most)], default, most)
 
     def _steps(self, training: TrainingSet) -> Iterator[tuple[int, float]]:
         """Each added column, and the metric with it."""

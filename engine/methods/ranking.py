@@ -259,6 +259,16 @@ def training_set(study: Study, units: str, seed: int) -> TrainingSet:
     return TrainingSet(X, y, genes, seed, study)
 
 
+class Ranked(NamedTuple):
+    columns: list[int]
+    """The head of the ranking."""
+    default: int
+    """The size of the panel when none is asked for."""
+    most: int
+    """The size at which the ranking was cut."""
+    cautions: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Ranking(Batched):
     """A strategy whose panel of K genes is the first K of a ranking. A subclass needs a ``name`` and ``rank``.
@@ -287,21 +297,20 @@ class Ranking(Batched):
     def search(self, trainings: Iterable[Study], context: Context) -> Iterator[Search]:
         for study, own in zip(trainings, context.each(), strict=False):
             training = training_set(study, self.units_for(study), own.seed)
-            columns, default, most = self._ranked(training, context)
+            columns, default, most, cautions = self._ranked(training, context)
             context.advance(1)
             ranked = tuple(training.genes[k] for k in columns)
             description = with_required(self.description, len(study.required))
-            yield _RankedSearch(self.name, ranked, description, len(training.genes), default, most)
+            yield _RankedSearch(self.name, ranked, description, len(training.genes), default, most, cautions)
 
-    def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
-        """The head of the ranking, the default size, and the size at which the ranking was cut."""
+    def _ranked(self, training: TrainingSet, context: Context) -> Ranked:
         needed = None in context.sizes or type(self).default_size is Ranking.default_size
         default = self.default_size(training) if needed else _UNASKED
         most = context.largest_size(default)
         ranking = self.rank(training._replace(most=most, device=context.device))
         if context.spare_size and isinstance(ranking, Sized):
             most = max(most, min(len(ranking), STORED_SIZES))
-        return self._checked(list(islice(ranking, most)), len(training.genes)), default, most
+        return Ranked(self._checked(list(islice(ranking, most)), len(training.genes)), default, most)
 
     def searches_batches(self, study: Study) -> bool:
         return type(self).search is Ranking.search
@@ -310,7 +319,7 @@ class Ranking(Batched):
         genes, pooled, panels = batch.study.cohorts[0].genes, batch.pooled(self.units_for(batch.study)), []
         for k, (member, (X, usable), own) in enumerate(zip(batch.members, pooled, context.each(), strict=False)):
             training = TrainingSet(X, member.design.target, genes[usable], own.seed, batch.training(k))
-            columns, default, _ = self._ranked(training, context)
+            columns, default, *_ = self._ranked(training, context)
             panels.append([usable[columns[: size or default]] for size in context.sizes])
         return panels
 
@@ -358,6 +367,7 @@ class _RankedSearch(Search):
     default: int
     most: int
     """The size at which the ranking was cut."""
+    cautions: tuple[str, ...]
 
     def genes(self, size: int | None) -> tuple[str, ...]:
         size = size or self.default
@@ -366,7 +376,7 @@ class _RankedSearch(Search):
         return self.ranked[:size]
 
     def panels(self, size: int | None) -> list[Panel]:
-        return [Panel(self.strategy, self.genes(size), self.description)]
+        return [Panel(self.strategy, self.genes(size), self.description, self.cautions)]
 
     def findings(self, size: int | None, context: Context) -> Findings:
         genes = self.genes(size)

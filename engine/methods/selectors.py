@@ -16,7 +16,7 @@ from genesift.engine.data.study import Study
 from genesift.engine.data.survival import Survival, follow_up
 from genesift.engine.data.trait import Trait
 from genesift.engine.errors import InputError
-from genesift.engine.methods.ranking import DEFAULT_SIZE, Ranking, TrainingSet
+from genesift.engine.methods.ranking import DEFAULT_SIZE, Ranked, Ranking, TrainingSet
 from genesift.engine.methods.selector_order import Estimator, Selection, selection_of
 from genesift.engine.methods.selector_specs import SelectorSpec, is_estimator, parameters_of, spec_of
 from genesift.engine.model.strategy import STORED_SIZES, Context, Findings
@@ -105,12 +105,16 @@ class Selector(Ranking):
     def rank(self, training: TrainingSet) -> Ints:
         return self._selection(training).order
 
-    def _ranked(self, training: TrainingSet, context: Context) -> tuple[list[int], int, int]:
+    def _ranked(self, training: TrainingSet, context: Context) -> Ranked:
         """One fit gives both the order and the default size."""
         order, chosen = self._selection(training)
         default = chosen or DEFAULT_SIZE
         most = max(STORED_SIZES, context.largest_size(default))
-        return order[:most].tolist(), default, most
+        caution = (
+            f"{self.label} selected no gene, so the panel is ordered by its scores if it has any, and otherwise is a "
+            "t-test's. To get its own selection, relax its penalty or threshold."
+        )
+        return Ranked(order[:most].tolist(), default, most, (caution,) * (chosen == 0))
 
     def _selection(self, training: TrainingSet) -> Selection:
         seed, fallback = task_key(training.seed, "selector") % 2**31, np.abs(training.relevance())

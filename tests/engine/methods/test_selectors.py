@@ -201,3 +201,9 @@ class TestInASweep:
         plan.write_text(PLAN.replace(old, new))
         with pytest.raises(InputError, match=message):
             genesift.sweep(plan, dry_run=True)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 1e4])
+def test_a_selector_that_keeps_no_gene_gets_a_caution(alpha):
+    found = genesift.find(studies.study(), strategy=from_selector(Lasso(alpha=alpha)), validate="none", panels=0)
+    assert any("Lasso selected no gene" in caution for caution in found.summary["cautions"]) == (alpha > 1)
