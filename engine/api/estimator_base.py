@@ -104,6 +104,7 @@ class SignatureEstimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         (final,) = next(evaluate(Procedure(strategy, rule, (self.size,)), [Split.final(study)], context)).results
         self.signature_ = lock(final.predictor, study, rule)
         self.notes_ = [*study.notes, *study.cautions, *on_options, *final.panel.cautions]
+        self.notes_ += ["No gene was selected, so every row gets the same prediction."] * (not final.panel.genes)
         # scikit-learn hands its estimators features of any number and magnitude, so those get only a note.
         noted = [*scale_cautions(study), *few_genes_cautions(study)]
         for caution in study.cautions:

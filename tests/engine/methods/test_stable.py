@@ -196,4 +196,5 @@ def test_a_leaderboard_and_an_estimator_take_empty_panels(tmp_path):
     X, y = study.cohorts[0].values[:-1], study.y[:-1]
     fitted = genesift.SignatureClassifier("stable", options={"subsamples": 40}).fit(X, y)
     assert not fitted.get_support().any()
+    assert fitted.notes_[-1].startswith("No gene was selected")
     assert (fitted.predict(X) == np.bincount(y).argmax()).all()
