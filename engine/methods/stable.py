@@ -52,6 +52,8 @@ class StableSummary:
     frequency_threshold: float | None
     estimated_fdr: float | None
     """At that threshold. Neither exists without a stable gene."""
+    lowest_fdr: float | None
+    """The lowest estimate at any threshold. None if no gene passed the tests of association."""
 
 
 class Stability(NamedTuple):
@@ -146,7 +148,8 @@ class Stable(StableOptions, Strategy):
         stable = kept[frequencies[kept] >= (threshold or np.inf)]
         table = pd.DataFrame({"frequency": frequencies, "fixed_effect_q": q[genes].to_numpy()}, genes.rename("gene"))
         followers = len(candidates) - len(kept)
-        summary = StableSummary(len(genes), size, float(q.min()), followers, len(stable), threshold, estimated)
+        lowest = min(thresholds["estimated_fdr"].tolist(), default=None)
+        summary = StableSummary(len(genes), size, float(q.min()), followers, len(stable), threshold, estimated, lowest)
         return Stability(table.iloc[order], thresholds, summary, tuple(genes[stable]))
 
     def _frequencies(

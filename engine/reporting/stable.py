@@ -55,6 +55,11 @@ def stable_account(summary: StableSummary) -> list[str]:
             f"Some of the {usable} were associated with the outcome (smallest q-value {summary.smallest_q:.2g}), but "
             "none stood out enough to meet --fdr."
         )
+        if summary.lowest_fdr is not None:
+            text += (
+                f" The lowest estimated rate was {summary.lowest_fdr:.2g}, and that of K genes is at least "
+                f"1/({DECOY_SETS}K)."
+            )
     else:
         text = (
             f"Of {usable}, {summary.stable_genes:,} passed, with a selection frequency of at least "

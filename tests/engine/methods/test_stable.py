@@ -198,3 +198,9 @@ def test_a_leaderboard_and_an_estimator_take_empty_panels(tmp_path):
     assert not fitted.get_support().any()
     assert fitted.notes_[-1].startswith("No gene was selected")
     assert (fitted.predict(X) == np.bincount(y).argmax()).all()
+
+
+def test_a_rate_that_so_few_genes_cannot_meet_is_explained():
+    result = genesift.find(two_classes(2.5, planted=1), **QUICK, fdr=0.05, validate="none")
+    assert result.genes == []
+    assert "The lowest estimated rate was 0.1," in result.details.search.account[0]
