@@ -131,7 +131,7 @@ class StageOptions(Options):
         1.0, "The |log2 fold change| cutoff for differential expression.", partial(_check_number, most=100)
     )
     beta_change: float = _stages(0.35, "The |Δ beta| cutoff for differential methylation.", _check_number)
-    fdr: float = _stages(0.01, "The false discovery rate cutoff of the differential tests.", _check_number)
+    fdr: float = _selection(0.01, _FDR, _check_number)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -125,3 +125,9 @@ def test_another_default_keeps_the_limits():
     assert declared(Fewer)["runs"].default == 2
     with pytest.raises(genesift.InputError, match="--runs must be a whole number from 1 to 1,000, not 0"):
         Fewer(runs=0)
+
+
+def test_a_shared_option_has_one_help_text():
+    for group in BUILT_IN.values():
+        if fdr := declared(group).get("fdr"):
+            assert "stable" in fdr.help
