@@ -142,9 +142,11 @@ def _trait_answer(fit: Regression) -> str:
         return f"{lead} no gene could be tested."
     best = fit.effects.iloc[0]
     slope = f", which {_slope(best['coefficient'], fit.trait)}" if fit.q_under_005 and not fit.reference else ""
+    people = f" from {counted(fit.patients, 'patient')}" if fit.patients < fit.samples else ""
     return (
         f"{lead} {fit.q_under_005:,} of {counted(fit.tested, 'gene')} are associated at q < {ALPHA}, in "
-        f"{counted(fit.samples, 'sample')}. The strongest is {best['gene']}{slope} ({_p_is(best['trait_q'], 'q')})."
+        f"{counted(fit.samples, 'sample')}{people}. The strongest is {best['gene']}{slope} "
+        f"({_p_is(best['trait_q'], 'q')})."
     )
 
 

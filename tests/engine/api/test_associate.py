@@ -331,3 +331,9 @@ def test_a_signatures_data_is_read_once_and_its_reference_is_an_input(signature,
     result = genesift.associate(folder, signature=signature, reference=tmp_path / "controls.csv")
     assert paths == [folder, tmp_path / "controls.csv"]
     assert str(tmp_path / "controls.csv") in [file["path"] for file in result.summary["inputs"]]
+
+
+def test_the_answer_counts_the_patients_of_repeated_samples():
+    values, sheet = clinics.revisited(3)
+    answer = headlines(genesift.associate((values, sheet), trait="fev1"))[0]
+    assert f"in {len(sheet)} samples from {sheet['patient'].nunique()} patients." in answer
