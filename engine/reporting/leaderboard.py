@@ -149,7 +149,10 @@ def _best(top: Row, outcome: Outcome) -> Paragraph:
     genes = counted(round(top["gene_count"]), "gene")
     text = f"Highest held-out {outcome.metric_name}: {_metric(top, outcome)}, from {_name(top)} with {genes}."
     if pd.notna(top["difference"]):
-        size = "its default size" if pd.isna(top["size"]) and top["strategy"] != FixedPanel.name else "the same size"
+        searched = top["strategy"] != FixedPanel.name
+        size = "its default size" if searched and pd.isna(top["size"]) else "the same size"
+        if searched and pd.notna(top["size"]) and round(top["gene_count"]) < top["size"]:
+            size = f"up to {counted(int(top['size']), 'gene')}"
         text += f" A t-test panel of {size} has {share(top[outcome.metric_key] - top['difference'], 3)}."
     return Paragraph(text, "headline")
 

@@ -204,3 +204,8 @@ def test_a_rate_that_so_few_genes_cannot_meet_is_explained():
     result = genesift.find(two_classes(2.5, planted=1), **QUICK, fdr=0.05, validate="none")
     assert result.genes == []
     assert "The lowest estimated rate was 0.1," in result.details.search.account[0]
+
+
+def test_a_panel_under_its_size_is_not_said_to_match_the_t_test_s():
+    result = genesift.compare(two_classes(2.5, planted=1), strategy="stable", subsamples=40, size=20, panels=0)
+    assert "with 1 gene. A t-test panel of up to 20 genes has" in result.terminal_report()[1].text
