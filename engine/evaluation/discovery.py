@@ -41,7 +41,7 @@ Fitted = TypeVar("Fitted", bound=Predictor)
 
 @named_for_metric
 class Baseline(NamedTuple):
-    """Another strategy on the same folds, with as many genes in each."""
+    """Another strategy on the same folds, with as many genes in each, and at least one."""
 
     metric: Estimate
     difference: Estimate
@@ -66,10 +66,8 @@ class CrossValidation:
         study = replace(self.folds[0].split.study, required=())
         scores = np.empty_like(own := study.outcome.scores_in(self.predictions))
         for fold in self.folds:
-            if not fold.predictor.genes:
-                scores[fold.split.held_out] = fold.held_out.score
-                continue
-            procedure, split = baseline._replace(sizes=(len(fold.predictor.genes),)), replace(fold.split, study=study)
+            size = max(len(fold.predictor.genes), 1)
+            procedure, split = baseline._replace(sizes=(size,)), replace(fold.split, study=study)
             scores[split.held_out] = next(evaluate(procedure, [split], context)).results[0].held_out.score
         found = compare_scores(self.predictions, [scores, own], study.outcome, context.seed)
         return Baseline(found[0][0], *found[1]) if found else None

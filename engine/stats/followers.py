@@ -21,6 +21,11 @@ _SPANNED = 1e-8
 """A unit column with no more than this sum of squares left is a combination of those regressed out."""
 
 
+def _are_copies(correlations: Floats) -> Bools:
+    """A copy is the same measurement under another name, and no rival. The lasso lets only the first enter."""
+    return correlations**2 >= 1 - _SPANNED
+
+
 class _Columns(NamedTuple):
     values: Floats
     """Samples × columns of unit length."""
@@ -28,7 +33,7 @@ class _Columns(NamedTuple):
     basis: Floats
     patients: Ints
     unlinked: Bools
-    """Columns × columns: the same one, or two that share nothing but their response to the outcome."""
+    """Columns × columns: copies, or two that share nothing but their response to the outcome."""
 
     @staticmethod
     def of(values: Floats, basis: Floats, patients: Ints) -> "_Columns":
@@ -36,7 +41,7 @@ class _Columns(NamedTuple):
         left = np.maximum(1 - (effects**2).sum(axis=0), _SPANNED)
         correlations = (gram - effects.T @ effects) / np.sqrt(np.outer(left, left))
         unlinked = np.abs(correlations) < np.tanh(LINK_Z / np.sqrt(max(patients.max() - 3, 1)))
-        return _Columns(values, gram, basis, patients, unlinked | np.eye(len(gram), dtype=bool))
+        return _Columns(values, gram, basis, patients, unlinked | _are_copies(gram))
 
     def z(self, gene: int, given: Ints, rivals: int, barred: Bools | None = None) -> float:
         """Net of the ``given`` columns and of that many more, each chosen to leave the least association."""
@@ -57,7 +62,7 @@ class _Columns(NamedTuple):
                 with_gene, with_y = (products - slopes @ rows) / scales
                 unexplained = np.maximum((1 - with_gene**2) * (1 - with_y**2), _SPANNED)
                 partial = (with_y[gene] - with_gene * with_y) / np.sqrt(unexplained)
-                partial[gene if barred is None else barred] = np.inf
+                partial[_are_copies(self.gram[gene]) if barred is None else barred] = np.inf
                 if np.isfinite(partial[rival := partial.argmin()]):
                     given = np.append(given, rival)
         by_patient = np.bincount(self.patients, residuals.prod(axis=1))

@@ -61,12 +61,12 @@ def passing(X, y, panel, patients=None):
     return Followers(X, basis, patients, 1.0 * np.isin(genes, panel), genes)
 
 
-def test_a_follower_leaves_the_panel_and_so_does_a_gene_with_a_copy():
+def test_a_follower_leaves_the_panel_and_a_copy_is_no_rival():
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 50))
     X[:, 1], X[:, 4] = 0.8 * X[:, 0] + 0.6 * X[:, 1], X[:, 3]
     y = X[:, 0] - X[:, 2] + X[:, 3] + random.normal(size=400)
-    for panel, expected in ([2, 1, 0, 3], [0, 2]), ([1], []):
+    for panel, expected in ([2, 1, 0, 3], [0, 2, 3]), ([1], []):
         tests = passing(X, y, panel)
         assert tests.conditional(0.002).tolist() == tests.pairwise(0.002, 0.002).tolist() == expected
 
@@ -172,6 +172,7 @@ def test_some_folds_may_be_empty(tmp_path):
     study = two_classes(1.05, planted=1, age=np.arange(80) % 7)
     result = genesift.find(study, **QUICK, covariates="age", out=tmp_path)
     assert 0 < (filled := result.tables["fold_genes.csv"]["fold"].nunique()) < 5
+    assert result.details.ttest_panel.metric.value > result.metric
     assert any(f"{5 - filled} of the 5 folds selected no gene" in caution for caution in result.summary["cautions"])
 
 
