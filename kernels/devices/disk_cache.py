@@ -92,7 +92,7 @@ class _CheckedFiles:
             stored = self._path(key).read_bytes()
             if stored[:_DIGEST_BYTES] == self._digest(key, stored[_DIGEST_BYTES:]):
                 return pickle.loads(stored[_DIGEST_BYTES:])
-        _say_once("Compiling for this machine. That takes up to half a minute, and only once.")
+        _say_once("Compiling for this machine. That takes up to half a minute for each strategy, and only once.")
         return None
 
     def save(self, key: object, compiled: Any) -> None:
