@@ -19,7 +19,7 @@ TASKS = 100_000
 
 def compare(setting):
     if data := datasets.data_folder():
-        for name, strategies, target in (("the six baselines", BASELINES, 60), ("all nine strategies", "all", 1200)):
+        for name, strategies, target in (("the six baselines", BASELINES, 60), ("all strategies", "all", 1200)):
             with tempfile.TemporaryDirectory() as out:
                 options = "--strategy", strategies, "--size", "5,10,20", "--device", setting.device.kind, "--out", out
                 done = run_genesift("compare", data / "tb", "--case", "active_tb", *options)

@@ -145,7 +145,7 @@ def consensus(genes: pd.Index, tests: Sequence[CohortTests], rule: Agreement) ->
     missing = np.array([test.missing for test in tests])
     samples = np.maximum(weights @ (missing < weights[:, None]), 1)
     up, down = _votes(t, np.array([test.p < ALPHA for test in tests]))
-    trials, z = tested.sum(axis=0), _stouffer(np.array([test.z for test in tests]), weights, samples)
+    trials, z = tested.sum(axis=0), stouffer(np.array([test.z for test in tests]), weights, samples)
     table = pd.DataFrame(
         {
             "gene": genes,
@@ -166,7 +166,7 @@ def _votes(t: Floats, significant: Bools) -> tuple[Ints, Ints]:
     return up.astype(np.int64), (either - up).astype(np.int64)
 
 
-def _stouffer(z: Floats, sizes: Floats, samples: Floats) -> Floats:
+def stouffer(z: Floats, sizes: Floats, samples: Floats) -> Floats:
     """``samples`` are those of the cohorts that have each gene."""
     combined: Floats = np.sqrt(sizes) @ z / np.sqrt(samples)
     return combined
@@ -196,14 +196,14 @@ class Screen:
     def strongest(self, t: Floats, count: int) -> Ints:
         """|z| lies from √(1 − 1/2ν) to 1 times √(ν log(1 + t²/ν)) (Wallace, Ann. Math. Stat. 1959)."""
         bound = np.minimum(np.sqrt(self._degrees * np.log1p(t * t / self._degrees)), _LARGEST_Z)
-        middle = np.abs(_stouffer(np.copysign(bound, t), self._sizes, self._samples))[self.usable]
-        error = _stouffer(bound / (2 * self._degrees), self._sizes, self._samples)[self.usable] + 1e-6
+        middle = np.abs(stouffer(np.copysign(bound, t), self._sizes, self._samples))[self.usable]
+        error = stouffer(bound / (2 * self._degrees), self._sizes, self._samples)[self.usable] + 1e-6
         least = np.sort(middle - error)[-min(count, len(middle))]
         return self._ordered(t, np.flatnonzero(self.usable)[middle + error >= least])[:count]
 
     def _ordered(self, t: Floats, genes: Ints) -> Ints:
         t = t[:, genes]
-        z = _stouffer(p_and_z(t, self._degrees[:, genes])[1], self._sizes, self._samples[genes])
+        z = stouffer(p_and_z(t, self._degrees[:, genes])[1], self._sizes, self._samples[genes])
         return genes[_strongest_first(z, t, self._sizes)]
 
 

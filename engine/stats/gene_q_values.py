@@ -8,7 +8,7 @@ from genesift.engine.data.classes import Classes
 from genesift.engine.data.study import Cohort, Study
 from genesift.engine.data.survival import Survival
 from genesift.engine.data.trait import Trait
-from genesift.engine.stats.differential import benjamini_hochberg
+from genesift.engine.stats.differential import benjamini_hochberg, stouffer
 from genesift.engine.stats.gene_effects import stratified_hazards
 from genesift.engine.stats.moderated_t import moderated_f, moderated_fit, p_and_z
 from genesift.engine.stats.random_effects import random_effects
@@ -59,8 +59,8 @@ def _of_one_term(study: Study, fixed_effect: bool) -> Floats:
         return random_effects(sizes, variances).p
     z = np.array([p_and_z(fit.t, fit.df)[1] for fit in fits])
     patients = np.array([cohort.samples["patient"].nunique() for cohort in cohorts], np.float64)
-    variance = patients @ ~np.isnan(z)
-    combined = np.sqrt(patients) @ np.nan_to_num(z) / np.sqrt(np.where(variance > 0, variance, np.nan))
+    tested = patients @ ~np.isnan(z)
+    combined = stouffer(np.nan_to_num(z), patients, np.where(tested > 0, tested, np.nan))
     return np.asarray(2 * special.ndtr(-np.abs(combined)), np.float64)
 
 
